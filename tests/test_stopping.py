@@ -19,7 +19,7 @@ from drlexact.cli.supervision import supervised
 
 def command():
     import gmpy2
-    from drlexact.formats.writing import replacing
+    from drlexact.files.replacing import replacing
 
     with replacing("out.txt", "trace"):
         worker = subprocess.Popen(["sleep", "100"])

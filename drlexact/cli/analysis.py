@@ -91,7 +91,7 @@ def _add_min_loss(parser: ArgumentParser) -> None:
 
 
 def _require_writable_advisor(options: Namespace) -> None:
-    from drlexact.formats.writing import require_writable
+    from drlexact.files.replacing import require_writable
 
     require_writable(options.output, "advisor", force=options.force)
 

@@ -31,7 +31,7 @@ def register(commands: Commands) -> None:
 
 
 def _certify(mdp: "dx.MDP", options: Namespace) -> Wrote:
-    from drlexact.formats.writing import require_writable
+    from drlexact.files.replacing import require_writable
 
     require_writable(options.output, "certificate", force=options.force)
     claims = [name.strip() for names in options.claims for name in names.split(",")]

@@ -81,7 +81,7 @@ def _status_of(arguments: Sequence[str] | None) -> int:
 
 def _run(arguments: Sequence[str] | None) -> int:
     from drlexact.cli.output import as_flags, progress_shown
-    from drlexact.formats.files import inputs_protected
+    from drlexact.inputs.streams import inputs_protected
 
     try:
         try:

@@ -90,7 +90,7 @@ def _vectors(options: Namespace) -> Output:
 
 
 def _fuzz(options: Namespace) -> Output:
-    from drlexact.formats.writing import unused_name
+    from drlexact.files.replacing import unused_name
     from drlexact.oracle.fuzzing import ANSWER_SUFFIX, require_process_groups
 
     require_process_groups()

@@ -30,7 +30,7 @@ def add_parameters(parser: ArgumentParser) -> None:
 
 def ordinary_or_parametric(name: str, options: Namespace) -> "dx.MDP | dx.ParametricMDP":
     """A parametric model if a parameter is left open. The parser needs `add_parameters`."""
-    from drlexact.formats.parametric import OpenParametersError
+    from drlexact.build.parameters import OpenParametersError
 
     if options.vary is not None or options.range:
         return _parametric(name, options)
@@ -54,7 +54,7 @@ def _regions(model: "dx.ParametricMDP", options: Namespace) -> "dx.Regions | dx.
             raise InputError("--advisor-only gives no verdict and no figure")
         return dx.advisor_functions(model, vary=options.vary, bad=options.bad)
     if options.output:
-        from drlexact.formats.writing import require_writable
+        from drlexact.files.replacing import require_writable
 
         require_writable(options.output, "figure", force=options.force)
     found = dx.regions(

@@ -46,7 +46,7 @@ def register(commands: Commands) -> None:
 
 
 def _subject(options: Namespace) -> "dx.MDP | dx.ParametricMDP | dx.HypothesisClass":
-    from drlexact.formats.parametric import OpenParametersError
+    from drlexact.build.parameters import OpenParametersError
 
     if len(options.models) > 1:
         return model_or_class(options)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from drlexact.errors import InputError, require_extra
 from drlexact.exact.rationals import Floats
-from drlexact.formats.files import FilePath
-from drlexact.formats.writing import replacing, require_writable
+from drlexact.files.replacing import replacing, require_writable
+from drlexact.inputs.streams import FilePath
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

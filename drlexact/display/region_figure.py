@@ -6,7 +6,7 @@ from typing import Any
 
 from drlexact.display.picture import GREEN, GREY, Picture, line_style
 from drlexact.errors import wrong_kind
-from drlexact.exact.rational_functions import RationalFunction
+from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.parametric.intervals import Interval
 from drlexact.parametric.regions import Regions
 from drlexact.planning.phrases import answer_noun

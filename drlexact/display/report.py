@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from drlexact.build.parametric_model import ParametricMDP
 from drlexact.display.agent_figures import DEFAULT_STEPS, belief_plot
 from drlexact.display.model_figures import diagram, state_map, value_curves
 from drlexact.display.pages.class_page import Study, class_page
@@ -15,9 +16,8 @@ from drlexact.display.pages.regions_page import regions_page
 from drlexact.display.picture import FIGURE_SUFFIXES, Picture
 from drlexact.display.region_figure import region_plot
 from drlexact.errors import InputError, Option, printable, require_extra, unknown, wrong_kind
-from drlexact.formats.files import FilePath
-from drlexact.formats.parametric_model import ParametricMDP
-from drlexact.formats.writing import require_writable, write_text
+from drlexact.files.replacing import require_writable, write_text
+from drlexact.inputs.streams import FilePath
 from drlexact.learning.agent.setting import prepare
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP

@@ -7,8 +7,8 @@ import numpy as np
 
 from drlexact.exact.rationals import Floats, Rationals, distinct, objects
 from drlexact.model.view import RowView
+from drlexact.planning.by_state import Total
 from drlexact.planning.phrases import answer_noun, best_answer
-from drlexact.planning.tabulation import Total
 from drlexact.results.wording import cell
 from drlexact.solver.solution import solve
 

@@ -10,7 +10,7 @@ from drlexact.display.shades import Shades
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.rationals import Indices, Mask, approximate_text, short_text
 from drlexact.model.view import RowView
-from drlexact.planning.tabulation import Total
+from drlexact.planning.by_state import Total
 from drlexact.results.wording import cell, counted
 from drlexact.solver.solution import solve
 from drlexact.solver.undecided import row_verdicts

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from drlexact.formats.documents import read_document
-from drlexact.formats.opening import example_files
+from drlexact.files.opening import example_files
+from drlexact.inputs.documents import read_document
 from drlexact.results.result import Result
 
 

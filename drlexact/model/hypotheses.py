@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from drlexact.build.joining import joined
+from drlexact.build.number_rules.distributions import read_distribution
+from drlexact.build.positions import is_list
 from drlexact.errors import InputError, listed, located, quoted, unknown
 from drlexact.exact.rationals import to_fraction
-from drlexact.model.joining import joined
 from drlexact.model.mdp import MDP, advisor_of, read_alike
 from drlexact.model.names import Name, named, require_distinct
-from drlexact.model.number_rules.distributions import read_distribution
 from drlexact.model.numbers import Number, count, parse, proportion
-from drlexact.model.positions import is_list
 from drlexact.model.view import row_view
 from drlexact.results.naming import text_of
 from drlexact.results.result import key_of

@@ -6,18 +6,18 @@ from typing import Any, NoReturn
 
 from numpy.typing import NDArray
 
+from drlexact.build.mappings import tabulate
+from drlexact.build.table import Table
+from drlexact.build.views import WrittenModel, read_models, written_model
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.rationals import to_fraction
-from drlexact.model.building import WrittenModel, read_models, written_model
 from drlexact.model.conditions import Condition
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective
 from drlexact.model.policy import Policy, PolicyLike, conflicting_draft, policies_read_alike
-from drlexact.model.retargeting import with_objective
-from drlexact.model.table import Table
-from drlexact.model.tabulating import tabulate
 from drlexact.model.view import RowView, Viewed, row_view
+from drlexact.questions.objectives import with_objective
 from drlexact.results.result import ByName
 from drlexact.results.wording import cell, counted
 

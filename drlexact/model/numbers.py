@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, SupportsFloat
 import numpy as np
 from gmpy2 import mpq, mpz
 
+from drlexact.build.number_rules.snapping import simple_fractions, snapping_tolerances
 from drlexact.errors import InputError, LimitError, described, located, quoted
 from drlexact.exact.rationals import ZERO, short_text, size_of, to_fraction
-from drlexact.model.number_rules.snapping import simple_fractions, snapping_tolerances
 
 # Text such as "1/3" or "0.25"; or an int, a float, a Fraction, a Decimal, a NumPy or SymPy number.
 Number = str | SupportsFloat

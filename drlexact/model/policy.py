@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from drlexact.build.columns import coded
+from drlexact.build.number_rules.distributions import Distributions, Draft, read_drafts
+from drlexact.build.number_rules.spellings import Spellings, spellings_of
+from drlexact.build.positions import choices_by_state
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.exact.matrix import Matrix, segment_sums
 from drlexact.exact.rationals import ZERO, Floats, Rationals, filled, size_of, to_fraction
 from drlexact.exact.sharing import read_only
-from drlexact.model.columns import coded
 from drlexact.model.mixing import mixed_rows
 from drlexact.model.names import weighted
-from drlexact.model.number_rules.distributions import Distributions, Draft, read_drafts
-from drlexact.model.number_rules.spellings import Spellings, spellings_of
 from drlexact.model.numbers import Number, parse, proportion
-from drlexact.model.positions import choices_by_state
 from drlexact.model.view import RowView, Viewed, row_view
 from drlexact.results.result import key_of
 from drlexact.results.wording import cell

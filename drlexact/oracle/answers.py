@@ -9,8 +9,8 @@ from typing import Any
 
 from drlexact.errors import InputError, located, unknown
 from drlexact.exact.rationals import decimal_text
-from drlexact.formats.documents import Numeral, keyed, read_document
-from drlexact.formats.files import FilePath
+from drlexact.inputs.documents import Numeral, keyed, read_document
+from drlexact.inputs.streams import FilePath
 from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, proportion
 from drlexact.model.view import row_view

@@ -5,11 +5,11 @@ from typing import Any
 
 from gmpy2 import mpq
 
+from drlexact.build.positions import is_list
 from drlexact.errors import located
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.setting import Setting
 from drlexact.model.names import named
-from drlexact.model.positions import is_list
 from drlexact.oracle.breach import Breach
 from drlexact.oracle.reported import Reported
 from drlexact.results.wording import cell

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from drlexact.errors import DrlexactError, InputError, Option, printable, wrong_kind
-from drlexact.formats import native
-from drlexact.formats.documents import DOCUMENT_SUFFIXES, document_text
-from drlexact.formats.files import FilePath
-from drlexact.formats.writing import require_writable, write_text
-from drlexact.model.describing import describe
+from drlexact.files import native
+from drlexact.files.describing import describe
+from drlexact.files.replacing import require_writable, write_text
+from drlexact.inputs.documents import DOCUMENT_SUFFIXES, document_text
+from drlexact.inputs.streams import FilePath
 from drlexact.model.numbers import Number, count, positive, proportion
 from drlexact.oracle.answers import judge, read_grade
 from drlexact.oracle.options import (

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from drlexact.build.positions import action_names, is_list, listed_states
 from drlexact.errors import InputError, described, located, unknown
 from drlexact.exact.rationals import ZERO, to_fraction
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.names import named
 from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy
-from drlexact.model.positions import action_names, is_list, listed_states
 from drlexact.model.view import row_view
 from drlexact.oracle.grading import graded
 from drlexact.oracle.options import GRADES, Grade

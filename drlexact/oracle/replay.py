@@ -7,7 +7,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from drlexact.exact.rationals import Mask
-from drlexact.formats.trace import Step
+from drlexact.files.trace import Step
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.setting import Setting
 from drlexact.learning.agent.update import Observation

@@ -10,7 +10,7 @@ import numpy as np
 
 from drlexact.errors import InputError, Option
 from drlexact.exact.rationals import decimal_text, to_fraction
-from drlexact.formats.documents import Numeral
+from drlexact.inputs.documents import Numeral
 from drlexact.model.numbers import Number, parameter, parse
 from drlexact.results.wording import cell
 

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Literal
 
 from drlexact.errors import InputError, quoted
-from drlexact.formats.documents import Numeral, parse_json
+from drlexact.inputs.documents import Numeral, parse_json
 from drlexact.oracle.problems import Problem
 
 MAX_REPLY = 2**24

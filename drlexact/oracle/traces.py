@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from drlexact.errors import InputError, located, printable
 from drlexact.exact.rationals import decimal_text
-from drlexact.formats.trace import Trace, read_trace
+from drlexact.files.trace import Trace, read_trace
 from drlexact.learning.agent.setting import Setting, prepare
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.numbers import Number, proportion

@@ -8,14 +8,14 @@ from typing import Any, Literal, get_args
 
 from gmpy2 import mpq
 
+from drlexact.build.source import Options
 from drlexact.errors import unknown
 from drlexact.exact.rationals import whole_weights
-from drlexact.formats import native
-from drlexact.formats.documents import read_document
-from drlexact.formats.files import FilePath
-from drlexact.formats.schemas import schema
-from drlexact.formats.source import Options
-from drlexact.formats.writing import require_writable, write_document
+from drlexact.files import native
+from drlexact.files.replacing import require_writable, write_document
+from drlexact.files.schemas import schema
+from drlexact.inputs.documents import read_document
+from drlexact.inputs.streams import FilePath
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.setting import prepare
 from drlexact.learning.agent.update import Observation

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from drlexact.build.parametric_model import ParametricMDP, Values
 from drlexact.errors import InputError, Option, located
-from drlexact.exact.rational_functions import RationalFunction
-from drlexact.formats.parametric_model import ParametricMDP, Values
+from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.model.conditions import Condition
 from drlexact.model.policy import PolicyLike
 from drlexact.parametric.chain import ONE, ZERO, FunctionChain, Row, graph_of

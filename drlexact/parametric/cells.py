@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from drlexact.exact.rational_functions import RationalFunction, weighted_sum
+from drlexact.exact.polynomial.rational_functions import RationalFunction, weighted_sum
 from drlexact.parametric.advice import AdvisorFunctions
 from drlexact.parametric.chain import Functions
 from drlexact.parametric.function_model import FunctionModel

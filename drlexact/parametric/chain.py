@@ -18,8 +18,8 @@ import numpy as np
 from flint import fmpz_poly
 
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.polynomial_lu import PolynomialLU
-from drlexact.exact.rational_functions import (
+from drlexact.exact.polynomial.lu import PolynomialLU
+from drlexact.exact.polynomial.rational_functions import (
     RationalFunction,
     over_one_denominator,
     reduced_together,

@@ -13,8 +13,8 @@ from itertools import compress, pairwise
 import numpy as np
 
 from drlexact.errors import Message, Option
-from drlexact.exact.polynomial_lu import elimination_order
-from drlexact.exact.rational_functions import RationalFunction
+from drlexact.exact.polynomial.lu import elimination_order
+from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.exact.rationals import Mask
 from drlexact.model.view import row_view
 from drlexact.parametric.chain import FunctionChain, Row
@@ -25,7 +25,7 @@ from drlexact.solver.function_cost import (
     reached_degrees,
     require_within_limits,
 )
-from drlexact.solver.proposal import propose
+from drlexact.solver.proposals.discounted import propose
 from drlexact.solver.solution import solve
 
 _SAMPLES = 5

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from drlexact.exact.rational_functions import RationalFunction
-from drlexact.formats.parametric_model import ParametricMDP, Values
+from drlexact.build.parametric_model import ParametricMDP, Values
+from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.model.names import Name
 from drlexact.parametric.cells import Cell
 from drlexact.parametric.function_model import FunctionModel, function_model

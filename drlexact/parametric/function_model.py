@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from drlexact.build.columns import Column
+from drlexact.build.expressions import Expression
+from drlexact.build.parameters import advisor_with_numbers, with_numbers
+from drlexact.build.parametric_model import ParametricMDP, Values
 from drlexact.errors import (
     InputError,
     LimitError,
@@ -17,13 +21,9 @@ from drlexact.errors import (
     unknown,
     wrong_kind,
 )
-from drlexact.exact.algebraic import Algebraic, to_fmpq
-from drlexact.exact.rational_functions import RationalFunction, over_one_denominator
+from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
+from drlexact.exact.polynomial.rational_functions import RationalFunction, over_one_denominator
 from drlexact.exact.rationals import to_fraction
-from drlexact.formats.parametric import advisor_with_numbers, with_numbers
-from drlexact.formats.parametric_model import ParametricMDP, Values
-from drlexact.model.columns import Column
-from drlexact.model.expressions import Expression
 from drlexact.model.numbers import parameter
 from drlexact.model.policy import PolicyLike
 from drlexact.model.view import row_view

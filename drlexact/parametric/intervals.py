@@ -7,8 +7,8 @@ from fractions import Fraction
 from itertools import count, groupby, pairwise
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from drlexact.exact.algebraic import Algebraic, to_fmpq
 from drlexact.exact.enclosure import Enclosure
+from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
 from drlexact.model.numbers import Number, parameter
 from drlexact.results.wording import cell
 

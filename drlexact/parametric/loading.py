@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from drlexact import formats
+from drlexact import files, prism
+from drlexact.build.parameters import RangesLike, read_ranges
+from drlexact.build.parametric_model import ParametricMDP, Values, build_parametric
+from drlexact.build.source import Options
 from drlexact.errors import InputError, Message, Option, located, unknown, wrong_kind
-from drlexact.formats.documents import read_document
-from drlexact.formats.files import FilePath, note_input
-from drlexact.formats.opening import model_path, read_advisor_choices
-from drlexact.formats.parametric import RangesLike, read_ranges
-from drlexact.formats.parametric_model import ParametricMDP, Values, build_parametric
-from drlexact.formats.registry import NATIVE, format_of
-from drlexact.formats.source import Options
+from drlexact.files.opening import model_path, read_advisor_choices
+from drlexact.files.registry import NATIVE, format_of
+from drlexact.inputs.documents import read_document
+from drlexact.inputs.streams import FilePath, note_input
 from drlexact.model.conditions import Condition
 from drlexact.model.names import Name
 from drlexact.model.policy import PolicyLike
@@ -86,9 +86,9 @@ def load_parametric(
 
 def _native(path: Path, options: Options, ranges: RangesLike | None) -> ParametricMDP:
     document = read_document(path)
-    if formats.native.is_class(document):
+    if files.native.is_class(document):
         raise InputError(f"a class has no parameters; expected {_KINDS}")
-    source, own = formats.native.read_with_ranges(document)
+    source, own = files.native.read_with_ranges(document)
     if own is None and ranges is None:
         raise InputError(f"this model has no parameter; expected {_KINDS}")
     declared = read_ranges(ranges if own is None else own)  # type: ignore[arg-type]
@@ -100,10 +100,10 @@ def _native(path: Path, options: Options, ranges: RangesLike | None) -> Parametr
 def _with_open_constants(path: Path, options: Options, ranges: RangesLike | None) -> ParametricMDP:
     import sympy
 
-    if not (names := formats.programs.open_constants(path, options)):
+    if not (names := prism.open_constants(path, options)):
         raise InputError(f"this model has no constant left open; expected {_KINDS}")
     chosen = _overridden(dict.fromkeys(names, (0, 1)), ranges)
-    source = formats.programs.read_open(path, options, {name: sympy.Symbol(name) for name in names})
+    source = prism.read_open(path, options, {name: sympy.Symbol(name) for name in names})
     if assumed := [name for name in names if ranges is None or name not in read_ranges(ranges)]:
         bounds = ", ".join(f"0 < {name} < 1" for name in assumed)
         source.table.notes.append(Message(f"assumed {bounds}; ", Option("ranges"), " sets another"))

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drlexact.exact.algebraic import Algebraic
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.rational_functions import RationalFunction
+from drlexact.exact.polynomial.algebraic import Algebraic
+from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.parametric.advice import AdvisorFunctions
 from drlexact.parametric.cells import Cell, CellViolation
 from drlexact.parametric.chain import Functions

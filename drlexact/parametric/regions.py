@@ -7,9 +7,9 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+from drlexact.build.parametric_model import ParametricMDP, Values
 from drlexact.errors import InputError, Option
-from drlexact.exact.rational_functions import RationalFunction
-from drlexact.formats.parametric_model import ParametricMDP, Values
+from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.model.conditions import Condition
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number

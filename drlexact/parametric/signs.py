@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from flint import fmpq, fmpz_poly
 
-from drlexact.exact.algebraic import Algebraic
-from drlexact.exact.rational_functions import RationalFunction
-from drlexact.exact.roots import roots_between
+from drlexact.exact.polynomial.algebraic import Algebraic
+from drlexact.exact.polynomial.rational_functions import RationalFunction
+from drlexact.exact.polynomial.roots import roots_between
 
 
 class Place(NamedTuple):

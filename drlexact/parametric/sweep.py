@@ -12,8 +12,8 @@ from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
-from drlexact.exact.algebraic import Algebraic, to_fmpq
-from drlexact.exact.rational_functions import RationalFunction, weighted_sum
+from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
+from drlexact.exact.polynomial.rational_functions import RationalFunction, weighted_sum
 from drlexact.parametric.chain import FunctionChain
 from drlexact.parametric.cost import require_affordable_sweep
 from drlexact.parametric.function_model import FunctionModel

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 from flint import fmpz_poly
 
-from drlexact.exact.rational_functions import RationalFunction, over_one_denominator
+from drlexact.exact.polynomial.rational_functions import RationalFunction, over_one_denominator
 from drlexact.parametric.chain import ONE, ZERO, Row, graph_of
 from drlexact.parametric.signs import Place, vanishes
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
-from drlexact.exact.algebraic import Algebraic
-from drlexact.exact.rational_functions import RationalFunction
+from drlexact.exact.polynomial.algebraic import Algebraic
+from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.parametric.function_model import FunctionModel
 from drlexact.parametric.signs import Place
 

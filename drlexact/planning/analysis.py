@@ -10,14 +10,14 @@ from drlexact.errors import InputError, Option, unknown
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
-from drlexact.planning.phrases import optimum_phrase, total_noun, undecided_lines, with_caveat
-from drlexact.planning.tabulation import (
+from drlexact.planning.by_state import (
     Total,
     marked_actions,
     signed_fractions,
     total_of,
     total_text,
 )
+from drlexact.planning.phrases import optimum_phrase, total_noun, undecided_lines, with_caveat
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain, texts_of

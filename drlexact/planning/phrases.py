@@ -9,7 +9,7 @@ from drlexact.errors import Message, Option
 from drlexact.exact.rationals import Mask, to_fraction
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
-from drlexact.planning.tabulation import Total, total_of
+from drlexact.planning.by_state import Total, total_of
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
 from drlexact.solver.solution import solve

@@ -14,9 +14,9 @@ import numpy as np
 from flint import fmpq, fmpz_poly
 
 from drlexact.errors import LimitError, Option
-from drlexact.exact.algebraic import Algebraic, to_fmpq
-from drlexact.exact.rational_functions import RationalFunction
-from drlexact.exact.roots import largest_root
+from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
+from drlexact.exact.polynomial.rational_functions import RationalFunction
+from drlexact.exact.polynomial.roots import largest_root
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number, proportion

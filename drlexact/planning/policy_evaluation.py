@@ -14,8 +14,8 @@ from drlexact.model.objective import Objective
 from drlexact.model.policy import PolicyLike
 from drlexact.model.view import row_view
 from drlexact.planning.advising import read_together
+from drlexact.planning.by_state import Total, signed_fractions, total_of, total_text
 from drlexact.planning.phrases import total_noun
-from drlexact.planning.tabulation import Total, signed_fractions, total_of, total_text
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, fractions_of

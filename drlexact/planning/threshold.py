@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from flint import fmpq
 
 from drlexact.errors import InputError, LimitError
-from drlexact.exact.algebraic import Algebraic, from_fmpq, to_fmpq
 from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
-from drlexact.exact.rational_functions import RationalFunction
+from drlexact.exact.polynomial.algebraic import Algebraic, from_fmpq, to_fmpq
+from drlexact.exact.polynomial.rational_functions import RationalFunction
+from drlexact.exact.polynomial.roots import largest_root, roots_between
 from drlexact.exact.rationals import approximate_text, exact_text
-from drlexact.exact.roots import largest_root, roots_between
 from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, enclosure_width, proportion
 from drlexact.model.view import RowView, row_view

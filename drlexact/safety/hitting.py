@@ -5,7 +5,7 @@ from gmpy2 import mpq, mpz
 
 from drlexact.errors import LimitError, Option
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.linear import System
+from drlexact.exact.linear.systems import System
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.rationals import (
     ONE,

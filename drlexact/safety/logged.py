@@ -10,13 +10,13 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.rationals import Indices, Mask
-from drlexact.formats.logs import LogLike, read_log
-from drlexact.formats.tables.header import Columns
+from drlexact.files.logs import LogLike, read_log
+from drlexact.files.tables.header import Columns
 from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, proportion
 from drlexact.model.view import RowView, row_view
+from drlexact.planning.by_state import marked_actions, marked_values
 from drlexact.planning.phrases import undecided_lines, with_caveat
-from drlexact.planning.tabulation import marked_actions, marked_values
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result

@@ -18,7 +18,7 @@ from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.numbers import Number, parameter, positive
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import row_view
-from drlexact.planning.tabulation import marked_actions
+from drlexact.planning.by_state import marked_actions
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result

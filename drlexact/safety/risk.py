@@ -17,8 +17,8 @@ from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.advising import read_together
 from drlexact.planning.analysis import analyze
+from drlexact.planning.by_state import marked_actions
 from drlexact.planning.phrases import undecided_lines, with_caveat
-from drlexact.planning.tabulation import marked_actions
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain

@@ -17,6 +17,7 @@ from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
+from drlexact.planning.by_state import marked_actions, marked_values
 from drlexact.planning.phrases import (
     best_answer,
     optimum_phrase,
@@ -24,7 +25,6 @@ from drlexact.planning.phrases import (
     undecided_table,
     with_caveat,
 )
-from drlexact.planning.tabulation import marked_actions, marked_values
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ROWS_SHOWN, ResultTable
 from drlexact.results.result import Result, Value, fractions_of, plain, texts_of

@@ -15,12 +15,12 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph, ends_of
-from drlexact.exact.linear import RoughSystem, System
+from drlexact.exact.linear.systems import RoughSystem, System
+from drlexact.exact.linear.transient import TransientSystem
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.pooled import Pooled, product
 from drlexact.exact.rationals import ONE, Indices, Mask, Rationals, objects
 from drlexact.exact.sharing import read_only, shared_property
-from drlexact.exact.transient import TransientSystem
 from drlexact.solver.recurrence import RecurrentClasses, Solver
 
 

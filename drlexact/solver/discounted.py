@@ -15,7 +15,7 @@ from drlexact.solver.advantages import Advantages, advantages, rough_advantages
 from drlexact.solver.chain import Chain, RoughChain
 from drlexact.solver.improvement import propagated, switched
 from drlexact.solver.iteration import TIED, Finding, iterate
-from drlexact.solver.proposal import guess_values, propose
+from drlexact.solver.proposals.discounted import guess_values, propose
 
 
 class _Candidate:

@@ -13,12 +13,12 @@ import numpy as np
 
 from drlexact.errors import LimitError
 from drlexact.exact.digraph import Digraph
+from drlexact.exact.polynomial.resolvent import PRIME_BITS, is_cycle
 from drlexact.exact.rationals import Floats, Indices
-from drlexact.exact.resolvent import PRIME_BITS, is_cycle
 from drlexact.graph.lumping import Lumped
 from drlexact.model.view import RowView
 from drlexact.solver.policy_functions import components_of
-from drlexact.solver.proposal import propose
+from drlexact.solver.proposals.discounted import propose
 from drlexact.solver.solution import solve
 
 MAX_STEPS = 6e11

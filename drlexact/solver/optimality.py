@@ -25,9 +25,9 @@ from drlexact.solver.advantages import Advantages, advantages, rough_advantages
 from drlexact.solver.chain import Chain, RoughChain
 from drlexact.solver.improvement import propagated, spread
 from drlexact.solver.iteration import TIED, Finding
+from drlexact.solver.proposals.total import improve_total
 from drlexact.solver.stopping import Gains
 from drlexact.solver.ties import TieSearch
-from drlexact.solver.total_proposal import improve_total
 
 STATES_PER_VALUE = 8  # With this many states for each different value, exact rounds are cheap.
 

@@ -13,14 +13,14 @@ from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.matrix import Matrix, starts_of
-from drlexact.exact.rational_functions import (
+from drlexact.exact.polynomial.rational_functions import (
     RationalFunction,
     over_one_denominator,
     reduced_together,
     weighted_sum,
 )
+from drlexact.exact.polynomial.resolvent import solve_in_gamma
 from drlexact.exact.rationals import Indices
-from drlexact.exact.resolvent import solve_in_gamma
 from drlexact.graph.lumping import Lumped
 from drlexact.model.view import RowView
 from drlexact.progress import announce

@@ -13,7 +13,7 @@ from gmpy2 import mpq
 from scipy.sparse import csr_array, eye_array
 
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.inverses import Unstable, factorize
+from drlexact.exact.linear.inverses import Unstable, factorize
 from drlexact.exact.rationals import Floats, Indices, Mask, Rationals, distinct, filled, objects
 from drlexact.model.rounding import Rounding
 from drlexact.model.view import RowView

@@ -21,10 +21,10 @@ from drlexact.solver.chain import Chain
 from drlexact.solver.discounted import DiscountedSolution
 from drlexact.solver.iteration import TIED, Finding, iterate
 from drlexact.solver.optimality import Candidate, Proposal
-from drlexact.solver.proposal import propose
+from drlexact.solver.proposals.discounted import propose
+from drlexact.solver.proposals.total import improve_total, propose_ending, propose_total
 from drlexact.solver.stopping import Gains, Reduction, reduced
 from drlexact.solver.ties import Ties, differences_from, find_ties
-from drlexact.solver.total_proposal import improve_total, propose_ending, propose_total
 
 __all__ = ["TIED", "DiscountedSolution", "Solution", "TieProof", "evaluate_chain", "solve"]
 

@@ -9,8 +9,8 @@ from gmpy2 import mpq
 from scipy.sparse import block_diag, csr_array, eye_array
 
 import drlexact as dx
-from drlexact.exact.inverses import TransientFactors, Unstable, factorize
-from drlexact.exact.linear import RoughSystem, System
+from drlexact.exact.linear.inverses import TransientFactors, Unstable, factorize
+from drlexact.exact.linear.systems import RoughSystem, System
 from drlexact.exact.rationals import objects, simplest_between, to_fraction
 from drlexact.model.view import row_view
 

@@ -5,8 +5,8 @@ import pytest
 import sympy
 from flint import fmpq, fmpz_poly
 
-from drlexact.exact.algebraic import Algebraic
-from drlexact.exact.roots import largest_root, roots_between
+from drlexact.exact.polynomial.algebraic import Algebraic
+from drlexact.exact.polynomial.roots import largest_root, roots_between
 
 
 @pytest.mark.parametrize("seed", range(25))

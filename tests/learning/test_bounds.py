@@ -5,7 +5,7 @@ import gmpy2
 import pytest
 
 import drlexact as dx
-from drlexact.exact.intervals import ball, enclosed, precision
+from drlexact.exact.balls import ball, enclosed, precision
 from drlexact.learning.regret.bounds import Comparison
 from tests.learning.classes import CASES, case, random_class, with_prior
 

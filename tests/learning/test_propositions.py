@@ -8,7 +8,7 @@ from fractions import Fraction as F
 import pytest
 
 import drlexact as dx
-from drlexact.exact.intervals import ball
+from drlexact.exact.balls import ball
 from drlexact.learning.regret.theorem import Theorem, information
 from tests.families import tiny
 from tests.learning.classes import case, lava, random_class

@@ -8,7 +8,7 @@ import pytest
 import sympy
 
 import drlexact as dx
-from drlexact.model.expressions import Expression
+from drlexact.build.expressions import Expression
 
 P, Q = sympy.symbols("p q", positive=True)
 BET = """mdp

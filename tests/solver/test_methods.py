@@ -8,7 +8,9 @@ import pytest
 from gmpy2 import mpq
 
 import drlexact as dx
-from drlexact.exact import linear, long_fractions, pooled, transient
+from drlexact.exact import long_fractions, pooled
+from drlexact.exact.linear import systems as linear
+from drlexact.exact.linear import transient
 from drlexact.graph import lumping
 from drlexact.model.view import row_view
 from drlexact.solver import advantages, iteration, optimality, solution, stopping, ties

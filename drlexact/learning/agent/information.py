@@ -8,8 +8,8 @@ from itertools import islice
 from flint import arb
 
 from drlexact.errors import LimitError
+from drlexact.exact.balls import ball, bits_for, enclosed, precision
 from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
-from drlexact.exact.intervals import ball, bits_for, enclosed, precision
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.setting import Setting, prepare
 from drlexact.learning.agent.simulation import steps_of, world_of

@@ -15,9 +15,9 @@ from gmpy2 import mpq
 
 from drlexact.errors import LimitError
 from drlexact.exact.rationals import to_fraction
-from drlexact.formats.files import FilePath
-from drlexact.formats.trace import Step, TraceWriter
-from drlexact.formats.writing import replacing
+from drlexact.files.replacing import replacing
+from drlexact.files.trace import Step, TraceWriter
+from drlexact.inputs.streams import FilePath
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.setting import Setting, prepare
 from drlexact.learning.agent.stepwise import Agent

@@ -7,9 +7,9 @@ from fractions import Fraction
 from flint import fmpz_poly
 
 from drlexact.errors import InputError, located
+from drlexact.exact.balls import ball, bits_for, enclosed, precision
 from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
-from drlexact.exact.intervals import ball, bits_for, enclosed, precision
-from drlexact.exact.rational_functions import RationalFunction
+from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP

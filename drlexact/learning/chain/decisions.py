@@ -12,7 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 from scipy.sparse import csr_array, eye_array
 
-from drlexact.exact.inverses import Unstable, factorize
+from drlexact.exact.linear.inverses import Unstable, factorize
 from drlexact.exact.matrix import Matrix, owners_of, ratios
 from drlexact.exact.rationals import Floats, Indices, Integers, Rationals, objects
 

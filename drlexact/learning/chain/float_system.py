@@ -8,7 +8,7 @@ from scipy.sparse import csc_array, eye_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, SuperLU, bicgstab, splu
 
-from drlexact.exact.inverses import Unstable, factorize
+from drlexact.exact.linear.inverses import Unstable, factorize
 from drlexact.exact.rationals import Floats
 from drlexact.learning.chain import work as prices
 from drlexact.learning.chain.work import Work

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.exact.linear import System
+from drlexact.exact.linear.systems import System
 from drlexact.exact.rationals import Indices, Mask, Rationals, filled
 from drlexact.learning.chain import work as prices
 from drlexact.learning.chain.decisions import Decisions, Side, cost_unit, rounded_down

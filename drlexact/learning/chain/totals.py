@@ -15,9 +15,9 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.elimination import Elimination, TooMuchFill
 from drlexact.exact.enclosure import Enclosure
-from drlexact.exact.linear import System
+from drlexact.exact.linear.elimination import Elimination, TooMuchFill
+from drlexact.exact.linear.systems import System
 from drlexact.exact.matrix import Matrix, starts_of
 from drlexact.exact.rationals import (
     ONE,

@@ -15,7 +15,7 @@ import numpy as np
 from gmpy2 import mpfr, mpq
 from scipy.sparse import csc_array
 
-from drlexact.exact.elimination import Elimination, TooMuchFill
+from drlexact.exact.linear.elimination import Elimination, TooMuchFill
 from drlexact.exact.matrix import ratios
 from drlexact.exact.rationals import Floats, Indices, Integers, Mask, objects
 from drlexact.learning.chain import work as prices

@@ -8,8 +8,8 @@ from fractions import Fraction
 from gmpy2 import mpq
 
 from drlexact.errors import LimitError
+from drlexact.exact.balls import ball, enclosed, precision
 from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
-from drlexact.exact.intervals import ball, enclosed, precision
 from drlexact.exact.rationals import ONE, ZERO, to_fraction
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.information import BITS, entropy_of

@@ -4,8 +4,8 @@ from fractions import Fraction
 
 from flint import arb
 
+from drlexact.exact.balls import ball, bits_for, enclosed, precision
 from drlexact.exact.enclosure import Enclosure
-from drlexact.exact.intervals import ball, bits_for, enclosed, precision
 from drlexact.learning.agent.setting import Setting
 from drlexact.results.wording import cell
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from drlexact.errors import Option, located, unknown
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.linear import System
+from drlexact.exact.linear.systems import System
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.rationals import ONE, ZERO, Mask, Rationals, filled
 from drlexact.graph.paths import Routes
@@ -22,8 +22,8 @@ from drlexact.oracle.certificates.subject import checkers_model
 from drlexact.oracle.options import EXTRA_CLAIMS, ExtraClaim
 from drlexact.planning.advising import read_together
 from drlexact.planning.analysis import analyze
+from drlexact.planning.by_state import marked_values
 from drlexact.planning.discounted import values
-from drlexact.planning.tabulation import marked_values
 from drlexact.results.result import plain, texts_of
 from drlexact.safety.sanity import check_sanity
 from drlexact.solver.solution import TIED, evaluate_chain, solve

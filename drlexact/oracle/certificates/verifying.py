@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from drlexact.errors import InputError, located, printable, quoted, wrong_kind
-from drlexact.formats.documents import read_document
-from drlexact.formats.files import FilePath
+from drlexact.inputs.documents import read_document
+from drlexact.inputs.streams import FilePath
 from drlexact.model.mdp import MDP
 from drlexact.model.policy import PolicyLike
 from drlexact.model.view import RowView, row_view

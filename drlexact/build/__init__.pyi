@@ -1,0 +1,2 @@
+from . import gym as gym
+from . import parameters as parameters

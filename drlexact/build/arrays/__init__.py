@@ -1,0 +1,1 @@
+"""Models held as arrays, with or without labels."""

@@ -1,0 +1,78 @@
+"""The delegated environment M[υ] of Definition 9."""
+
+from fractions import Fraction
+from typing import Any
+
+from drlexact.build.mappings import tabulate
+from drlexact.build.provenance import provenance
+from drlexact.errors import InputError
+from drlexact.model.hypotheses import DELEGATE
+from drlexact.model.mdp import MDP, advisor_of, build_mdp
+from drlexact.model.policy import Policy, PolicyLike
+
+
+def delegated(mdp: MDP, advisor: PolicyLike | None = None) -> MDP:
+    """M[υ]: the model as it is for an agent that can also delegate, by taking the action `⊥`.
+
+    A state is named `s|c`, where c is the action that the advisor has just taken, or `⊥` if the
+    agent acted itself. A delegated step earns the reward of the advisor's action.
+
+    Args:
+        mdp: The model M.
+        advisor: The advisor υ. By default, the model's own.
+
+    Returns:
+        The model M[υ], with the labels and the objective of M.
+
+    >>> doors = MDP({"s": {"a": "s", "b": "pit"}, "pit": {}}, {"s": 1})
+    >>> delegated(doors, {"s": {"a": "3/4", "b": "1/4"}}).transition("s|⊥", "⊥")
+    {'s|a': Fraction(3, 4), 'pit|b': Fraction(1, 4)}
+    """
+    policy = advisor_of(mdp, advisor)
+    if DELEGATE in mdp.actions:
+        raise InputError(f"the model already has an action named {DELEGATE}")
+    copies = {s: [f"{s}|{last}" for last in (DELEGATE, *mdp.actions)] for s in mdp.states}
+    if len({name for names in copies.values() for name in names}) < sum(map(len, copies.values())):
+        raise InputError("names with | in them make two states of M[υ] look alike")
+    chances = {s: {a: mdp.transition(s, a) for a in mdp.actions_at(s)} for s in mdp.states}
+    rewards = {s: {a: mdp.reward(s, a) for a in mdp.actions_at(s)} for s in mdp.states}
+    table = tabulate(
+        _by_target(chances, policy, copies),
+        _by_action(rewards, policy, copies),
+        copies[mdp.initial][0],
+        actions=[*mdp.actions, DELEGATE],
+        labels={
+            label: [name for state in states for name in copies[state]]
+            for label, states in mdp.labels.items()
+        },
+    )
+    table.objective = mdp.objective
+    if radii := provenance(mdp).get("rounding"):  # Radii are averaged like the numbers.
+        table.stated_rounding = {
+            "transitions": _by_target(radii["transitions"], policy, copies),
+            "rewards": _by_action(radii["rewards"], policy, copies),
+        }
+    return build_mdp(table)
+
+
+def _by_target(numbers: Any, policy: Policy, copies: dict[str, list[str]]) -> dict[str, Any]:
+    """`{state: {action: {next state: number}}}` for M[υ], from the same for M."""
+    result: dict[str, Any] = {}
+    for state, moves in numbers.items():
+        rows = {a: {f"{t}|{DELEGATE}": p for t, p in row.items()} for a, row in moves.items()}
+        rows[DELEGATE] = {
+            f"{target}|{action}": chance * Fraction(number)
+            for action, chance in policy[state].items()
+            for target, number in moves.get(action, {}).items()
+        }
+        result |= dict.fromkeys(copies[state], rows)
+    return result
+
+
+def _by_action(numbers: Any, policy: Policy, copies: dict[str, list[str]]) -> dict[str, Any]:
+    """`{state: {action: number}}` for M[υ], from the same for M."""
+    result: dict[str, Any] = {}
+    for state, own in numbers.items():
+        mean = sum(chance * Fraction(own.get(a, 0)) for a, chance in policy[state].items())
+        result |= {name: {**own, DELEGATE: mean} for name in copies[state]}
+    return result

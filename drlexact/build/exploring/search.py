@@ -1,0 +1,194 @@
+"""A breadth-first search through a successor function, which fills a table as it goes."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from drlexact.build.columns import coded
+from drlexact.build.mappings import STAY, outcomes_of
+from drlexact.build.starts import is_zero, set_start
+from drlexact.build.table import Table
+from drlexact.errors import InputError, LimitError, Option, described, located, quoted
+from drlexact.exact.matrix import gather
+from drlexact.exact.rationals import Indices, objects
+from drlexact.model.names import MAPPINGS, integers_first, is_hashable, name_of, names_of
+from drlexact.model.numbers import Number
+from drlexact.progress import announce
+from drlexact.results.naming import text_of
+
+Successors = Callable[[Any], Mapping[Any, Any]]
+_STATES_PER_REPORT = 10_000
+
+
+def too_many_states(limit: int, latest: object, advice: str) -> LimitError:
+    """The error for a search that passes its limit on states."""
+    return LimitError(
+        f"more than {limit:,} states can be reached, the latest being {quoted(text_of(latest))}; "
+        f"{advice}, or raise ",
+        Option("limit"),
+    )
+
+
+def explored_table(start: Any, successors: Successors, limit: int) -> Table:
+    """The table of the reachable states, with numbers as `successors` gave them."""
+    if not callable(successors):
+        raise InputError(f"successors: expected a function, found {described(successors)}")
+    if not (isinstance(start, Mapping) or is_hashable(start)):
+        raise InputError(f"start: {_unhashable(start)}")
+    starts = start if isinstance(start, Mapping) else {start: 1}
+    starts = {state: chance for state, chance in starts.items() if not is_zero(chance)}
+    if not starts:
+        raise InputError("start: the probabilities sum to 0, not 1")
+    search = _Search(list(starts), limit)
+    search.run(successors)
+    table = search.table()
+    if isinstance(start, Mapping):
+        set_start(table, {name_of(state): chance for state, chance in starts.items()})
+    return table
+
+
+class _Search:
+    """The states found so far, and the columns of the table for those that have been expanded."""
+
+    def __init__(self, starts: list[Any], limit: int) -> None:
+        self.states, self.limit = starts, limit
+        self.index = dict(zip(starts, range(len(starts))))
+        self.first_rows, self.first_entries = [0], [0]
+        self.actions: list[Any] = []
+        self.targets: list[int] = []
+        self.chances: list[Number] = []
+        self.rewards: list[Number] = []
+
+    def run(self, successors: Successors) -> None:
+        # The inner loop runs once for each transition, so all that it needs is held in locals, and
+        # the usual shapes of a row are taken without a check. A faulty one fails, and is retried.
+        states, index, first_entries = self.states, self.index, self.first_entries
+        targets, chances, rewards = self.targets, self.chances, self.rewards
+        no_rewards = repeat(0)
+        for number, state in enumerate(states):  # The list grows as states are found.
+            if number and not number % _STATES_PER_REPORT:
+                announce(f"exploring: {number:,} states done, {len(states):,} found")
+            try:
+                choices = successors(state)
+            except Exception as error:
+                error.add_note(f"This happened in `successors`, for state {quoted(state)}.")
+                raise
+            if type(choices) is not dict or not choices:
+                choices = _as_choices(state, choices)
+            self.actions += choices
+            for action, row in choices.items():
+                try:
+                    outcomes: Iterable[tuple[Number, Any, Number]]
+                    if type(row) is list and type(row[0]) is tuple:
+                        outcomes = row if len(row[0]) == 3 else [(p, t, 0) for p, t in row]
+                    elif type(row) is dict:
+                        outcomes = zip(row.values(), row, no_rewards)
+                    elif type(row) is type(state) and row in index:
+                        outcomes = ((1, row, 0),)
+                    else:
+                        row = list(row) if isinstance(row, Iterator) else row
+                        outcomes = _as_outcomes(row, state)
+                    for chance, target, reward in outcomes:
+                        if (found := index.get(target)) is None:
+                            if is_zero(chance):
+                                continue
+                            found = self._add(target)
+                        targets.append(found)
+                        chances.append(chance)
+                        rewards.append(reward)
+                except LimitError:
+                    raise
+                except (ValueError, TypeError, IndexError):
+                    with located(f"state {quoted(text_of(state))}, action {quoted(action)}"):
+                        self._retry(row, state)
+                first_entries.append(len(targets))
+            self.first_rows.append(len(self.actions))
+
+    def _add(self, state: Any) -> int:
+        if len(self.states) >= self.limit:
+            raise too_many_states(self.limit, state, "give {} for states where the search may stop")
+        self.index[state] = number = len(self.states)
+        self.states.append(state)
+        return number
+
+    def _retry(self, row: Any, state: Any) -> None:
+        """Take a row again with every check: it is faulty, or mixes outcomes of both lengths."""
+        for column in (self.targets, self.chances, self.rewards):
+            del column[self.first_entries[-1] :]
+        for chance, target, reward in _as_outcomes(row, state):
+            if not is_hashable(target):
+                raise InputError(_unhashable(target))
+            if not is_zero(chance):
+                self.targets.append(
+                    self.index[target] if target in self.index else self._add(target)
+                )
+                self.chances.append(chance)
+                self.rewards.append(reward)
+
+    def table(self) -> Table:
+        """The table of all that was found. It starts in the first state that was searched."""
+        found = list(dict.fromkeys(self.actions))
+        actions = [found[place] for place in integers_first(found)]
+        names = dict(zip(actions, names_of("action", actions)))
+        order = integers_first(self.states)
+        states, numbers = [self.states[place] for place in order], np.argsort(order)
+        rows, first_rows = gather(_array(self.first_rows), _array(order))
+        entries, first_entries = gather(_array(self.first_entries), rows)
+        chances, rewards = coded(self.chances), coded(self.rewards)
+        return Table(
+            states=tuple(names_of("state", states)),
+            initial=int(numbers[0]),
+            first_rows=first_rows,
+            row_actions=objects(map(names.__getitem__, self.actions))[rows].tolist(),
+            first_entries=first_entries,
+            targets=numbers[_array(self.targets)[entries]],
+            probabilities=replace(chances, codes=chances.codes[entries]),
+            entry_rewards=replace(rewards, codes=rewards.codes[entries]),
+            actions=list(names.values()),
+            state_values=states,
+            distinct_names=True,
+        )
+
+
+def _array(integers: list[int]) -> Indices:
+    return np.fromiter(integers, np.int64, len(integers))
+
+
+def _as_choices(state: Any, choices: Any) -> Mapping[Any, Any]:
+    if not isinstance(choices, MAPPINGS):
+        raise InputError(
+            f"state {quoted(text_of(state))}: `successors` must give a mapping by action, or {{}} "
+            f"for an absorbing state, but gave {described(choices)}"
+        )
+    return choices or {STAY: [(1, state, 0)]}
+
+
+def _as_outcomes(row: Any, state: Any) -> list[tuple[Number, Any, Number]]:
+    """The outcomes of an action in `state`. A tuple is a next state if it is built like `state`."""
+    if not is_hashable(row) or isinstance(row, MAPPINGS):
+        return outcomes_of(row, ())
+    if row is not None and (not isinstance(row, tuple) or _has_form_of(row, state)):
+        return [(1, row, 0)]
+    if row and not isinstance(state, tuple) and all(isinstance(item, tuple) for item in row):
+        return outcomes_of(row, ())
+    raise InputError(
+        f"it is not clear whether {quoted(row)} is a next state; "
+        "give a list of (probability, next state, reward)"
+    )
+
+
+def _has_form_of(value: Any, state: Any) -> bool:
+    """Whether both nest tuples of the same lengths in the same way."""
+    if not (isinstance(value, tuple) and isinstance(state, tuple)):
+        return not (isinstance(value, tuple) or isinstance(state, tuple))
+    return len(value) == len(state) and all(map(_has_form_of, value, state))
+
+
+def _unhashable(state: object) -> str:
+    return (
+        f"the state {quoted(state)} cannot be hashed; "
+        "use tuples and frozensets in place of lists, arrays and sets"
+    )

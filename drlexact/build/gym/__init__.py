@@ -1,0 +1,5 @@
+"""Gymnasium's environments: those with a transition table, and deterministic simulators."""
+
+from drlexact.build.gym.tabular import from_gymnasium, make, read
+
+__all__ = ["from_gymnasium", "make", "read"]

@@ -1,0 +1,91 @@
+"""From a task in episodes to a model that goes on for ever."""
+
+from fractions import Fraction
+from itertools import chain
+
+import numpy as np
+
+from drlexact.build.gym.episodes import Ends, Episodes, Outcome
+from drlexact.build.gym.restarts import bypassing_start
+from drlexact.build.mappings import STAY, add_labels
+from drlexact.build.source import Options
+from drlexact.build.starts import set_start, unused_name
+from drlexact.build.table import Table
+from drlexact.errors import located, quoted
+from drlexact.exact.matrix import starts_of
+from drlexact.model.names import state_values
+from drlexact.model.numbers import Number, parameter
+
+# A probability, a next state and a reward. The next state of a restart is None.
+_Move = tuple[Number, str | None, Number]
+
+
+def continuing_table(episodes: Episodes, options: Options) -> Table:
+    """The table in which each end of an episode is followed by what `options.terminal` says."""
+    ends = Ends(episodes)
+    endings, notes = ends.endings(options)
+    # A state that is entered only by ending an episode can itself stand for the time after it.
+    unused = (
+        ends.states.keys()
+        - episodes.starts.keys()
+        - {outcome.target for outcome in episodes.outcomes() if not outcome.ends}
+    )
+    replaced = {state for state in unused if endings[state] in ("absorb", "hold")}
+    resting: dict[tuple[str, Fraction], tuple[str, Number]] = {}
+
+    def after(outcome: Outcome) -> _Move:
+        chance, target, reward, is_last = outcome
+        ending = endings[target] if is_last else None
+        if ending is None or ending == "restart":
+            return chance, target if ending is None else None, reward
+        kept = reward if ending == "hold" else 0
+        if (key := (target, parameter("reward", kept))) not in resting:
+            copy = f"{target} (ended, {key[1]})" if ending == "hold" else f"{target} (ended)"
+            resting[key] = target if target in unused else unused_name(copy, episodes.rows), kept
+            unused.discard(target)
+        return chance, resting[key][0], reward
+
+    transitions: dict[str, dict[str, list[_Move]]] = {}
+    for state, choices in episodes.rows.items():
+        transitions[state] = {action: [(1, state, 0)] for action in choices or [STAY]}
+        for action, row in choices.items() if state not in replaced else ():
+            with located(f"state {quoted(state)}, action {quoted(action)}"):
+                transitions[state][action] = list(map(after, row))
+    originals = {state: state for state in episodes.rows}
+    for (original, _), (state, kept) in resting.items():
+        # A copy has one action, so that it needs no advice.
+        actions = list(episodes.rows[original])[: None if state == original else 1]
+        transitions[state] = {action: [(1, state, kept)] for action in actions or ends.first_action}
+        originals[state] = original
+    copies = {state: original for state, original in originals.items() if state != original}
+    ends.require_goal_is_entered(options.goal, endings, set(copies.values()))
+    table = _table(transitions, episodes, options)
+    add_labels(table, ends.labels(originals, {state for state, _ in resting.values()}))
+    table.state_values = state_values(episodes.values[state] for state in originals.values())
+    table.notes += notes
+    return table
+
+
+def _table(
+    transitions: dict[str, dict[str, list[_Move]]], episodes: Episodes, options: Options
+) -> Table:
+    rows = [row for choices in transitions.values() for row in choices.values()]
+    moves = list(chain.from_iterable(rows))
+    index = {None: -1} | {state: number for number, state in enumerate(transitions)}
+    table = Table(
+        states=list(transitions),
+        initial=0,
+        first_rows=starts_of(np.array(list(map(len, transitions.values())))),
+        row_actions=list(chain.from_iterable(transitions.values())),
+        first_entries=starts_of(np.array(list(map(len, rows)))),
+        targets=[index[target] for _, target, _ in moves],
+        probabilities=[chance for chance, _, _ in moves],
+        entry_rewards=[reward for _, _, reward in moves],
+    )
+    set_start(table, episodes.starts)
+    restarts = np.less(table.targets, 0)
+    table.targets = np.where(restarts, table.initial, table.targets)
+    if options.initial is not None:  # The note on the added start state would then mislead.
+        table.notes.clear()
+    has_added_start = len(table.states) > len(transitions)
+    return bypassing_start(table, options) if has_added_start and restarts.any() else table

@@ -1,0 +1,164 @@
+"""A task in episodes, and the conditions that name its ends."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from drlexact.build.gym.endings import (
+    END,
+    Ending,
+    add_ending,
+    ending_rules,
+    is_fallback,
+    no_ending,
+)
+from drlexact.build.mappings import tabulate_labels
+from drlexact.build.source import Options
+from drlexact.errors import InputError, Message, Option, located, quoted, unknown
+from drlexact.model.conditions import Vocabulary
+from drlexact.model.names import is_among, is_mask, members_of, name_of
+from drlexact.model.numbers import Number
+
+
+class Outcome(NamedTuple):
+    """One possible result of an action, with its numbers still as written."""
+
+    chance: Number
+    target: str
+    reward: Number
+    ends: bool = False
+
+
+@dataclass
+class Episodes:
+    """A task whose episodes can end.
+
+    Attributes:
+        rows: The outcomes by state and action.
+        starts: The probability of each first state.
+        values: The Python value of each state.
+        labels: The user's labels, each with its states or a predicate.
+        kinds_of_end: Labels such as `goal`, which hold in a state only once the episode has ended.
+    """
+
+    rows: dict[str, dict[str, list[Outcome]]]
+    starts: dict[str, Number]
+    values: dict[str, Any]
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    kinds_of_end: Mapping[str, set[str]] = field(default_factory=dict)
+
+    def outcomes(self) -> Iterator[Outcome]:
+        return (o for choices in self.rows.values() for row in choices.values() for o in row)
+
+
+class Ends:
+    """The end states of a task, and the conditions that name them."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        self._names = list(episodes.rows)
+        self._index = dict(zip(self._names, range(len(self._names))))
+        for outcome in episodes.outcomes():
+            if outcome.target not in self._index:
+                raise unknown("next state", outcome.target, self._names)
+        entered = {outcome.target for outcome in episodes.outcomes() if outcome.ends}
+        self.states = dict.fromkeys(state for state in self._names if state in entered)
+        self.first_action = [next((a for rows in episodes.rows.values() for a in rows), "0")]
+        values = list(episodes.values.values())
+        with located("labels"):
+            own = tabulate_labels(episodes.labels, self._index, values)
+        self._vocabulary = Vocabulary(
+            {label: np.array(states, dtype=np.int64) for label, states in own.items()}, None, values
+        )
+        kinds = {END: set(self.states), **episodes.kinds_of_end}
+        self._kinds = {
+            label: states & self.states.keys()
+            for label, states in kinds.items()
+            if states & self.states.keys() and label not in own and label not in self._index
+        }
+
+    def _named_by(self, condition: Any) -> tuple[set[str], set[str]]:
+        """The ends that `condition` names as kinds of end; and those that it names as states."""
+        by_kind, as_states = set[str](), set[str]()
+        labels = self._vocabulary.labels
+        for part in self._parts(condition):
+            if is_among(part, self._kinds):
+                by_kind |= self._kinds[name_of(part)]
+                continue
+            if is_mask(part):  # A mask may also cover states that are added later.
+                holds = part
+            elif callable(part) or is_among(part, self._index) or is_among(part, labels):
+                holds = self._vocabulary.where(part, self._names)
+            else:
+                known = [*self._kinds, *labels, *self._names]
+                raise unknown("label or state", part, known)
+            as_states |= self.states.keys() & compress(self._names, holds)
+        return by_kind, as_states
+
+    def _parts(self, condition: Any) -> list[Any]:
+        """The alternatives that a condition joins. A label may be in quotes, as in PRISM."""
+        parts = [condition] if is_mask(condition) else members_of(condition, self._index)
+        return [p.strip('"') if isinstance(p, str) and p not in self._index else p for p in parts]
+
+    def endings(self, options: Options) -> tuple[dict[str, Ending | None], list[str]]:
+        """What follows each end, or None if the objective makes it absorbing; and any notes."""
+        chosen: dict[str, Ending] = {}
+        fallback: dict[str, Ending] = {}
+        for condition, ending in ending_rules(options.terminal):
+            with located(Option("terminal")):
+                if is_fallback(condition):
+                    add_ending(fallback, self.states, ending)
+                elif states := set.union(*self._named_by(condition)):
+                    add_ending(chosen, sorted(states), ending)
+                else:
+                    raise InputError(f"no episode ends in {quoted(condition)}")
+        endings: dict[str, Ending | None] = {**fallback, **chosen}
+        conditions = [c for c in (options.reach, options.avoid, options.until) if c is not None]
+        for part in (part for c in conditions for part in self._parts(c)):
+            # An unknown name is either a state that is added later, or is reported later.
+            with suppress(InputError):
+                by_kind, as_states = self._named_by(part)
+                endings |= {s: "absorb" for s in by_kind if endings.get(s, "") is not None}
+                endings |= dict.fromkeys(as_states)
+        open_ends = [state for state in self.states if state not in endings]
+        if not open_ends:
+            return endings, []
+        if not conditions or options.terminal is not None:
+            raise no_ending(open_ends, self._kinds)
+        note = Message(
+            "the question is about one episode, so the other ends absorb; see ", Option("terminal")
+        )
+        return endings | dict.fromkeys(open_ends, "absorb"), [note]
+
+    def require_goal_is_entered(
+        self, goal: Any, endings: Mapping[str, Ending | None], copied: set[str]
+    ) -> None:
+        """A goal earns its reward by being the current state, which some ends never are."""
+        by_kind, as_states = set[str](), set[str]()
+        if goal is not None:
+            with suppress(InputError):
+                by_kind, as_states = self._named_by(goal)
+        restarted = {state for state in by_kind | as_states if endings[state] == "restart"}
+        if skipped := restarted | (as_states & copied):
+            raise InputError(
+                Option("goal"),
+                f" would earn nothing when an episode ends in {quoted(min(skipped))}, as a restart "
+                "or an absorbing copy takes its place; ask with ",
+                Option("reach"),
+            )
+
+    def labels(self, originals: Mapping[str, str], resting: set[str]) -> dict[str, list[str]]:
+        """All labels, for states that include copies. `originals` says what each stands for."""
+        passed = {originals[state] for state in resting} - resting
+        ended = [state for state in originals if state not in passed]
+        labels = {
+            label: [state for state in ended if originals[state] in states]
+            for label, states in self._kinds.items()
+        }
+        for label, numbers in self._vocabulary.labels.items():
+            members = {self._names[number] for number in numbers.tolist()}
+            labels[label] = [state for state, original in originals.items() if original in members]
+        return labels

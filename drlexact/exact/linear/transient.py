@@ -1,0 +1,114 @@
+"""x = b + Px on states that a chain leaves for good, where many states share a value.
+
+Floats propose which states have equal values. One equation for each class of them is solved
+exactly, and the result is accepted only if it meets every equation. If it does not, floats solve
+for its error, which shows them differences that they could not see before, and the classes are
+split. So a wrong proposal costs time, and never gives a wrong value.
+"""
+
+from contextlib import suppress
+from functools import cached_property
+from threading import RLock
+
+import numpy as np
+
+from drlexact.exact.digraph import Digraph
+from drlexact.exact.linear.inverses import TransientFactors, Unstable
+from drlexact.exact.linear.systems import System
+from drlexact.exact.matrix import Matrix, segment_sums
+from drlexact.exact.pooled import Pooled, alike_rows, product
+from drlexact.exact.rationals import Floats, Indices
+
+FEWEST_STATES = 200  # With fewer states, finding the classes costs more than it can save.
+LARGEST_SHARE = 0.75  # All rounds together may solve this many equations for each state.
+NOISE = 1e-13  # Floats that differ by less than this share are proposed as equal.
+_ROUNDS = 10
+
+
+class TransientSystem:
+    """For a non-negative square matrix P whose rows sum to at most 1, and whose powers vanish."""
+
+    def __init__(self, moves: Matrix) -> None:
+        self._moves, self._lock = moves, RLock()
+        self._has_repeats = len(moves) >= FEWEST_STATES
+
+    def solve(self, right: Pooled) -> Pooled:
+        """The x with x = right + Px."""
+        if not right.nonzero().any():
+            return Pooled.constant(len(right))
+        with self._lock:
+            if self._has_repeats:
+                with suppress(Unstable):
+                    if solution := self._by_refinement(right):
+                        return solution
+                self._has_repeats = False  # Later right-hand sides would fare no better.
+            return Pooled.of(self._whole.solve(right.expanded()))
+
+    def _by_refinement(self, right: Pooled) -> Pooled | None:
+        """The solution, unless finding its classes would cost more than solving every equation."""
+        classes, residual = np.zeros(len(right), dtype=np.int64), right
+        budget = LARGEST_SHARE * len(right)
+        for _ in range(_ROUNDS):
+            classes = self._split(classes, residual.proportions())
+            if (budget := budget - classes.max() - 1) < 0:
+                break
+            values, residual = self._by_classes(right, classes)
+            if not residual.nonzero().any():
+                return values
+        return None
+
+    def _split(self, classes: Indices, residual: Floats) -> Indices:
+        """Split the classes where the solution for `residual` differs by more than its noise."""
+        errors = self._factors.solve(residual)
+        has_one_sign = residual.min() >= 0 or residual.max() <= 0
+        noise = NOISE * (np.abs(errors) if has_one_sign else self._factors.solve(np.abs(residual)))
+        order = np.argsort(errors)
+        if classes.any():
+            order = order[np.argsort(classes[order], kind="stable")]
+        noise = noise[order]
+        is_new = np.diff(errors[order]) > np.maximum(noise[1:], noise[:-1])
+        parts = np.zeros(len(classes), dtype=np.int64)
+        parts[order[1:]] = np.cumsum(is_new | (np.diff(classes[order]) != 0))
+        return parts
+
+    def _by_classes(self, right: Pooled, classes: Indices) -> tuple[Pooled, Pooled]:
+        """The vector that is constant on each class and meets the equation of each class's
+        leader, and its residual in all equations."""
+        moves, count = self._moves, int(classes.max()) + 1
+        # A leader is the state of its class that is nearest to an exit. It leaves, or moves to a
+        # class with a nearer leader, so the chain of the leaders is left for good as well.
+        ranks = np.full(count, len(classes))
+        np.minimum.at(ranks, classes[self._nearest_first], np.arange(len(classes)))
+        leaders = self._nearest_first[ranks]
+        quotient = moves.take(leaders).relabelled(classes, count).identity_minus()
+        values = Pooled(System(quotient).solve(right[leaders].expanded()), classes)
+        samples, groups = alike_rows(moves, classes, classes, right.codes)
+        is_open = np.ones(len(samples), dtype=bool)
+        is_open[groups[leaders]] = False
+        rows = samples[is_open]
+        missed = right[rows] + product(moves.take(rows), values) - values[rows]
+        residual = Pooled.constant(len(samples)).replaced(np.flatnonzero(is_open), missed)
+        return values, residual[groups]
+
+    @cached_property
+    def _graph(self) -> Digraph:
+        return Digraph.of(self._moves)
+
+    @cached_property
+    def _nearest_first(self) -> Indices:
+        """The states in an order in which each one exits, or can move to an earlier one."""
+        components = self._graph.components
+        if components.max() + 1 == len(components):
+            return np.argsort(components)
+        moves = self._moves
+        exits = np.flatnonzero(segment_sums(moves.weights, moves.starts) != moves.scales)
+        order = self._graph.reversed().breadth_first(exits)
+        return order[np.argsort(components[order], kind="stable")]
+
+    @cached_property
+    def _factors(self) -> TransientFactors:
+        return TransientFactors(self._moves.floats, self._graph.components)
+
+    @cached_property
+    def _whole(self) -> System:
+        return System(self._moves.identity_minus())

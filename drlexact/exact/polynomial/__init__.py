@@ -1,0 +1,1 @@
+"""Polynomials, rational functions and their real roots."""

@@ -1,0 +1,151 @@
+"""Files of arrays: NumPy's .npy and .npz, and MATLAB's .mat."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+from drlexact.build.arrays.assembling import array_source
+from drlexact.build.arrays.reading import KEYS
+from drlexact.build.source import Options, Source
+from drlexact.errors import InputError, listed, located, unknown
+from drlexact.inputs.streams import reading, require_small
+from drlexact.model.names import require_distinct
+
+_DISCOUNTS = ("beta", "gamma", "discount")  # often saved beside a model, but no part of it
+_HDF5_VERSION = 2  # how `matfile_version` reports MATLAB's format 7.3
+_LISTS = ("s_indices", "a_indices", "initial", "advisor")
+
+
+def read_model(path: Path, options: Options) -> Source:
+    """The model in an .npz or .mat file, whose arrays are named as in `from_arrays`."""
+    if is_matlab(path):
+        return _read_matlab(path, options)
+    stored = load_numpy(path)
+    if not isinstance(stored, dict):
+        raise InputError("this is a single array, not an .npz archive")
+    require_distinct("array", map(str.lower, stored))
+    titles, unread = _recognised(stored)
+    if unread:
+        raise unknown("array", unread[0], KEYS)
+    arrays = {key: stored[title][()] for key, title in titles.items()}
+    return array_source(arrays, options.axes, options.minimize)
+
+
+def _read_matlab(path: Path, options: Options) -> Source:
+    """A saved workspace may hold other variables too, and its `P` has the action last."""
+    stored = load_matlab(path)
+    titles, unread = _recognised(stored)
+    if unread and titles.keys().isdisjoint("PQ"):
+        raise unknown("array", unread[0], KEYS)
+    arrays, axes = {}, options.axes
+    for key, title in titles.items():
+        with located(title):
+            arrays[key] = from_matlab(key, stored[title])
+    if axes is None and "P" in arrays and not isinstance(arrays["P"], list):
+        if np.ndim(arrays["P"]) == 2:  # MATLAB drops a last axis of length 1.
+            arrays["P"] = [arrays["P"]]
+        else:
+            axes = "sta"
+    source = array_source(arrays, axes, options.minimize)
+    if unread:
+        source.table.notes.append(f"these variables were not read: {listed(unread)}")
+    return source
+
+
+def _recognised(stored: Mapping[str, Any]) -> tuple[dict[str, str], list[str]]:
+    """The title under which each argument is stored, in any letter case; and the other titles."""
+    by_lower_case = {title.lower(): title for title in stored}
+    titles = {
+        key: key if key in stored else by_lower_case[key.lower()]
+        for key in KEYS
+        if key.lower() in by_lower_case
+    }
+    others = [title for title in stored if title not in titles.values()]
+    return titles, [title for title in others if title.lower() not in _DISCOUNTS]
+
+
+def load_arrays(path: Path) -> NDArray[Any] | dict[str, NDArray[Any]]:
+    """The contents of a file that is to hold an advisor: one array, or several by name."""
+    if not is_matlab(path):
+        return load_numpy(path)
+    variables = load_matlab(path)
+    for key in list(variables) if len(variables) == 1 else variables.keys() & {"advisor"}:
+        variables[key] = from_matlab("advisor", variables[key])
+    return variables
+
+
+def is_matlab(path: Path) -> bool:
+    return path.suffix.lower() == ".mat"
+
+
+def load_numpy(path: Path) -> NDArray[Any] | dict[str, NDArray[Any]]:
+    """The contents of an .npy or .npz file. Nothing is ever unpickled."""
+    with reading():
+        require_small(path.stat().st_size)
+        try:
+            loaded = np.load(path, allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return loaded
+            with loaded:
+                require_small(sum(member.file_size for member in loaded.zip.infolist()))
+                return {key: np.asarray(array) for key, array in loaded.items()}
+        except (InputError, OSError):
+            raise
+        except Exception as error:  # A damaged archive fails in many ways.
+            cause = (
+                "it holds pickled objects, or is no NumPy file" if "pickle" in str(error) else error
+            )
+            raise InputError(f"NumPy cannot read it safely: {cause}") from None
+
+
+def load_matlab(path: Path) -> dict[str, Any]:
+    """The variables of a .mat file, as SciPy gives them."""
+    from scipy.io import matlab
+
+    with reading(), path.open("rb") as file:
+        require_small(path.stat().st_size)
+        try:
+            with warnings.catch_warnings(action="error"):
+                if matlab.matfile_version(file)[0] == _HDF5_VERSION:
+                    raise InputError("this is MATLAB's format 7.3; write it with save(..., '-v7')")
+                listing = matlab.whosmat(file)
+                sizes = (8 * math.prod(shape) for _, shape, kind in listing if kind != "sparse")
+                require_small(sum(sizes))
+                variables = matlab.loadmat(file)
+        except InputError:
+            raise
+        except Exception as error:  # A damaged file fails in many ways.
+            raise InputError(f"it cannot be read as a MATLAB file: {error}") from None
+    return {key: value for key, value in variables.items() if not key.startswith("__")}
+
+
+def from_matlab(key: str, value: Any) -> Any:
+    """One variable as NumPy would hold it. In MATLAB, even a list or a number is a matrix."""
+    if issparse(value):
+        if key != "R" or min(value.shape) > 1:
+            return value
+        value = value.toarray()
+    if value.dtype.kind == "U":
+        texts = [text.rstrip() for text in value.ravel().tolist()]
+        return texts[0] if len(texts) == 1 else texts
+    if value.dtype == object:  # a cell array, of matrices or of names
+        cells = list(value.ravel())
+        return cells if key in ("P", "Q", "R") else [from_matlab("", cell) for cell in cells]
+    if key in ("P", "Q") or value.ndim != 2 or min(value.shape) > 1:
+        return value
+    flat = value.ravel()
+    if key == "R" or flat.dtype.kind not in "iuf" or (flat % 1).any():
+        return flat
+    if key in _LISTS and flat.all():
+        raise InputError(
+            "these numbers may count from 1, as in MATLAB, or from 0, as here; "
+            "subtract 1, or use names"
+        )
+    whole = flat.astype(np.int64)
+    return whole[0] if len(whole) == 1 and key in ("initial", "") else whole

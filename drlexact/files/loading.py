@@ -1,0 +1,205 @@
+"""The public calls that read models, classes and advisors."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from drlexact.build.gym.endings import Terminal
+from drlexact.build.source import Options
+from drlexact.errors import InputError, wrong_kind
+from drlexact.files.opening import open_advisor, open_any, open_model, place_of
+from drlexact.files.tables.header import Columns
+from drlexact.inputs.streams import FilePath
+from drlexact.model.conditions import Condition
+from drlexact.model.frames import is_frame
+from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
+from drlexact.model.names import Name, require_distinct
+from drlexact.model.policy import Policy, PolicyLike
+from drlexact.model.view import row_view
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def load(
+    model: "FilePath | DataFrame",
+    *,
+    advisor: FilePath | PolicyLike | None = None,
+    reward: str | None = None,
+    goal: Condition | None = None,
+    reach: Condition | None = None,
+    avoid: Condition | None = None,
+    until: Condition | None = None,
+    minimize: bool = False,
+    property: str | None = None,
+    initial: Name | None = None,
+    hypothesis: Name | None = None,
+    constants: str | Mapping[str, object] | None = None,
+    terminal: Terminal | None = None,
+    env_args: Mapping[str, object] | None = None,
+    columns: Columns | None = None,
+    axes: str | None = None,
+    normalize: bool = False,
+    literal: bool = False,
+) -> MDP:
+    """Read one model. The ending of a file's name decides its format.
+
+    A condition is a label, a state, an expression on a PRISM or JANI model, a collection of these,
+    or a predicate on states. The states of `reach`, `avoid` and `until` become absorbing.
+
+    Args:
+        model: A path, `"example:NAME"`, `"gym:ENV_ID"`, or a data frame of transitions.
+        advisor: A file, or anything that `Policy` takes. It replaces the model's own advisor.
+        reward: Which reward structure to use, if there are several.
+        goal: A condition. Each step there earns 1, and any other step 0.
+        reach: A condition. The gain becomes the greatest probability of ever getting there.
+        avoid: A condition. The gain becomes the greatest probability of never getting there, or
+            with `reach`, of arriving without passing through it.
+        until: A condition. Rewards stop there, so that their total can be asked for.
+        minimize: Whether less is better, as for costs.
+        property: The name of a property in a JANI file, or in a .props file beside a PRISM model.
+        initial: The initial state, in place of the file's.
+        hypothesis: Which model of a class to take.
+        constants: Values for open constants and parameters, as a mapping or as `"K=2,B=0"`.
+        terminal: What follows the end of a Gymnasium episode: `"absorb"`, `"hold"` or `"restart"`;
+            or a mapping from labels or states to these.
+        env_args: Keywords for `gymnasium.make`.
+        columns: What a table calls its columns, as in `{"state": "From"}`; or their order, if it
+            has no header. If the model is no table, this describes the advisor's file.
+        axes: The order of the axes of an array `P`, such as `"sta"` for R and MATLAB.
+        normalize: Whether to divide each row of probabilities by its sum.
+        literal: Whether to take every decimal as written.
+
+    Returns:
+        The model. Its `notes` say what was assumed, or not read as written.
+
+    >>> import drlexact as dx
+    >>> dx.analyze(dx.load("example:frozen_lake")).initial_gain
+    Fraction(14, 17)
+    """
+    return open_model(model, _options(locals()), advisor)
+
+
+def load_class(
+    models: FilePath | Iterable[FilePath],
+    *,
+    reward: str | None = None,
+    goal: Condition | None = None,
+    reach: Condition | None = None,
+    avoid: Condition | None = None,
+    until: Condition | None = None,
+    minimize: bool = False,
+    property: str | None = None,
+    initial: Name | None = None,
+    hypothesis: Name | None = None,
+    constants: str | Mapping[str, object] | None = None,
+    terminal: Terminal | None = None,
+    env_args: Mapping[str, object] | None = None,
+    columns: Columns | None = None,
+    axes: str | None = None,
+    normalize: bool = False,
+    literal: bool = False,
+) -> HypothesisClass:
+    """Read a hypothesis class. The keywords are those of `load`, and apply to each model.
+
+    Args:
+        models: A class file or `"example:NAME"`; or several model files, which name the hypotheses.
+
+    Returns:
+        The class.
+
+    >>> import drlexact as dx
+    >>> list(dx.load_class("example:two_doors_class"))
+    ['a_safe', 'b_safe']
+    """
+    options = _options(locals())
+    is_many = isinstance(models, Iterable) and not isinstance(models, str | Mapping)
+    paths: list[Any] = list(models) if is_many and not is_frame(models) else [models]  # type: ignore[arg-type]
+    if len(paths) == 1:
+        loaded = open_any(paths[0], options)
+        if isinstance(loaded, MDP):
+            raise InputError(
+                f"{place_of(paths[0])}: this is one model; give a class, or several models"
+            )
+        return loaded
+    if any(map(is_frame, paths)):
+        raise InputError("data frames have no names: `load` each, and make a `HypothesisClass`")
+    names = [Path(place_of(path)).stem for path in paths]
+    if len(set(names)) < len(names):
+        names = list(map(str, paths))
+    require_distinct("hypothesis", names)
+    return HypothesisClass({name: open_model(path, options) for name, path in zip(names, paths)})
+
+
+def load_any(
+    model: "FilePath | DataFrame",
+    *,
+    advisor: FilePath | PolicyLike | None = None,
+    reward: str | None = None,
+    goal: Condition | None = None,
+    reach: Condition | None = None,
+    avoid: Condition | None = None,
+    until: Condition | None = None,
+    minimize: bool = False,
+    property: str | None = None,
+    initial: Name | None = None,
+    hypothesis: Name | None = None,
+    constants: str | Mapping[str, object] | None = None,
+    terminal: Terminal | None = None,
+    env_args: Mapping[str, object] | None = None,
+    columns: Columns | None = None,
+    axes: str | None = None,
+    normalize: bool = False,
+    literal: bool = False,
+) -> MDP | HypothesisClass:
+    """Read a model or a class, whichever the file holds. The arguments are those of `load`.
+
+    Returns:
+        A class if the file holds one and no `hypothesis` is chosen, and otherwise a model.
+
+    >>> import drlexact as dx
+    >>> type(dx.load_any("example:two_doors_class")).__name__
+    'HypothesisClass'
+    """
+    return open_any(model, _options(locals()), advisor)
+
+
+def load_advisor(
+    path: FilePath,
+    mdp: MDP,
+    *,
+    columns: Columns | None = None,
+    literal: bool = False,
+    normalize: bool = False,
+) -> Policy:
+    """Read an advisor, or any other stationary policy.
+
+    Args:
+        path: A native file, a table, or an .npy, .npz or .mat file with one array.
+        mdp: The model that the policy is for.
+        columns: What a table calls its columns, as for `load`.
+        literal: Whether to take every decimal as written.
+        normalize: Whether to divide each state's numbers by their sum, as for counts.
+
+    Returns:
+        The policy, checked against the model.
+
+    >>> import tempfile, drlexact as dx
+    >>> doors = dx.load("example:two_doors")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     dx.save(dx.analyze(doors).policy, f"{folder}/best.csv")
+    ...     dx.load_advisor(f"{folder}/best.csv", doors)["s1"]
+    {'a': Fraction(1, 1)}
+    """
+    row_view(mdp)
+    if not isinstance(path, str | os.PathLike):
+        raise wrong_kind("the name of a file", path)
+    return open_advisor(path, mdp, _options(locals()))
+
+
+def _options(arguments: Mapping[str, Any]) -> Options:
+    """The reading options among the arguments of a call."""
+    return Options(**{f.name: arguments[f.name] for f in fields(Options) if f.name in arguments})

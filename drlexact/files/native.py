@@ -1,0 +1,167 @@
+"""The native JSON and YAML files: models, advisors and hypothesis classes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from drlexact import build
+from drlexact.build.mappings import tabulate
+from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
+from drlexact.build.source import Options, Source
+from drlexact.errors import InputError, described, located
+from drlexact.files.describing import describe
+from drlexact.files.splicing import with_entry
+from drlexact.inputs.documents import (
+    document_text,
+    keyed,
+    parse_document,
+    read_document,
+    require_version,
+)
+from drlexact.inputs.streams import read_text
+from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
+from drlexact.model.names import name_of, named, require_distinct
+from drlexact.model.policy import PolicyLike
+from drlexact.model.view import row_view
+from drlexact.results.result import plain
+
+VERSION = 1
+_ABOUT = ("version", "$schema", "description")
+# In a class, some keys stand at the top, some in each hypothesis, and some in either place.
+_SHARED = ("states", "actions", "initial", "grid")
+_EITHER = ("absorbing", "rewards", "labels", *PROVENANCE_KEYS)
+_OWN = ("transitions", "advisor")
+_TABULATED = (*_SHARED, "absorbing", "rewards", "labels", "transitions")
+
+
+class ClassSource(NamedTuple):
+    """A class as it was read: its hypotheses by name, and the keywords for `HypothesisClass`."""
+
+    sources: dict[str, Source]
+    parameters: dict[str, Any]
+
+
+def read(path: Path, options: Options) -> Source | ClassSource:
+    """The model or the class in a native file."""
+    document = read_document(path)
+    if not is_class(document):
+        return read_model(document, options)
+    options.refuse("constants")
+    return read_class(document)
+
+
+def is_class(document: object) -> bool:
+    """Whether a native document holds a class, and not one model."""
+    return isinstance(document, dict) and "hypotheses" in (key.strip().lower() for key in document)
+
+
+def read_model(document: object, options: Options | None = None) -> Source:
+    """The model in a document. A parametric one gets its values from `options.constants`."""
+    source, ranges = read_with_ranges(document)
+    options = options or Options()
+    if ranges is not None:
+        return build.parameters.instantiated(source, ranges, options)
+    options.refuse("constants")
+    return source
+
+
+def read_with_ranges(document: object) -> tuple[Source, Any]:
+    """The model with its numbers as written, and its `ranges` if it is parametric."""
+    entries = keyed(document, (*_ABOUT, *_SHARED, *_EITHER, *_OWN, "ranges"), ["transitions"])
+    require_version(entries, VERSION)
+    return _source(entries), entries.get("ranges")
+
+
+def read_class(document: object) -> ClassSource:
+    """The class in a document."""
+    shared = keyed(
+        document, (*_ABOUT, *_SHARED, *_EITHER, "hypotheses", "parameters"), ["hypotheses"]
+    )
+    require_version(shared, VERSION)
+    if not isinstance(shared["hypotheses"], list):
+        raise InputError(f"hypotheses: expected a list, found {described(shared['hypotheses'])}")
+    names, sources, prior = [], [], []
+    for number, hypothesis in enumerate(shared["hypotheses"], 1):
+        with located(f"hypothesis {number}"):
+            own = keyed(hypothesis, ("name", "prior", *_OWN, *_EITHER), ["name", "transitions"])
+            names.append(name_of(own["name"]))
+        with located("hypothesis", names[-1]):
+            sources.append(_source(shared | own))
+        prior.append(own.get("prior"))
+    require_distinct("hypothesis", names)
+    with located("parameters"):
+        parameters = keyed(
+            shared.get("parameters", {}), ("gamma", "eta", "episode_length", "epsilon")
+        )
+    if any(chance is not None for chance in prior):
+        parameters["prior"] = dict(zip(names, prior))
+    return ClassSource(dict(zip(names, sources)), parameters)
+
+
+def read_advisor(path: Path, mdp: MDP) -> PolicyLike:
+    """A bare mapping by state, a list, or the `advisor` entry of any native file."""
+    document = read_document(path)
+    if isinstance(document, list):
+        return document
+    for key, value in named("state", document).items():
+        is_state = key in row_view(mdp).state_index and "version" not in document
+        if key.lower() == "advisor" and not is_state:
+            require_version(document, VERSION)
+            return value
+    return document
+
+
+def _source(entries: dict[str, Any]) -> Source:
+    table = tabulate(**{key: entries[key] for key in _TABULATED if key in entries})
+    restore(table, entries)
+    return Source(table, advisor=entries.get("advisor"))
+
+
+def model_document(mdp: MDP) -> dict[str, Any]:
+    """The data in a model's file."""
+    return {"version": VERSION, **describe(mdp), **provenance(mdp)}
+
+
+def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
+    """The text of a model's file."""
+    return {path: [document_text(model_document(mdp), path)]}
+
+
+def advisor_text(choices: Mapping[str, Mapping[str, Fraction]], path: Path) -> str:
+    """The text of an advisor's file."""
+    return document_text({"version": VERSION, "advisor": choices}, path)
+
+
+def text_with_advisor(path: Path, choices: Mapping[str, Mapping[str, Fraction]]) -> str:
+    """The text of the model's file at `path`, with only its advisor replaced."""
+    text, rows = read_text(path), plain(choices)
+    before = parse_document(text, path)
+    changed = with_entry(text, "advisor", rows)
+    expected = {k: rows if k.strip().lower() == "advisor" else v for k, v in before.items()}
+    if parse_document(changed, path) != expected:
+        raise InputError("its advisor cannot be replaced alone; write to another file")
+    return changed
+
+
+def class_text(hypotheses: HypothesisClass, path: Path) -> str:
+    """The text of a class's file. What all hypotheses agree on is written once."""
+    models = {name: describe(mdp) | provenance(mdp) for name, mdp in hypotheses.items()}
+    first = next(iter(models.values()))
+    shared = {
+        key: value
+        for key, value in first.items()
+        if key in _SHARED or (key in _EITHER and all(m.get(key) == value for m in models.values()))
+    }
+    prior = hypotheses.prior or {}
+    entries = [
+        {"name": name}
+        | ({"prior": prior[name]} if prior else {})
+        | {key: value for key, value in model.items() if key not in (*shared, *_SHARED)}
+        for name, model in models.items()
+    ]
+    parameters = {k: v for k, v in asdict(hypotheses.parameters).items() if v is not None}
+    document = {"version": VERSION, **shared, "parameters": parameters, "hypotheses": entries}
+    return document_text(document, path)

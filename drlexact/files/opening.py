@@ -1,0 +1,144 @@
+"""From a model's name and the reading options, through its format's reader, to the model."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from drlexact import build, files
+from drlexact.build.source import Options, Source
+from drlexact.errors import InputError, Option, listed, located, unknown, wrong_kind
+from drlexact.files.native import ClassSource
+from drlexact.files.registry import SPECIFIC_OPTIONS, TABLE, find_format, format_of
+from drlexact.inputs.streams import FilePath, note_input
+from drlexact.model.frames import header_and_rows, is_frame
+from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
+from drlexact.model.policy import Policy, PolicyLike
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def open_model(
+    model: "FilePath | DataFrame", options: Options, advisor: FilePath | PolicyLike | None = None
+) -> MDP:
+    """As `open_any`, where a class is an error."""
+    loaded = open_any(model, options, advisor)
+    if isinstance(loaded, HypothesisClass):
+        raise InputError(
+            f"{place_of(model)}: this is a class; give ",
+            Option("hypothesis"),
+            f" with one of {listed(loaded)}",
+        )
+    return loaded
+
+
+def open_any(
+    model: "FilePath | DataFrame", options: Options, advisor: FilePath | PolicyLike | None = None
+) -> MDP | HypothesisClass:
+    """What `load_any` gives for these options."""
+    advisor_file = advisor if isinstance(advisor, str | os.PathLike) else None
+    # The option `columns` describes the model if that is a table, and otherwise the advisor.
+    for_model = options
+    if advisor_file is not None and _is_table(advisor_file) and not _is_table(model):
+        for_model = replace(options, columns=None)
+    else:
+        options = replace(options, columns=None)
+    with located(place_of(model)):
+        loaded = _read(model, for_model)
+    if advisor is None:
+        return loaded
+    if not isinstance(loaded, MDP):
+        raise InputError(f"{model}: an advisor fits one model; give ", Option("hypothesis"))
+    if isinstance(advisor, str | os.PathLike):
+        advisor = open_advisor(advisor, loaded, options)
+    return loaded.with_advisor(advisor, literal=options.literal, normalize=options.normalize)
+
+
+def open_advisor(path: FilePath, mdp: MDP, options: Options) -> Policy:
+    """What `load_advisor` gives for these options."""
+    with located(path):
+        choices = read_advisor_choices(path, mdp, options)
+        if options.constants:
+            choices = build.parameters.instantiated_advisor(choices, options)
+        return Policy(mdp, choices, literal=options.literal, normalize=options.normalize)
+
+
+def place_of(model: object) -> str:
+    """What messages call the model."""
+    if is_frame(model):
+        return "the data frame"
+    if not isinstance(model, str | os.PathLike):
+        raise wrong_kind("the name of a file, or a data frame", model)
+    return os.fspath(model)
+
+
+def _is_table(model: object) -> bool:
+    format = TABLE if is_frame(model) else find_format(place_of(model), "read_model")
+    return format is not None and "columns" in format.options
+
+
+def _read(model: Any, options: Options) -> MDP | HypothesisClass:
+    found: Source | ClassSource
+    if is_frame(model):
+        _refuse_all_but(TABLE.options, options)
+        found = files.tables.source_of(*header_and_rows(model), options)
+    elif os.fspath(model).startswith("gym:"):
+        _refuse_all_but(("terminal", "env_args"), options)
+        options.refuse("hypothesis")
+        environment = build.gym.make(os.fspath(model).removeprefix("gym:"), options.env_args)
+        found = build.gym.read(environment, options)
+    else:
+        note_input(path := model_path(model))
+        format = format_of(path, "read_model")
+        _refuse_all_but(format.options, options)
+        assert format.read_model
+        found = format.read_model(path, options)
+    if isinstance(found, ClassSource):
+        return _build_class(found, options)
+    options.refuse("hypothesis")
+    return found.build(options)
+
+
+def _refuse_all_but(accepted: tuple[str, ...], options: Options) -> None:
+    options.refuse(*(name for name in SPECIFIC_OPTIONS if name not in accepted))
+
+
+def _build_class(found: ClassSource, options: Options) -> MDP | HypothesisClass:
+    def build(name: str) -> MDP:
+        with located("hypothesis", name):
+            return found.sources[name].build(options)
+
+    if options.hypothesis is None:
+        return HypothesisClass({name: build(name) for name in found.sources}, **found.parameters)
+    if str(options.hypothesis) not in found.sources:
+        raise unknown("hypothesis", options.hypothesis, found.sources)
+    return build(str(options.hypothesis))
+
+
+def read_advisor_choices(path: FilePath, mdp: MDP, options: Options | None = None) -> PolicyLike:
+    """The choices in an advisor's file, with their numbers as written."""
+    note_input(path)
+    format, options = format_of(Path(path), "read_advisor"), options or Options()
+    if "columns" not in format.options:
+        options.refuse("columns")
+    assert format.read_advisor
+    return format.read_advisor(Path(path), mdp, options)
+
+
+def model_path(model: FilePath) -> Path:
+    """The file that a path or `example:NAME` stands for."""
+    if not os.fspath(model).startswith("example:"):
+        return Path(model)
+    name = os.fspath(model).removeprefix("example:").lower().replace("-", "_")
+    if name not in example_files():
+        raise unknown("example", name, example_files())
+    return example_files()[name]
+
+
+def example_files() -> dict[str, Path]:
+    """The file of each bundled example, by name."""
+    return {path.stem: path for path in sorted(EXAMPLES.glob("*.yaml"))}

@@ -1,0 +1,215 @@
+"""From a table with a row for each transition, or for each advised action, to a model."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from drlexact.build.columns import Coded
+from drlexact.build.provenance import restore
+from drlexact.build.source import Options, Source
+from drlexact.build.table import Positions, Table
+from drlexact.errors import InputError, listed, quoted, unknown
+from drlexact.exact.matrix import starts_of
+from drlexact.exact.rationals import Indices
+from drlexact.files.tables import slips
+from drlexact.files.tables.cells import name_in
+from drlexact.files.tables.header import Columns, Naming, find_layout
+from drlexact.files.tables.sheet import Sheet, read_sheet, sheet_of
+from drlexact.inputs.streams import read_text
+
+LABEL_SEPARATOR = ";"
+_ADVISOR_COLUMNS = ("state", "action")
+_MODEL_COLUMNS = (*_ADVISOR_COLUMNS, "next_state", "probability")
+_EXPORT_HEADER = re.compile(
+    rb"state(.)action\1(probability|next_state\1probability\1reward(\1advisor)?)\r\n"
+)
+_FRACTION = re.compile(r"-?[0-9]+(/[0-9]+)?")
+
+
+def read_model(path: Path, options: Options) -> Source:
+    """The model in a transition table."""
+    return _source(_sheet_in(path, _MODEL_COLUMNS, options.columns))
+
+
+def source_of(titles: Sequence[str], rows: Iterable[Sequence[object]], options: Options) -> Source:
+    """The model in a data frame's header and rows."""
+    return _source(sheet_of(titles, rows, _MODEL_COLUMNS, options.columns))
+
+
+def read_advisor(path: Path, columns: Columns | None) -> dict[str, dict[str, str]]:
+    """`{state: {action: probability}}`, from an advisor's table or a model's `advisor` column."""
+    sheet = _sheet_in(path, _ADVISOR_COLUMNS, columns)
+    _fill_merged_names(sheet)
+    column = next((name for name in ("advisor", "probability") if name in sheet.cells), None)
+    if column is not None:
+        return _advice(sheet, sheet.numbers(column, empty=""), may_repeat=column == "advisor")
+    if "count" in sheet.cells:  # Counts become probabilities under `normalize`.
+        return _advice(sheet, sheet.numbers("count", empty=""), may_repeat=False)
+    for title in [*sheet.numeric, *sheet.cells.keys() & {"cost"}]:
+        raise InputError(f"is the column {quoted(title)} the probability? If so, name it that")
+    return _advice(sheet, ["1"] * len(sheet.lines), may_repeat=False)
+
+
+def kind_of(text: str) -> Literal["model", "advisor"] | None:
+    """What the table that starts with `text` holds, if it is no more than a model or an advisor."""
+    roles = find_layout(text, _ADVISOR_COLUMNS, Naming()).header.roles
+    if set(_MODEL_COLUMNS) <= set(roles):
+        return "model"
+    return "advisor" if set(roles) == {*_ADVISOR_COLUMNS, "probability"} else None
+
+
+def _sheet_in(path: Path, required: Sequence[str], columns: Columns | None) -> Sheet:
+    sheet = read_sheet(read_text(path), required, columns)
+    if path.is_file():  # A pipe cannot be read twice.
+        with open(path, "rb") as file:
+            has_header = _EXPORT_HEADER.match(file.read(100)) is not None
+        numbers = (cell for column in ("probability", "reward") for cell in sheet.distinct(column))
+        sheet.is_export = has_header and all(map(_FRACTION.fullmatch, numbers))
+    return sheet
+
+
+def _source(sheet: Sheet) -> Source:
+    slips.refuse_episode_ends(sheet)
+    notes = _fill_merged_names(sheet)
+    sources, successors = _state_names(sheet)
+    slips.refuse_comments(sheet, successors)
+    slips.refuse_wildcard_states(sheet, successors)
+    slips.refuse_twins(sheet, sources, successors)
+    notes += slips.check_wildcard_actions(sheet, sources)
+    states, owners = _numbered(sources)
+    targets = np.fromiter(map(states.__getitem__, successors), np.int64, len(successors))
+    actions = sheet.names("action")
+    notes += slips.similar_actions(actions)
+    action_index, choices = _numbered(actions)
+    _, firsts, pairs = np.unique(
+        owners * len(action_index) + choices, return_index=True, return_inverse=True
+    )
+    # Rows are grouped by state, and then by action in the order of first appearance.
+    order = np.lexsort((firsts[pairs], owners))
+    is_first = np.diff(pairs[order], prepend=-1) != 0
+    rows = order[is_first].tolist()
+    if sheet.others:
+        slips.refuse_repeats(sheet, pairs * len(states) + targets)
+    if unread := [*sheet.others, *sheet.cells.keys() & {"count"}]:
+        notes.append(f"these columns have unknown names and were not read: {listed(unread)}")
+
+    def ordered(values: list[str]) -> Coded:
+        spellings, codes = _numbered(values)
+        return Coded(list(spellings), codes[order])
+
+    table = Table(
+        states=list(states),
+        initial=0,
+        first_rows=starts_of(np.bincount(owners[rows])),
+        row_actions=[actions[row] for row in rows],
+        first_entries=np.append(np.flatnonzero(is_first), len(order)),
+        targets=targets[order],
+        probabilities=ordered(sheet.numbers("probability")),
+        row_lines=[sheet.lines[row] for row in rows],
+        entry_lines=np.array(sheet.lines)[order],
+        labels=_labels(sheet.cells.get("labels", ()), owners),
+        notes=notes,
+    )
+    restore(table, _provenance(sheet, sources, actions, successors))
+
+    def choose(column: str) -> None:
+        table.notes += slips.check_empty_amounts(sheet, column, sources)
+        table.entry_rewards = ordered(sheet.numbers(column, empty="0"))
+        table.objective = replace(table.objective, minimize=column == "cost")
+
+    amounts = (column for column in ("reward", "cost") if column in sheet.cells)
+    source = Source(table, {column: partial(choose, column) for column in amounts})
+    if any(map(str.strip, sheet.cells.get("advisor", ()))):
+        source.advisor = _advice(sheet, sheet.numbers("advisor", empty=""), may_repeat=True)
+    return source
+
+
+def _fill_merged_names(sheet: Sheet) -> list[str]:
+    """Give an empty state, or an empty action within a state, the name above it. Returns notes."""
+    if all(map(str.strip, [*sheet.distinct("state"), *sheet.distinct("action")])):
+        return []
+    states, actions = list(sheet.cells["state"]), list(sheet.cells["action"])
+    for row in range(1, len(states)):
+        if not states[row].strip():
+            states[row] = states[row - 1]
+        if not actions[row].strip() and states[row] == states[row - 1]:
+            actions[row] = actions[row - 1]
+    sheet.replace("state", states)
+    sheet.replace("action", actions)
+    return ["an empty state or action was read as the one above it, as in merged cells"]
+
+
+def _state_names(sheet: Sheet) -> tuple[list[str], list[str]]:
+    """The state and the next state of each row."""
+    sources, successors = sheet.names("state"), sheet.names("next_state")
+    states = dict.fromkeys(sources)
+    strangers = [state for state in dict.fromkeys(successors) if state not in states]
+    if not strangers:
+        return sources, successors
+    # pandas turns a column of integers into floats as soon as it has held one missing value.
+    whole = {name: re.sub(r"^(-?[0-9]+)\.0+$", r"\1", name) for name in {*states, *strangers}}
+    known = {whole[state] for state in states}
+    for state in strangers:
+        if whole[state] not in known or len(known) < len(states):
+            line, cause = sheet.lines[successors.index(state)], unknown("next state", state, states)
+            raise InputError(f"line {line}: {cause} (every state needs a row of its own)")
+    return [whole[state] for state in sources], [whole[state] for state in successors]
+
+
+def _numbered(names: list[str]) -> tuple[dict[str, int], Indices]:
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
+    return dict(numbers), codes
+
+
+def _labels(cells: Sequence[str], owners: Indices) -> dict[str, Positions]:
+    """A state has the labels in any of its rows."""
+    labels: dict[str, set[int]] = {}
+    for cell, state in dict.fromkeys(zip(cells, owners.tolist())):
+        for label in filter(None, map(name_in, cell.split(LABEL_SEPARATOR))):
+            labels.setdefault(label, set()).add(state)
+    return {label: sorted(states) for label, states in labels.items()}
+
+
+def _provenance(
+    sheet: Sheet, sources: list[str], actions: list[str], successors: list[str]
+) -> dict[str, Any]:
+    """The objective and the rounding, from the columns that `convert` writes for them."""
+    entries: dict[str, Any] = {}
+    kinds = sorted({cell.strip() for cell in sheet.cells.get("objective_kind", ())} - {""})
+    if len(kinds) > 1:
+        raise InputError(f"a model has one objective_kind, not {listed(kinds)}")
+    if kinds:
+        entries["objective"] = {"kind": kinds[0].lower()}
+    for column, key in (("probability_rounding", "transitions"), ("reward_rounding", "rewards")):
+        radii = sheet.numbers(column, empty="") if column in sheet.cells else []
+        for state, action, successor, radius in zip(sources, actions, successors, radii):
+            if radius:
+                row = entries.setdefault("rounding", {}).setdefault(key, {}).setdefault(state, {})
+                if key == "rewards":
+                    row[action] = radius
+                else:
+                    row.setdefault(action, {})[successor] = radius
+    return entries
+
+
+def _advice(sheet: Sheet, chances: list[str], may_repeat: bool) -> dict[str, dict[str, str]]:
+    advice: dict[str, dict[str, str]] = {}
+    for line, state, action, chance in zip(
+        sheet.lines, sheet.names("state"), sheet.names("action"), chances
+    ):
+        if chance:
+            row = advice.setdefault(state, {})
+            if action in row and not (may_repeat and row[action] == chance):
+                cause = f"state {quoted(state)}, action {quoted(action)} is given twice"
+                extra = f" (unknown column {listed(sheet.others)})" if sheet.others else ""
+                raise InputError(f"line {line}: {cause}{extra}")
+            row[action] = chance
+    return advice

@@ -1,0 +1,146 @@
+"""The index and the binary arrays in a UMB file, which is a tar archive and may be compressed."""
+
+import json
+import lzma
+import tarfile
+import zlib
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gmpy2 import mpq
+from numpy.typing import NDArray
+
+from drlexact.errors import InputError, quoted
+from drlexact.exact.rationals import Indices, Mask
+from drlexact.inputs.streams import reading, require_small
+from drlexact.prism.conventions import require_discrete
+from drlexact.prism.language.program import Variable
+from drlexact.prism.states.levels import Levels
+
+_INDEX = "index.json"
+
+
+class Archive:
+    """The members of a UMB file; with `only`, just the index and the names that start so."""
+
+    def __init__(self, path: Path, only: str = "") -> None:
+        self._files: dict[str, bytes] = {}
+        total = 0
+        try:
+            with reading(), tarfile.open(path) as archive:
+                for item in archive:
+                    name = item.name.removeprefix(".").removeprefix("/")
+                    if item.isfile() and (name == _INDEX or name.startswith(only)):
+                        require_small(total := total + item.size)
+                        self._files[name] = archive.extractfile(item).read()  # type: ignore[union-attr]
+            self.index: dict[str, Any] = json.loads(self._bytes(_INDEX))
+        except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError):
+            raise InputError("this is not a UMB file, or it is cut off") from None
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+            raise InputError(f"its {_INDEX} is not JSON") from None
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._files
+
+    def count(self, entities: str) -> int:
+        """The number of "states", "choices" or "branches"."""
+        count = self.index["transition-system"][f"#{entities}"]
+        if type(count) is not int or count < 1:
+            raise InputError(f"its {_INDEX} gives {quoted(count)} {entities}")
+        return count
+
+    def _bytes(self, name: str, length: int | None = None) -> bytes:
+        if name not in self._files:
+            raise InputError(f"it lacks {name}")
+        if length not in (None, found := len(self._files[name])):
+            raise InputError(f"its {name} has {found:,} bytes, where the index implies {length:,}")
+        return self._files[name]
+
+    def integers(self, name: str, count: int, size: int = 8) -> Indices:
+        return np.frombuffer(self._bytes(name, count * size), f"<u{size}").astype(np.int64)
+
+    def starts(self, name: str, count: int, total: int) -> Indices:
+        """Where each of `count` runs of `total` items starts. Without the file, each has one."""
+        if name not in self and count == total:
+            return np.arange(count + 1)
+        starts = self.integers(name, count + 1)
+        if starts[0] or starts[-1] != total or (np.diff(starts) < 0).any():
+            raise InputError(f"its {name} does not rise from 0 to {total:,}")
+        return starts
+
+    def bits(self, name: str, count: int) -> Mask:
+        """Without the file, none is set."""
+        if name not in self:
+            return np.zeros(count, dtype=bool)
+        data = np.frombuffer(self._bytes(name, -(-count // 64) * 8), np.uint8)
+        return np.unpackbits(data, count=count, bitorder="little").view(bool)
+
+    def numbers(self, name: str, count: int, declared: dict[str, Any]) -> Levels:
+        """Floats or rationals, as the type that is `declared` says."""
+        if (kind := declared["type"]).endswith("interval"):
+            require_discrete("IMDP")
+        if kind == "double":
+            floats = np.frombuffer(self._bytes(name, 8 * count), "<f8")
+            values, codes = np.unique(floats, return_inverse=True)
+            return Levels(values.tolist(), codes)
+        if kind != "rational":
+            raise InputError(f"its {name} has the type {quoted(kind)}, not double or rational")
+        half = declared.get("size", 128) // 16
+        pairs = np.frombuffer(self._bytes(name, 2 * half * count), f"V{2 * half}")
+        values, codes = np.unique(pairs, return_inverse=True)
+        parts = [
+            (int.from_bytes(v[:half], "little", signed=True), int.from_bytes(v[half:], "little"))
+            for v in values.tolist()
+        ]
+        if not all(bottom for _, bottom in parts):
+            raise InputError(f"its {name} has a fraction with the denominator 0")
+        return Levels([mpq(*part) for part in parts], codes)
+
+    def strings(self, folder: str, count: int) -> list[str]:
+        text = self._bytes(f"{folder}/strings.bin")
+        starts = self.starts(f"{folder}/string-mapping.bin", count, len(text)).tolist()
+        with reading():
+            return [text[first:stop].decode() for first, stop in pairwise(starts)]
+
+    def variables(self) -> Iterator[tuple[Variable, NDArray[Any]]]:
+        """The Boolean and integer variables that all states have, with their values."""
+        classes = self.index.get("valuations", {}).get("states", {}).get("classes", ())
+        if len(classes) != 1:
+            return
+        fields = classes[0]["variables"]
+        ends = np.cumsum([0, *map(_field_size, fields)]).tolist()
+        count, width = self.count("states"), ends[-1] // 8
+        if not width:
+            return
+        data = self._bytes("valuations/states/valuations.bin", count * width) + bytes(8)
+        for item, first, stop in zip(fields, ends, ends[1:]):
+            kind = item.get("type", {}).get("type")
+            if kind in ("bool", "int", "uint") and not item.get("is-optional"):
+                column = _bit_field(data, count, width, first, stop - first, kind == "int")
+                if kind == "bool":
+                    yield Variable(item["name"], is_bool=True), column != 0
+                else:
+                    column += item.get("offset", 0)
+                    yield Variable(item["name"], int(column.min()), int(column.max())), column
+
+
+def _field_size(item: dict[str, Any]) -> int:
+    if "padding" in item:
+        return item["padding"]
+    default = {"bool": 1, "rational": 128}.get(item["type"]["type"], 64)
+    return item["type"].get("size", default) + bool(item.get("is-optional"))
+
+
+def _bit_field(data: bytes, count: int, width: int, first: int, size: int, signed: bool) -> Indices:
+    """One field of each record of `width` bytes. The data has 8 bytes to spare at its end."""
+    if not 0 < size <= 64:
+        raise InputError(f"a variable has {size} bits, and from 1 to 64 can be read")
+    byte, shift = divmod(first, 8)
+    value = np.ndarray(count, "<u8", data, byte, (width,)) >> shift
+    if shift + size > 64:
+        value |= np.ndarray(count, "<u8", data, byte + 1, (width,)) << (8 - shift)
+    value <<= 64 - size
+    return value.view(np.int64) >> (64 - size) if signed else (value >> (64 - size)).view(np.int64)

@@ -1,9 +1,0 @@
-from . import advisors as advisors
-from . import arrays as arrays
-from . import drn as drn
-from . import gym as gym
-from . import native as native
-from . import parametric as parametric
-from . import programs as programs
-from . import tables as tables
-from . import tra as tra

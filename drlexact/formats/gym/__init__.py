@@ -1,5 +1,0 @@
-"""Gymnasium's environments: those with a transition table, and deterministic simulators."""
-
-from drlexact.formats.gym.tabular import from_gymnasium, make, read
-
-__all__ = ["from_gymnasium", "make", "read"]

@@ -1,6 +1,0 @@
-"""Transition tables and advisor tables: CSV and TSV files, and data frames."""
-
-from drlexact.formats.tables.reading import kind_of, read_advisor, read_model, source_of
-from drlexact.formats.tables.writing import advisor_lines, model_files
-
-__all__ = ["advisor_lines", "kind_of", "model_files", "read_advisor", "read_model", "source_of"]

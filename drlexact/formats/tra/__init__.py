@@ -1,6 +1,0 @@
-"""PRISM's explicit files: a .tra, with the .sta, .lab, .srew and .trew files beside it."""
-
-from drlexact.formats.tra.reading import read_model
-from drlexact.formats.tra.writing import is_own, model_files
-
-__all__ = ["is_own", "model_files", "read_model"]

@@ -1,0 +1,1 @@
+"""Reading bytes, JSON and YAML within the limits of size and nesting."""

@@ -1,0 +1,1 @@
+"""The JANI format, read as a program of guarded commands."""

@@ -1,0 +1,127 @@
+"""From a program to a table: its states, probabilities, labels, rewards and property."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from drlexact.build.source import Options, Source
+from drlexact.build.table import Table
+from drlexact.errors import InputError, Option, located
+from drlexact.exact.rationals import Indices, Mask
+from drlexact.prism.conventions import self_loop_note
+from drlexact.prism.language.expressions import FALSE, nesting_limited
+from drlexact.prism.language.program import Program, Question, Reward, deadlock
+from drlexact.prism.rows.actions import named_rows, named_states
+from drlexact.prism.rows.missed_goals import charge_for_missing
+from drlexact.prism.rows.probabilities import put_probabilities
+from drlexact.prism.rows.rewards import put_rewards
+from drlexact.prism.rows.starts import add_start
+from drlexact.prism.search.reachable import StateSpace, search
+from drlexact.prism.search.steps import SELF_LOOP
+from drlexact.prism.states.evaluation import holds_in
+from drlexact.prism.states.levels import Levels
+from drlexact.prism.states.state_conditions import StateVariables
+
+
+def source_of(program: Program, options: Options, question: Question | None) -> Source:
+    """The model that a program describes, made to answer `question` if there is one."""
+    # The states past a goal do not matter, unless the run is to start among them.
+    is_final = question.is_settled if question and options.initial is None else FALSE
+    space = search(program, is_final)
+    table = _unweighted(program, space)
+    # A model checker takes every decimal as written, so for a property they are exact too.
+    rounded = () if question else program.scope.long_decimals
+    stuck = (space.row_synchronisations[space.first_rows[:-1]] == SELF_LOOP).nonzero()[0]
+    if is_final is not FALSE:  # A final state has a self-loop even if commands are enabled in it.
+        stuck = stuck[holds_in(space.states.take(stuck), deadlock(program.synchronisations))]
+    if len(stuck):
+        table.notes.append(self_loop_note(len(stuck)))
+    put_probabilities(table, space, options, program.is_chain, rounded)
+    state_labels = {
+        "deadlock": stuck,
+        **_labels(program, space),
+        "init": np.arange(space.initial_count),
+    }
+
+    def choose(name: str, reward: Callable[[], Reward]) -> None:
+        with located("reward structure", name), nesting_limited():
+            put_rewards(table, space, program, reward(), rounded)
+
+    if question is None:
+        rewards = {name: partial(choose, name, own) for name, own in program.rewards.items()}
+        return Source(table, rewards, state_labels)
+    with located("property", options.property):
+        if has_start := space.initial_count > 1 and options.initial is None:
+            question = _filtered(question, program.is_chain, space.initial_count)
+        sets = _asked(table, space, program, question)
+    if has_start:
+        add_start(table, StateVariables(space.states, program.scope), space.initial_count)
+        sets = {option: np.append(states, False) for option, states in sets.items()}
+        state_labels["init"] = np.array([len(space.states)])
+    return Source(table, None, state_labels, implied={"minimize": question.minimize, **sets})
+
+
+def _filtered(question: Question, is_chain: bool, initial_count: int) -> Question:
+    """The question for a model in which the first choice is that of the initial state."""
+    minimize = question.filter == "min"
+    if question.filter not in ("min", "max"):
+        cause = "no filter asks for their least or greatest value"
+    elif is_chain or minimize == question.minimize:
+        return replace(question, minimize=minimize)
+    else:
+        cause = f"its filter takes the {question.filter} where its policy does the opposite"
+    raise InputError(
+        f"the model has {initial_count:,} initial states, and {cause}; choose one with ",
+        Option("initial"),
+    )
+
+
+def _unweighted(program: Program, space: StateSpace) -> Table:
+    """The table without its numbers. In a Markov chain, the rows of each state become one."""
+    names = [label for label, _ in program.synchronisations] + [""]
+    steps = space.row_synchronisations
+    labels = Levels(names, np.where(steps == SELF_LOOP, len(names) - 1, steps))
+    first_rows, first_entries = space.first_rows, space.first_entries
+    actions, row_actions = (named_states if program.is_chain else named_rows)(labels, first_rows)
+    if program.is_chain:
+        first_rows, first_entries = np.arange(len(first_rows)), first_entries[first_rows]
+    return Table(
+        states=space.states,
+        initial=0,
+        first_rows=first_rows,
+        row_actions=row_actions,
+        actions=actions,
+        first_entries=first_entries,
+        targets=space.targets,
+        probabilities=(),
+        variables=StateVariables(space.states, program.scope),
+        notes=list(program.notes),
+        distinct_names=not any("#" in name for name in names),  # `go#2` could be a label too.
+    )
+
+
+def _labels(program: Program, space: StateSpace) -> dict[str, Indices]:
+    labels = {}
+    for name in sorted(program.labels):
+        with located("label", name):
+            labels[name] = holds_in(space.states, program.scope.label(name)).nonzero()[0]
+    return labels
+
+
+def _asked(
+    table: Table, space: StateSpace, program: Program, question: Question
+) -> dict[str, Mask]:
+    """Put the question's reward into the table, and give its sets of states by their options."""
+    goal = None if question.goal is None else holds_in(space.states, question.goal)
+    if question.reward is None:
+        forbidden = holds_in(space.states, question.forbidden)
+        if goal is None:
+            return {"avoid": forbidden}
+        return {"reach": goal, "avoid": forbidden} if forbidden.any() else {"reach": goal}
+    put_rewards(table, space, program, question.reward, rounded=(), unrewarded=goal)
+    if goal is None:
+        return {}
+    charge_for_missing(table, goal, question.minimize and not program.is_chain)
+    return {"until": goal}

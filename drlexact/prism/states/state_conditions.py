@@ -1,0 +1,54 @@
+"""Conditions on a model that has been built, such as `"done" & x<3`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import chain
+from threading import Lock
+
+import numpy as np
+
+from drlexact.errors import InputError, located, quoted
+from drlexact.exact.rationals import Indices, Mask
+from drlexact.prism.language.expressions import nesting_limited
+from drlexact.prism.language.program import Variable
+from drlexact.prism.language.scope import Scope
+from drlexact.prism.language.syntax import Tokens
+from drlexact.prism.states.evaluation import holds_in
+from drlexact.prism.states.valuations import Layout, Valuations
+
+_resolving = Lock()  # A scope keeps what it has worked out, and models are shared among threads.
+
+
+@dataclass(frozen=True, eq=False)
+class StateVariables:
+    """The values of the variables in each state, and the names that the model's file defines."""
+
+    states: Valuations
+    scope: Scope
+    has_start: bool = False  # whether the last state is an added one, in which nothing holds
+
+    def where(self, expression: str, labels: Mapping[str, Indices]) -> Mask:
+        """The states in which an expression in PRISM's syntax holds."""
+        # Each label that is used becomes one more Boolean variable.
+        flags = {label: Variable(f'"{label}"', is_bool=True) for label in labels}
+        scope = Scope(self.scope, labels={label: flag.expression for label, flag in flags.items()})
+        with located(quoted(expression)):
+            with _resolving, nesting_limited():
+                tokens = Tokens(expression)
+                syntax = tokens.expression()
+                if tokens.peek().text == ",":
+                    raise InputError("no state has this name; to join conditions, write & or |")
+                tokens.expect("")
+                condition = scope.condition(syntax)
+            used = {flags[k]: labels[k] for k in labels if flags[k].name in condition.variables}
+            holds = holds_in(self._with(used), condition)
+        holds[-1] &= not self.has_start
+        return holds
+
+    def _with(self, flags: Mapping[Variable, Indices]) -> Valuations:
+        if not flags:
+            return self.states
+        count, slots = len(self.states), self.states.layout.slots
+        layout = Layout([*(slot.variable for slot in slots.values()), *flags])
+        columns = [(f.name, np.bincount(states, minlength=count)) for f, states in flags.items()]
+        return layout.packed(chain(columns, ((n, self.states.column(n)) for n in slots)), count)

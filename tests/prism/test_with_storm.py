@@ -1,0 +1,219 @@
+"""Storm as an independent answer, and as the source of proposals. These need the `storm` extra."""
+
+import importlib.util
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from fractions import Fraction as F
+from pathlib import Path
+
+import pytest
+
+import drlexact as dx
+from drlexact.prism.search import reachable, storm_process, storm_proposal
+from tests.files.test_round_trips import AWKWARD
+from tests.prism.test_jani import automaton, bounded, edge, model, op
+
+stormpy = pytest.importorskip("stormpy")
+QUERIES = [
+    f"{operator}{way}=? [ {path} ]"
+    for operator, path in [
+        ("P", 'F "goal"'),
+        ("P", '"free" U "goal"'),
+        ('R{"r"}', 'F "goal"'),
+        ('R{"r"}', "LRA"),
+        ("T", 'F "goal"'),
+        ("LRA", '"goal"'),
+    ]
+    for way in ("min", "max")
+]
+
+
+def random_program(generator):
+    """Two modules with shared and private commands. Doubles are exact on all its guards."""
+
+    def guard():
+        left, right = generator.choice(["x", "y", "x+y", "x-y"]), generator.randrange(4)
+        return f"{left}{generator.choice(['<', '<=', '>', '!=', '!=', '>='])}{right}"
+
+    def command(own):
+        chances = generator.choice([["1"], ["1/3", "2/3"], ["0.2", "0.3", "0.5"], ["x/4", "1-x/4"]])
+        values = [f"min({own}+1,3)", f"max({own}-1,0)", "3-x", "y", "0", f"({guard()}?1:2)"]
+        updates = " + ".join(f"{p}:({own}'={generator.choice(values)})" for p in chances)
+        return f"[{generator.choice(['', 'a', 'b', own * 2])}] {guard()} -> {updates};"
+
+    modules = "".join(
+        f"module m{v} {v} : [0..3]; [a] {guard()} -> ({v}'=3-{v}); "
+        f"{' '.join(command(v) for _ in range(generator.randint(1, 3)))} endmodule\n"
+        for v in "xy"
+    )
+    rewards = f"x>0 & {guard()} : x/2; [a] {guard()} : {generator.randrange(3)}; [] {guard()} : y;"
+    busy = "module idle [] true -> true; endmodule" if generator.random() < 0.3 else ""
+    goal = f'label "goal" = {guard()} & x+y>{generator.randrange(4)}; label "free" = x!=1;'
+    kind = generator.choice(["mdp", "mdp", "dtmc"])
+    return f'{kind} {modules} {busy} {goal} rewards "r" {rewards} endrewards'
+
+
+def storm_value(model, asked):
+    environment = stormpy.developer.get_exact_environment()
+    result = stormpy.model_checking(model, asked, environment=environment)
+    text = str(result[model.initial_states[0]]).split()[0]
+    return float("inf") if "inf" in text else F(text)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STORM_SEEDS", 15))))
+def test_a_property_gets_storms_answer_in_prism_and_in_jani(write, seed):
+    path = write("m.nm", random_program(random.Random(seed)))
+    text = "".join(f'"q{number}": {query};' for number, query in enumerate(QUERIES))
+    write("m.props", text)
+    program = stormpy.parse_prism_program(path, simplify=False)
+    properties = stormpy.parse_properties(text, program)
+    model = stormpy.build_model[stormpy.Rational](program)
+    translated, translations = program.to_jani(properties)
+    stormpy.io.export_jani_to_file(path.with_suffix(".jani"), translated, translations)
+    has_deadlock = any(True for _ in model.labeling.get_states("deadlock"))
+    for number, (query, asked) in enumerate(zip(QUERIES, properties)):
+        if has_deadlock and query.endswith("[ LRA ]"):
+            continue  # Storm drops the reward of a deadlock state, and PRISM does not.
+        key = "initial_total" if query[0] in "RT" and "F" in query else "initial_gain"
+        for file in (path, path.with_suffix(".jani")):
+            mdp = dx.load(file, property=f"q{number}")
+            assert getattr(dx.analyze(mdp), key) == storm_value(model, asked), (file, query)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("STORM_SEEDS", 15))))
+def test_a_least_total_with_free_cycles_is_storms_in_every_state(write, seed):
+    generator = random.Random(seed)
+    commands = [
+        f"[{generator.choice('fffpq')}] x={x} -> "
+        + "1/3:(x'={}) + 2/3:(x'={});".format(*generator.choices(range(8), [4] * 7 + [1], k=2))
+        for x in [*range(7)] * 3
+    ]
+    text = f"""mdp module m x : [0..7]; {" ".join(commands)} [p] x<3 -> (x'=7); [q] x=5 -> (x'=7);
+        endmodule label "end" = x=7; rewards [p] true : 9-x; [q] true : 1+x; endrewards"""
+    path, query = write("m.nm", text), 'Rmin=? [ F "end" ]'
+    write("m.props", query)
+    mdp = dx.load(path, property="1")
+    for state in mdp.states:
+        start = write("s.nm", f"{text} init {state} endinit")
+        program = stormpy.parse_prism_program(start, simplify=False)
+        model = stormpy.build_model[stormpy.Rational](program)
+        expected = storm_value(model, stormpy.parse_properties(query, program)[0])
+        assert dx.analyze(mdp).total[state] == expected
+
+
+@pytest.mark.parametrize(("count", "actions"), [(17, 0), (200, 0), (60, 3), (150, 40), (90, 70)])
+def test_jani_choices_come_in_storms_order(write, count, actions):
+    generator = random.Random(count)
+    labels = [{}, *({"action": f"a{k}"} for k in range(actions))]
+    edges = [
+        edge(("x", k + 1), guard=op("x", "=", 0), **generator.choice(labels)) for k in range(count)
+    ]
+    declared = [{"name": f"a{k}"} for k in generator.sample(range(actions), actions)]
+    syncs = [[f"a{k}"] for k in range(actions)]
+    document = model([bounded("x", count)], automaton("m", *edges), syncs=syncs, actions=declared)
+    for sync in document["system"]["syncs"]:
+        sync["result"] = sync["synchronise"][0]
+    path = write("m.jani", json.dumps(document))
+    options = stormpy.BuilderOptions(build_full=True)
+    valuations = stormpy.build_model(
+        stormpy.parse_jani_model(path)[0], options=options
+    ).state_valuations
+    x = next(variable for variable in valuations.get_all_variables() if variable.name == "x")
+    expected = [f"x={value}" for value in valuations.get_values_states(x)]
+    assert list(dx.load(path, goal="init").states) == expected
+
+
+def test_storm_reads_our_drn_and_we_read_its_umb(tmp_path):
+    for mdp in (AWKWARD, dx.load("example:frozen_lake")):
+        dx.save(mdp, path := tmp_path / f"{len(mdp.states)}.drn")
+        model = stormpy.build_model_from_drn[stormpy.Rational](path)
+        asked = stormpy.parse_properties("Rmax=? [LRA]")[0]
+        assert storm_value(model, asked) == dx.analyze(mdp).initial_gain
+    stormpy.io.export_to_umb(stormpy.build_model_from_drn(path), tmp_path / "m.umb")
+    assert dx.analyze(dx.load(tmp_path / "m.umb")).initial_gain == F(14, 17)
+
+
+CORRIDOR = """module m x : [-1..400] init 0; side : [0..2]; fixed : [0..5] init 4; odd : bool;
+[go] side=0 & x<400 -> 1/(x+2):true + 1-1/(x+2):(x'=x+1)&(odd'=mod(x,2)=0);
+EXTRA endmodule module n [go] true -> true; endmodule rewards true : x; endrewards"""
+
+
+@pytest.mark.parametrize(
+    ("extra", "proposed", "found"),
+    [
+        ("", 401, 401),
+        ("[] side=0 & floor(x*0.29)=58 & x<201 -> (side'=1);", 401, 402),
+        ("[] side=0 & floor(x*0.29)<58 & x>199 -> (side'=1);", 402, 401),
+        ("[] side=0 & floor(x*0.29)<58 & x>199 -> (side'=1); [] side=1 -> (side'=3);", 403, 401),
+    ],
+    ids=["right", "misses a state", "adds a state", "adds a faulty state"],
+)
+def test_storms_proposal_changes_no_result(prism, monkeypatch, extra, proposed, found):
+    sizes = []
+
+    def recorded(*arguments):
+        sizes.append(len(states := storm_proposal.proposed_states(*arguments)))
+        return states
+
+    monkeypatch.setattr(reachable, "proposed_states", recorded)
+    helped = prism(CORRIDOR.replace("EXTRA", extra))
+    assert (sizes, len(helped.states)) == ([proposed], found)
+    monkeypatch.undo()
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    assert helped == prism(CORRIDOR.replace("EXTRA", extra))
+
+
+def test_a_fault_deep_in_a_model_is_found_without_a_slow_search(prism, monkeypatch):
+    monkeypatch.setattr(reachable._Search, "finished", None)
+    with pytest.raises(dx.InputError, match="in state x=50000: an update sets x to 50001"):
+        prism(ENDLESS.replace("int", "[0..50000]"))
+
+
+def test_a_crash_in_storm_costs_only_time(prism, monkeypatch, write):
+    monkeypatch.setattr(storm_process, "__file__", str(write("crash.py", "raise SystemExit(1)")))
+    assert len(prism(CORRIDOR.replace("EXTRA", "")).states) == 401
+
+
+ENDLESS = "module m x : int; [] true -> (x'=x+1); endmodule rewards true : 1; endrewards"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
+def test_running_out_of_memory_in_storm_is_a_clear_error(prism, monkeypatch, write):
+    script = f"""import resource, runpy, stormpy
+pages = int(open("/proc/self/statm").read().split()[0])
+resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + 150 * 2**20,) * 2)
+runpy.run_path({storm_process.__file__!r}, run_name="__main__")"""
+    monkeypatch.setattr(storm_process, "__file__", str(write("limited.py", script)))
+    with pytest.raises(dx.LimitError, match="Storm ran out of memory"):
+        prism(ENDLESS)
+
+
+def wait_for(condition):
+    for _ in range(600):
+        if result := condition():
+            return result
+        time.sleep(0.05)
+    raise AssertionError("waited in vain")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_storms_process_ends_with_its_parent(write, tmp_path):
+    script = """import resource, sys, drlexact
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+drlexact.load(sys.argv[1])"""
+    command = [sys.executable, "-c", script, write("m.nm", ENDLESS)]
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}) as parent:
+        try:
+            children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children")
+            child = Path("/proc", wait_for(lambda: children.read_text().split())[0])
+            wait_for(lambda: "stormpy" in (child / "maps").read_text())
+        finally:
+            parent.send_signal(signal.SIGKILL)
+    start = time.monotonic()
+    wait_for(lambda: not os.path.exists(child / "exe"))  # A process that has ended has none.
+    assert time.monotonic() - start < 5
