@@ -1,8 +1,7 @@
 """Columns of numbers, in which each different spelling is kept, and later read, only once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import count
 from operator import methodcaller
@@ -12,33 +11,8 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from drlexact.exact.rationals import Indices, Mask
+from drlexact.exact.coded import Coded
 from drlexact.model.numbers import Number
-
-
-@dataclass(frozen=True, eq=False)
-class Coded:
-    """A column whose number k is `spellings[codes[k]]`."""
-
-    spellings: Sequence[Number] | NDArray[Any]
-    codes: Indices
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def __iter__(self) -> Iterator[Number]:
-        return map(self.spellings.__getitem__, self.codes.tolist())
-
-    def zeroed(self, marked: Mask) -> "Coded":
-        """The same column with 0 in the marked places."""
-        spellings: Any = self.spellings
-        extended: Any = (
-            np.append(spellings, np.zeros(1, spellings.dtype))
-            if isinstance(spellings, np.ndarray)
-            else [*spellings, 0]
-        )
-        return Coded(extended, np.where(marked, len(spellings), self.codes))
-
 
 Column = Sequence[Number] | NDArray[Any] | Coded
 

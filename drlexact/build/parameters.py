@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from drlexact.build.columns import Coded, Column, coded
+from drlexact.build.columns import Column, coded
 from drlexact.build.expressions import NAME, Expression
 from drlexact.build.source import Options, Source
 from drlexact.build.table import Table
 from drlexact.errors import InputError, Message, Option, described, located, quoted, unknown
+from drlexact.exact.coded import Coded
 from drlexact.model.names import require_distinct
 from drlexact.model.numbers import Number, parameter, parse
 from drlexact.results.wording import cell
@@ -186,7 +187,7 @@ def with_numbers(table: Table, convert: Callable[[Any], Any]) -> Table:
         converted = []
         for code in used.tolist():
             try:
-                converted.append(convert(written.spellings[code]))
+                converted.append(convert(written.values[code]))
             except InputError:
                 with located(place(int(np.argmax(written.codes == code)))):
                     raise

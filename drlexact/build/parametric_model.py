@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from drlexact.build.columns import Coded
 from drlexact.build.mappings import tabulate
 from drlexact.build.parameters import (
     Ranges,
@@ -25,6 +24,7 @@ from drlexact.build.positions import choices_by_state
 from drlexact.build.source import Options, Source
 from drlexact.build.table import Table
 from drlexact.errors import InputError, listed, located
+from drlexact.exact.coded import Coded
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP, build_mdp
 from drlexact.model.names import Name

@@ -1,5 +1,6 @@
 """Adding up the rewards that a table has on its states, its rows and its entries."""
 
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -20,16 +21,16 @@ class Rewards(NamedTuple):
 def read_rewards(table: Table, numbers: Distributions, row_states: Indices) -> Rewards:
     """The rewards in the solver's sign. Equal ones share an object, which the solver relies on."""
     matrix, signed = numbers.matrix, table.objective.signed
-    amounts = (other._replace(values=signed(other.values)) for other in numbers.others)
+    amounts = (replace(other, values=signed(other.values)) for other in numbers.others)
     by_state, by_row, by_entry = (
         None if column is None else next(amounts)
         for column in (table.state_rewards, table.row_rewards, table.entry_rewards)
     )
     parts = [] if by_row is None else [by_row]
     if by_state is not None:
-        parts.append(by_state._replace(codes=by_state.codes[row_states]))
+        parts.append(by_state[row_states])
     if by_entry is not None and _is_constant_in_rows(by_entry, matrix):
-        parts.append(by_entry._replace(codes=by_entry.codes[matrix.starts[:-1]]))
+        parts.append(by_entry[matrix.starts[:-1]])
         by_entry = None
     parts = [part for part in parts if part.values.any()]
     rewards, radii = filled(len(matrix)), np.zeros(len(matrix))
@@ -51,7 +52,7 @@ def _added(left: Amounts, right: Amounts) -> Amounts:
     pairs, codes = np.unique(left.codes * len(right.values) + right.codes, return_inverse=True)
     first, second = np.divmod(pairs, len(right.values))
     values = left.values[first] + right.values[second]
-    return Amounts(values, left.radii[first] + right.radii[second], codes)
+    return Amounts(values, codes, left.radii[first] + right.radii[second])
 
 
 def _is_constant_in_rows(amounts: Amounts, matrix: Matrix) -> bool:

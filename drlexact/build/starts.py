@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drlexact.build.columns import Coded
 from drlexact.build.positions import is_list
 from drlexact.build.table import Table
 from drlexact.errors import InputError, located, unknown
+from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import objects
 from drlexact.model.frames import is_series, is_unlabelled
 from drlexact.model.names import Name, is_among, name_of, named
@@ -105,8 +105,8 @@ def unused_name(name: str, taken: Container[str]) -> str:
 def _extended(numbers: Any, more: list[Number]) -> Any:
     """An array stays one where that changes the type of no number, as arrays are read in bulk."""
     if isinstance(numbers, Coded):
-        codes = len(numbers.spellings) + np.arange(len(more))
-        return Coded(_extended(numbers.spellings, more), np.append(numbers.codes, codes))
+        codes = len(numbers.values) + np.arange(len(more))
+        return Coded(_extended(numbers.values, more), np.append(numbers.codes, codes))
     if not isinstance(numbers, np.ndarray):
         return [*numbers, *more]
     if all(np.dtype(type(number)) == numbers.dtype for number in more):

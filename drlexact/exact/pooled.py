@@ -12,6 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
+from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import Matrix, segment_sums
 from drlexact.exact.rationals import (
     ZERO,
@@ -33,11 +34,10 @@ _PRIME = 2**61 - 1
 
 
 @dataclass(frozen=True, eq=False)
-class Pooled:
-    """The vector `levels[codes]`. Levels may be unused or equal, except after `of` or `merged`."""
+class Pooled(Coded):
+    """A coded vector of rationals. Values may be unused or equal, except after `of` or `merged`."""
 
-    levels: Rationals
-    codes: Indices
+    values: Rationals
 
     @classmethod
     def of(cls, values: Rationals) -> "Pooled":
@@ -53,53 +53,44 @@ class Pooled:
     def constant(cls, size: int, value: mpq = ZERO) -> "Pooled":
         return cls(objects([value]), np.zeros(size, dtype=np.int64))
 
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def __getitem__(self, positions: Indices) -> "Pooled":
-        return Pooled(self.levels, self.codes[positions])
-
-    def at(self, position: int) -> mpq:
-        return self.levels[self.codes[position]]
-
     def expanded(self) -> Rationals:
-        return self.levels[self.codes]
+        return self.values[self.codes]
 
     def nonzero(self) -> Mask:
-        return self.levels.astype(bool)[self.codes]
+        return self.values.astype(bool)[self.codes]
 
     def trimmed(self) -> "Pooled":
-        """The same vector without unused levels."""
-        is_used = np.zeros(len(self.levels), dtype=bool)
+        """The same vector without unused values."""
+        is_used = np.zeros(len(self.values), dtype=bool)
         is_used[self.codes] = True
         if is_used.all():
             return self
-        return Pooled(self.levels[is_used], (np.cumsum(is_used) - 1)[self.codes])
+        return Pooled(self.values[is_used], (np.cumsum(is_used) - 1)[self.codes])
 
     def merged(self) -> "Pooled":
         """The same vector, in which entries are equal exactly if their codes are."""
         trimmed = self.trimmed()
-        return Pooled.of(trimmed.levels)[trimmed.codes]
+        return Pooled.of(trimmed.values)[trimmed.codes]
 
-    def replaced(self, positions: Indices, values: "Pooled") -> "Pooled":
-        """A copy with `values` at these positions."""
+    def replaced(self, positions: Indices, other: "Pooled") -> "Pooled":
+        """A copy with `other` at these positions."""
         codes = self.codes.copy()
-        codes[positions] = values.codes + len(self.levels)
-        return Pooled(np.concatenate((self.levels, values.levels)), codes)
+        codes[positions] = other.codes + len(self.values)
+        return Pooled(np.concatenate((self.values, other.values)), codes)
 
     def proportions(self) -> Floats:
         """Floats in about the same proportions, of which the largest is near 1."""
         trimmed = self.trimmed()
-        exponent = magnitude(trimmed.levels)
-        levels = trimmed.levels * mpq(2) ** -exponent if exponent else trimmed.levels
-        return levels.astype(float)[trimmed.codes]
+        exponent = magnitude(trimmed.values)
+        values = trimmed.values * mpq(2) ** -exponent if exponent else trimmed.values
+        return values.astype(float)[trimmed.codes]
 
     def __mul__(self, factor: mpq | int) -> "Pooled":
         trimmed = self.trimmed()
-        return Pooled(trimmed.levels * factor, trimmed.codes)
+        return Pooled(trimmed.values * factor, trimmed.codes)
 
     def __add__(self, other: "Pooled") -> "Pooled":
-        return other if not any(self.levels) else self._combined(operator.add, other)
+        return other if not any(self.values) else self._combined(operator.add, other)
 
     def __sub__(self, other: "Pooled") -> "Pooled":
         return self._combined(operator.sub, other)
@@ -107,24 +98,24 @@ class Pooled:
     def _combined(
         self, operation: Callable[[Rationals, Rationals], Rationals], other: "Pooled"
     ) -> "Pooled":
-        if not any(other.levels):
+        if not any(other.values):
             return self
-        samples, codes = grouped(self.codes * len(other.levels) + other.codes)
+        samples, codes = grouped(self.codes * len(other.values) + other.codes)
         return Pooled(operation(self[samples].expanded(), other[samples].expanded()), codes)
 
 
 def product(matrix: Matrix, vector: Pooled) -> Pooled:
     """`matrix @ vector`, computed once for each different row of weights and values."""
-    if not any(vector.levels):
+    if not any(vector.values):
         return Pooled.constant(len(matrix))
     samples, groups = alike_rows(matrix, vector.codes)
-    return Pooled(by_level(matrix.take(samples), vector) @ vector.levels, groups)
+    return Pooled(by_level(matrix.take(samples), vector) @ vector.values, groups)
 
 
 def by_level(matrix: Matrix, vector: Pooled) -> Matrix:
-    """`matrix` with a column for each level of `vector`. A row may then repeat a column."""
+    """`matrix` with a column for each value of `vector`. A row may then repeat a column."""
     columns = vector.codes[matrix.columns]
-    return Matrix(matrix.starts, columns, matrix.weights, matrix.scales, len(vector.levels))
+    return Matrix(matrix.starts, columns, matrix.weights, matrix.scales, len(vector.values))
 
 
 def alike_rows(matrix: Matrix, labels: Indices, *keys: Indices) -> tuple[Indices, Indices]:

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from drlexact.build.columns import Coded, Column, coded
+from drlexact.build.columns import Column, coded
 from drlexact.build.table import Table
 from drlexact.errors import InputError, Option, located
+from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import owners_of
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.model.conditions import Condition

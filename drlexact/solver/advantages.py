@@ -50,7 +50,7 @@ class Advantages:
 
 def advantages(view: RowView, rows: Indices, values: Pooled, *extras: Pooled) -> Advantages:
     """For each of `rows`: E[values] − values[its state], plus its entry in each of `extras`."""
-    if not len(rows) or (len(values.levels) == 1 and not extras):
+    if not len(rows) or (len(values.values) == 1 and not extras):
         return Advantages(rows, np.zeros(len(rows)))
     gaps = _Gaps(view, rows, values, extras)
     common = short_common_denominator(gaps.numbers, SCREEN_BITS)
@@ -76,14 +76,14 @@ class _Gaps:
     ) -> None:
         matrix, own = view.matrix.take(rows), values.codes[view.row_states[rows]]
         self._rows, self._groups = rows, np.arange(len(rows))
-        if FEW_LEVELS * len(values.levels) < len(values):
+        if FEW_LEVELS * len(values.values) < len(values):
             keys = (extra.codes for extra in extras)
             samples, self._groups = alike_rows(matrix, values.codes, own, *keys)
             matrix, own = matrix.take(samples), own[samples]
             extras = tuple(extra[samples] for extra in extras)
-        self._matrix, self._own, self._levels = by_level(matrix, values), own, values.levels
+        self._matrix, self._own, self._levels = by_level(matrix, values), own, values.values
         self._extras = [extra.trimmed() for extra in extras]
-        self.numbers = np.concatenate([values.levels, *(extra.levels for extra in self._extras)])
+        self.numbers = np.concatenate([values.values, *(extra.values for extra in self._extras)])
 
     def as_advantages(self, sizes: Floats) -> Advantages:
         return Advantages(self._rows, sizes[self._groups])
@@ -92,7 +92,7 @@ class _Gaps:
         """The sums of the numbers, each multiplied by `factor` and rounded down. They are given as
         floats, and as integers that are also multiplied by the scale of their row."""
         values = _floors(self._levels, factor)
-        extras = (_floors(extra.levels, factor)[extra.codes] for extra in self._extras)
+        extras = (_floors(extra.values, factor)[extra.codes] for extra in self._extras)
         estimates = _estimates(self._matrix, values, sum(extras, -values[self._own]))
         return _float_quotients(estimates, self._matrix.scales), estimates
 

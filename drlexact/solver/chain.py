@@ -114,7 +114,7 @@ class Chain:
     def _gain(self) -> Pooled:
         gain = self._on_classes(self.pooled_rewards, self._classes.term(0))
         on_classes = gain[self.recurrent].merged()
-        if len(on_classes.levels) == 1:
+        if len(on_classes.values) == 1:
             return Pooled.constant(len(self.matrix), on_classes.at(0))
         if self._harmonic and not (self._harmonic[self.recurrent] - on_classes).nonzero().any():
             return self._harmonic

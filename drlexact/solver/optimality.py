@@ -48,7 +48,7 @@ class _Region(NamedTuple):
         """`values` as a vector over all states, with arbitrary entries outside the region."""
         codes = np.zeros(size, dtype=np.int64)
         codes[self.states] = values.codes
-        return Pooled(values.levels, codes)
+        return Pooled(values.values, codes)
 
 
 class Candidate:
@@ -74,7 +74,7 @@ class Candidate:
             return finding
         # A class with a higher gain keeps the present gain at each step, and somewhere earns more.
         view, gain = self.view, self.chain.pooled_term(0)
-        least_above = np.searchsorted(self._rewards.levels, gain.levels, "right")
+        least_above = np.searchsorted(self._rewards.values, gain.values, "right")
         earns_more = self._rewards.codes >= least_above[gain.codes][view.row_states]
         if not len(rows := self._recurring_rivals(self._gain_test.tied, earns_more)):
             return finding
@@ -93,7 +93,7 @@ class Candidate:
         if finding.better is not None:
             return finding
         # A policy of tied rows has the present bias minus its long-run average under that policy.
-        is_negative = (bias.levels < 0)[bias.codes][self.view.row_states]
+        is_negative = (bias.values < 0)[bias.codes][self.view.row_states]
         if not len(rows := self._recurring_rivals(test.tied, is_negative)):
             return finding
         region = self._whole.narrowed(self._reached_by(rows))
@@ -147,7 +147,7 @@ class Candidate:
         is_rival = np.ones(len(self.view.matrix), dtype=bool)
         is_rival[self.policy] = False
         rows, gain = np.flatnonzero(is_rival), self.chain.pooled_term(0)
-        self._most_values = max(self._most_values, len(gain.levels))
+        self._most_values = max(self._most_values, len(gain.values))
         if self._gains and _equal(gain, self._gains.values):
             return Advantages(rows, np.where(self._gains.safe_rows[rows], 0.0, -1.0))
         return self._advantages(self.view, rows, gain)
@@ -161,7 +161,7 @@ class Candidate:
         if not len(tied) or not (is_wanted & is_allowed).any():
             return tied[:0]
         gain = self.chain.pooled_term(0)
-        if len(gain.levels) > 1 and self._is_exact:
+        if len(gain.values) > 1 and self._is_exact:
             matrix = view.matrix
             own = gain.codes[view.row_states][matrix.rows]
             is_allowed[matrix.rows[gain.codes[matrix.columns] != own]] = False
@@ -176,7 +176,7 @@ class Candidate:
     def _test(self, rows: Indices, order: int, region: _Region, term: Pooled) -> Advantages:
         """The coefficient of (1−γ)^order in Q − V, for rows whose lower coefficients vanish."""
         size, states = len(self.policy), self.view.row_states[rows]
-        self._most_values = max(self._most_values, len(term.levels))
+        self._most_values = max(self._most_values, len(term.values))
         lower_terms = region.widened(region.chain.sum_below(order), size)[states]
         values = region.widened(term, size)
         return self._advantages(self.view, rows, values, self._rewards[rows], lower_terms * -1)

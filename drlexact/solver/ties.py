@@ -83,7 +83,7 @@ class TieSearch:
         rows = test.tied
         if self._is_done or not len(rows):
             return rows
-        self._hints[states] = grouped(self._hints[states] * len(term.levels) + term.codes)[1]
+        self._hints[states] = grouped(self._hints[states] * len(term.values) + term.codes)[1]
         self._idle_orders += not len(test.losing)
         is_last = self._idle_orders > _IDLE_ORDERS or len(states) <= LARGE_CHAIN
         if self._has_tried and not is_last:

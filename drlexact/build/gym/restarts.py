@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from drlexact.build.columns import Coded
 from drlexact.build.source import Options
 from drlexact.build.table import Table
+from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import gather, ratios
 from drlexact.exact.rationals import distinct, filled
 from drlexact.model.mdp import build_mdp

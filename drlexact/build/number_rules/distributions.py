@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.build.columns import Coded, coded
+from drlexact.build.columns import coded
 from drlexact.build.number_rules.balancing import balanced
 from drlexact.build.number_rules.readings import Readings, read_numbers, with_single_precision
 from drlexact.build.number_rules.row_sums import residue_numbers, residues, row_sums
 from drlexact.build.number_rules.spellings import Spellings, spellings_of
 from drlexact.errors import InputError, Message, Option
+from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import Matrix, gather, starts_of
 from drlexact.exact.rationals import (
     Floats,
@@ -49,12 +50,12 @@ class Draft:
     normalize: bool = False
 
 
-class Amounts(NamedTuple):
-    """A column of other numbers as read. Number k is `values[codes[k]]`."""
+@dataclass(frozen=True, eq=False)
+class Amounts(Coded):
+    """A column of other numbers as read, with the radius of each value."""
 
     values: Rationals
     radii: Floats
-    codes: Indices
 
 
 class Distributions(NamedTuple):
@@ -161,7 +162,7 @@ def _changes(numbers: Spellings, readings: Readings, span: slice) -> list[str]:
 
 def _amounts(readings: Readings, span: slice, column: Coded) -> Amounts:
     values = objects(map(mpq, readings.tops[span].tolist(), readings.bottoms[span].tolist()))
-    return Amounts(values, readings.radii[span], column.codes)
+    return Amounts(values, column.codes, readings.radii[span])
 
 
 class _Pool:
@@ -176,7 +177,7 @@ class _Pool:
             self.spans.append([])
             for column, place in ((draft.probabilities, draft.entry_place), *draft.others):
                 parts.append(spellings_of(column, place))
-                self.spans[-1].append(slice(stop, stop := stop + len(column.spellings)))
+                self.spans[-1].append(slice(stop, stop := stop + len(column.values)))
         self.numbers = Spellings.joined(parts)
         self.codes = np.concatenate(
             [draft.probabilities.codes + spans[0].start for draft, spans in zip(drafts, self.spans)]

@@ -10,8 +10,8 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from drlexact.build.columns import Coded
 from drlexact.errors import InputError, located
+from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Floats, Indices, Integers, Mask, narrowed, objects, size_of
 from drlexact.model.numbers import DOUBLE, FULL_DIGITS, parse
 
@@ -53,7 +53,7 @@ class Spellings(NamedTuple):
 
 def spellings_of(column: Coded, place: Callable[[int], str]) -> Spellings:
     """Parse the different numbers of a column. `place` names a position in it, for errors."""
-    given: Any = column.spellings
+    given: Any = column.values
     if len(given) > _FEW and not isinstance(given, np.ndarray) and set(map(type, given)) <= _EXACT:
         return _fractions(given)
     is_plain, plain = _plain_numbers(given) if len(given) > _FEW else (None, None)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drlexact.build.columns import Coded
 from drlexact.build.source import Source
 from drlexact.build.table import Table
 from drlexact.errors import InputError, quoted, unknown
+from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices
 from drlexact.files.drn.body import Body, NumberedLines
 from drlexact.files.metadata import apply_comment

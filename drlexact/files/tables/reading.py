@@ -11,11 +11,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from drlexact.build.columns import Coded
 from drlexact.build.provenance import restore
 from drlexact.build.source import Options, Source
 from drlexact.build.table import Positions, Table
 from drlexact.errors import InputError, listed, quoted, unknown
+from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
 from drlexact.files.tables import slips

@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from drlexact.build.columns import Coded, Column, coded
+from drlexact.build.columns import Column, coded
 from drlexact.build.source import Source
 from drlexact.errors import InputError, described, located
+from drlexact.exact.coded import Coded
 from drlexact.files import metadata
 from drlexact.inputs.documents import keyed, read_document, require_version
 from drlexact.inputs.streams import text_chunks
@@ -71,7 +72,7 @@ def _restore_numbers(source: Source, kept: dict[str, Any]) -> None:
 
     def exact(numbers: Column) -> Coded:
         column: Any = coded(numbers)
-        return Coded([fractions.get(text, text) for text in column.spellings], column.codes)
+        return Coded([fractions.get(text, text) for text in column.values], column.codes)
 
     table.probabilities = exact(table.probabilities)
     structures = dict(source.rewards or {})

@@ -14,11 +14,11 @@ from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from drlexact.errors import InputError, quoted
+from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.inputs.streams import reading, require_small
 from drlexact.prism.conventions import require_discrete
 from drlexact.prism.language.program import Variable
-from drlexact.prism.states.levels import Levels
 
 _INDEX = "index.json"
 
@@ -78,14 +78,14 @@ class Archive:
         data = np.frombuffer(self._bytes(name, -(-count // 64) * 8), np.uint8)
         return np.unpackbits(data, count=count, bitorder="little").view(bool)
 
-    def numbers(self, name: str, count: int, declared: dict[str, Any]) -> Levels:
+    def numbers(self, name: str, count: int, declared: dict[str, Any]) -> Coded:
         """Floats or rationals, as the type that is `declared` says."""
         if (kind := declared["type"]).endswith("interval"):
             require_discrete("IMDP")
         if kind == "double":
             floats = np.frombuffer(self._bytes(name, 8 * count), "<f8")
             values, codes = np.unique(floats, return_inverse=True)
-            return Levels(values.tolist(), codes)
+            return Coded(values.tolist(), codes)
         if kind != "rational":
             raise InputError(f"its {name} has the type {quoted(kind)}, not double or rational")
         half = declared.get("size", 128) // 16
@@ -97,7 +97,7 @@ class Archive:
         ]
         if not all(bottom for _, bottom in parts):
             raise InputError(f"its {name} has a fraction with the denominator 0")
-        return Levels([mpq(*part) for part in parts], codes)
+        return Coded([mpq(*part) for part in parts], codes)
 
     def strings(self, folder: str, count: int) -> list[str]:
         text = self._bytes(f"{folder}/strings.bin")

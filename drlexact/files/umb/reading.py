@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from drlexact.build.columns import Coded
 from drlexact.build.source import Source
 from drlexact.build.table import Table
 from drlexact.errors import InputError, located, quoted
+from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import starts_of
 from drlexact.files.umb.archive import Archive
 from drlexact.model.names import require_distinct
 from drlexact.prism.conventions import require_discrete, self_loop_note
 from drlexact.prism.language.scope import Scope
 from drlexact.prism.rows.actions import named_rows
-from drlexact.prism.states.levels import Levels
 from drlexact.prism.states.state_conditions import StateVariables
 from drlexact.prism.states.valuations import Layout
 
@@ -70,7 +69,7 @@ class _Reader:
                 np.insert(np.diff(self._first_entries), self._added["choices"], 1)
             ),
             targets=np.insert(self._targets, self._added["branches"], self._stuck),
-            probabilities=Coded(*self._filled("branches", self._probabilities(), 1)),
+            probabilities=self._filled("branches", self._probabilities(), 1),
             notes=[self_loop_note(len(self._stuck))] if len(self._stuck) else [],
         )
         self._name_states(table)
@@ -85,29 +84,29 @@ class _Reader:
                 rewards[name] = partial(vars(table).update, self._reward_columns(key, described))
         return Source(table, rewards, labels)
 
-    def _filled(self, entities: str, column: Levels, value: Any) -> Levels:
+    def _filled(self, entities: str, column: Coded, value: Any) -> Coded:
         """A column of the file, with `value` for each self-loop that is added."""
         if not len(places := self._added[entities]):
             return column
-        return Levels([*column.values, value], np.insert(column.codes, places, len(column.values)))
+        return Coded([*column.values, value], np.insert(column.codes, places, len(column.values)))
 
-    def _probabilities(self) -> Levels:
+    def _probabilities(self) -> Coded:
         count = self._counts["branches"]
         if (declared := self._system.get("branch-probability-type")) is None:
-            return Levels.repeated(1, count)
+            return Coded.repeated(1, count)
         return self._archive.numbers("branch-to-probability.bin", count, declared)
 
-    def _labels(self) -> Levels:
+    def _labels(self) -> Coded:
         archive, count = self._archive, self._counts["choices"]
         if "actions/choices/strings.bin" not in archive:
-            return Levels.repeated("", count)
+            return Coded.repeated("", count)
         labels = archive.strings("actions/choices", self._system["#choice-actions"])
         codes = np.zeros(count, dtype=np.int64)
         if "actions/choices/values.bin" in archive:
             codes = archive.integers("actions/choices/values.bin", count, size=4)
         if codes.max() >= len(labels):
             raise InputError(f"a choice has action {codes.max()}, and {len(labels)} are declared")
-        return Levels(labels, codes)
+        return Coded(labels, codes)
 
     def _name_states(self, table: Table) -> None:
         """By their variables, if those tell all states apart; otherwise by number."""
@@ -136,5 +135,5 @@ class _Reader:
                 raise InputError(f"it applies to {quoted(entities)}")
             name = f"annotations/rewards/{key}/{entities}/values.bin"
             found = self._archive.numbers(name, self._counts[entities], described["type"])
-            columns[_REWARD_COLUMNS[entities]] = Coded(*self._filled(entities, found, 0))
+            columns[_REWARD_COLUMNS[entities]] = self._filled(entities, found, 0)
         return columns

@@ -19,6 +19,7 @@ from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.linear.elimination import Elimination, TooMuchFill
 from drlexact.exact.linear.systems import System
 from drlexact.exact.matrix import Matrix, starts_of
+from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import (
     ONE,
     ZERO,
@@ -41,16 +42,15 @@ _LIKELY_LIFETIME = 1000
 
 
 class Charges(NamedTuple):
-    """Taking edge `edges[k]` costs `levels[codes[k]]`, which is not negative."""
+    """Taking edge `edges[k]` costs `costs.at(k)`, which is not negative."""
 
     edges: Indices
-    codes: Indices
-    levels: Rationals
+    costs: Pooled
 
     @classmethod
     def counting(cls, marked: Mask) -> "Charges":
         edges = np.flatnonzero(marked)
-        return cls(edges, np.zeros_like(edges), filled(1, ONE))
+        return cls(edges, Pooled.constant(len(edges), ONE))
 
 
 class Ends(NamedTuple):
@@ -89,12 +89,12 @@ class Totals:
         if ends.is_exact and (total := self._exact_total(charges, ends)) is not None:
             return Enclosure.exactly(to_fraction(total))
         unit, flows = self._visits.unit, self._visits.from_start
-        taken = _by_code(flows.edges[charges.edges], charges.codes, charges.levels)
+        taken = _by_code(flows.edges[charges.edges], charges.costs.codes, charges.costs.values)
         arrived = _by_code(flows.arrivals[ends.nodes], ends.codes, ends.lower)
-        cost = rounded_down(charges.levels, unit)
+        cost = rounded_down(charges.costs.values, unit)
         lower = taken @ cost + arrived @ rounded_down(ends.lower, unit)
         upper = taken @ (cost + 1) + arrived @ (rounded_down(ends.upper, unit) + 1)
-        dearest, beyond = max(charges.levels, default=ZERO), ZERO
+        dearest, beyond = max(charges.costs.values, default=ZERO), ZERO
         if ceiling is None:
             if (steps := self._visits.lifetime()) is None:
                 return Enclosure(Fraction(0), math.inf)
@@ -182,8 +182,10 @@ class Totals:
         )
         if prices.EXACT_UPDATE * _THIN_FILL * len(inside.sources) > self._exact_work:
             return None
-        charged = walk.take(charges.edges).exact_rows(charges.codes, len(charges.levels))
-        costs = charged @ charges.levels if len(charges.edges) else filled(walk.size)
+        charged = walk.take(charges.edges).exact_rows(
+            charges.costs.codes, len(charges.costs.values)
+        )
+        costs = charged @ charges.costs.values if len(charges.edges) else filled(walk.size)
         costs[ends.nodes] = ends.upper[ends.codes]
         matrix = inside.exact_rows(inside.targets, walk.size).on(live).identity_minus()
         self._work.add(prices.EXACT_UPDATE * _THIN_FILL * len(matrix.columns))

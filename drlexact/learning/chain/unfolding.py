@@ -10,6 +10,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.matrix import gather, owners_of
+from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import Floats, Indices, Mask, objects
 from drlexact.learning.chain import work as prices
 from drlexact.learning.chain.lookup import Column, Numbering
@@ -133,7 +134,7 @@ class Unfolding:
         return Edges(
             walk=walk,
             discounted=walk.times(Factor(lengths, tops, bottoms)),
-            gaps=Charges(edges, codes, levels),
+            gaps=Charges(edges, Pooled(levels, codes)),
             delegates=self._moves.delegates[self._moves.matrix.rows[moves]],
             traps=self._moves.is_trap[moves],
             discards=is_believed[walk.sources] & ~is_believed[walk.targets],

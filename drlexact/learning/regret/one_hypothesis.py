@@ -148,7 +148,8 @@ class Figures:
         relevant = np.concatenate(
             (edges.walk.sources[edges.gaps.edges], leaves[upper.astype(bool)[codes]])
         )
-        accuracy = mpq(self._width / outlooks.span) / (8 * max(edges.gaps.levels, default=ONE) + 8)
+        largest_gap = max(edges.gaps.costs.values, default=ONE)
+        accuracy = mpq(self._width / outlooks.span) / (8 * largest_gap + 8)
         totals = Totals(edges.discounted, relevant, accuracy, self._work, self._exact_work)
         total = totals.total(edges.gaps, Ends(leaves, codes, lower, upper), ONE)
         if not total.is_exact:  # The outlook at the start may be narrower at either end.

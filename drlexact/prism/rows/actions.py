@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from drlexact.exact.coded import Coded, ranked
 from drlexact.exact.matrix import gather
 from drlexact.exact.rationals import Indices, objects
 from drlexact.prism.conventions import action_names
-from drlexact.prism.states.levels import Levels
 
 
-def named_rows(labels: Levels, first_rows: Indices) -> tuple[list[str], list[str]]:
+def named_rows(labels: Coded, first_rows: Indices) -> tuple[list[str], list[str]]:
     """The actions in the order of their first appearance, and the action of each row."""
     samples, patterns = _patterns(labels, first_rows)
     rows, starts = gather(first_rows, samples)
@@ -16,7 +16,7 @@ def named_rows(labels: Levels, first_rows: Indices) -> tuple[list[str], list[str
     return list(dict.fromkeys(names)), objects(names)[gather(starts, patterns)[0]].tolist()
 
 
-def named_states(labels: Levels, first_rows: Indices) -> tuple[list[str], list[str]]:
+def named_states(labels: Coded, first_rows: Indices) -> tuple[list[str], list[str]]:
     """The same for a Markov chain, whose one action in a state is named by all its labels."""
     samples, patterns = _patterns(labels, first_rows)
     spans = (labels.codes[first_rows[state] : first_rows[state + 1]] for state in samples)
@@ -24,7 +24,7 @@ def named_states(labels: Levels, first_rows: Indices) -> tuple[list[str], list[s
     return list(dict.fromkeys(names)), objects(names)[patterns].tolist()
 
 
-def _patterns(labels: Levels, first_rows: Indices) -> tuple[Indices, Indices]:
+def _patterns(labels: Coded, first_rows: Indices) -> tuple[Indices, Indices]:
     """The first state with each sequence of labels, and which of them each state is like."""
     counts = np.diff(first_rows)
     states = np.arange(len(counts))
@@ -32,10 +32,10 @@ def _patterns(labels: Levels, first_rows: Indices) -> tuple[Indices, Indices]:
     for place in range(counts.max()):
         states = states[counts[states] > place]
         longer = keys[states] * len(labels.values) + labels.codes[first_rows[states] + place]
-        found, codes = Levels.of(longer)
+        found, codes = ranked(longer)
         keys[states] = used + codes
         used += len(found)
     firsts = np.full(used, len(counts))
     np.minimum.at(firsts, keys, np.arange(len(counts)))
-    samples, patterns = Levels.of(firsts[keys])
+    samples, patterns = ranked(firsts[keys])
     return np.array(samples), patterns

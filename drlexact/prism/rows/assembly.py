@@ -9,6 +9,7 @@ import numpy as np
 from drlexact.build.source import Options, Source
 from drlexact.build.table import Table
 from drlexact.errors import InputError, Option, located
+from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.prism.conventions import self_loop_note
 from drlexact.prism.language.expressions import FALSE, nesting_limited
@@ -21,7 +22,6 @@ from drlexact.prism.rows.starts import add_start
 from drlexact.prism.search.reachable import StateSpace, search
 from drlexact.prism.search.steps import SELF_LOOP
 from drlexact.prism.states.evaluation import holds_in
-from drlexact.prism.states.levels import Levels
 from drlexact.prism.states.state_conditions import StateVariables
 
 
@@ -82,7 +82,7 @@ def _unweighted(program: Program, space: StateSpace) -> Table:
     """The table without its numbers. In a Markov chain, the rows of each state become one."""
     names = [label for label, _ in program.synchronisations] + [""]
     steps = space.row_synchronisations
-    labels = Levels(names, np.where(steps == SELF_LOOP, len(names) - 1, steps))
+    labels = Coded(names, np.where(steps == SELF_LOOP, len(names) - 1, steps))
     first_rows, first_entries = space.first_rows, space.first_entries
     actions, row_actions = (named_states if program.is_chain else named_rows)(labels, first_rows)
     if program.is_chain:

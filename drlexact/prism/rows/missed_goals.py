@@ -10,9 +10,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from drlexact.build.columns import Coded, Column, coded
+from drlexact.build.columns import Column, coded
 from drlexact.build.table import Table
 from drlexact.errors import InputError, printable
+from drlexact.exact.coded import Coded
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.matrix import Matrix, gather, owners_of, starts_of
 from drlexact.exact.rationals import Indices, Mask, objects
@@ -56,7 +57,7 @@ def charge_for_missing(table: Table, goal: Mask, chooses_least: bool) -> None:
             return
     earned = coded(table.row_rewards or Coded([0], np.zeros_like(owners)))
     table.row_rewards = Coded(
-        [*earned.spellings, 1], np.where(is_charged, len(earned.spellings), earned.codes)
+        [*earned.values, 1], np.where(is_charged, len(earned.values), earned.codes)
     )
     table.notes.append(
         f"{counted(len(free), 'action')} that can miss the goal for ever at no reward got the "
@@ -82,7 +83,7 @@ def _contract(
 
     def taken(column: Column, positions: Indices) -> Coded:
         own = coded(column)
-        return Coded(own.spellings, own.codes[positions])
+        return Coded(own.values, own.codes[positions])
 
     table.first_rows, table.first_entries = starts_of(np.bincount(new_owners)), first_entries
     table.row_actions = objects([*table.row_actions, *names])[order].tolist()
@@ -110,7 +111,7 @@ def _rows_with(table: Table, owners: Indices, test: Callable[[Value], bool]) -> 
         if column is None:
             return np.zeros(count, dtype=bool)
         found = coded(column)
-        return np.array([bool(test(value)) for value in found.spellings])[found.codes]
+        return np.array([bool(test(value)) for value in found.values])[found.codes]
 
     by_entry = passing(table.entry_rewards, len(table.targets))
     return (

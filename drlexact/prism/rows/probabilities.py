@@ -12,17 +12,17 @@ import gmpy2
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.build.columns import Coded, coded
+from drlexact.build.columns import coded
 from drlexact.build.number_rules.distributions import Distributions, Draft, read_drafts
 from drlexact.build.source import Options
 from drlexact.build.table import Table
 from drlexact.errors import printable
+from drlexact.exact.coded import Coded, ranked, zipped
 from drlexact.exact.matrix import owners_of, starts_of
 from drlexact.model.numbers import LONG_DIGITS, Number, parse
 from drlexact.prism.language.arithmetic import Value, is_symbolic, operate
 from drlexact.prism.search.outcomes import Factors
 from drlexact.prism.search.reachable import StateSpace
-from drlexact.prism.states.levels import Levels, zipped
 
 _TYPED_DIGITS = 20  # No one types more, and a product of short decimals soon has more.
 Rows = Mapping[int, Sequence[Value]]  # by the number of the distribution
@@ -32,7 +32,7 @@ def put_probabilities(
     table: Table, space: StateSpace, options: Options, is_chain: bool, rounded: Collection[str]
 ) -> None:
     """`rounded` has the decimals in the program that are long enough to have been rounded."""
-    outcomes, codes = Levels.of(space.entry_outcomes)
+    outcomes, codes = ranked(space.entry_outcomes)
     factors = [space.outcomes.factors[outcome] for outcome in outcomes]
     rows: Rows = {n: space.outcomes.distributions[n] for own in factors for n, _ in own}
     is_mixed = is_chain and len(space.row_synchronisations) > len(space.states)
@@ -54,12 +54,13 @@ def put_probabilities(
             by_row = _by_row(typed, radii)
             by_outcome = [_product_radius(own, numeric, by_row) for own in factors]
             table.entry_radii = np.array(by_outcome)[codes]
-    column = Levels([_product(own, rows) for own in factors], codes)
+    column = Coded([_product(own, rows) for own in factors], codes)
     if is_mixed:
         entry_counts = np.diff(space.first_entries[space.first_rows])
-        shares, codes = zipped([column, Levels.of(np.diff(space.first_rows).repeat(entry_counts))])
-        column = Levels([operate("/", [chance, mpq(count)]) for chance, count in shares], codes)
-    table.probabilities = Coded(*column)
+        shares = zipped([column, Coded(*ranked(np.diff(space.first_rows).repeat(entry_counts)))])
+        chances = [operate("/", [chance, mpq(count)]) for chance, count in shares.values]
+        column = Coded(chances, shares.codes)
+    table.probabilities = column
 
 
 def as_typed(values: Sequence[Value]) -> list[Number]:

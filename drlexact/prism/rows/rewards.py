@@ -5,19 +5,18 @@ from collections.abc import Collection
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.build.columns import Coded
 from drlexact.build.table import Table
+from drlexact.exact.coded import Coded, compacted, merged, ranked, zipped
 from drlexact.exact.matrix import owners_of
 from drlexact.exact.rationals import Floats, Indices, Mask, size_of
 from drlexact.model.numbers import parse
-from drlexact.prism.language.expressions import ZERO, Expression
+from drlexact.prism.language.expressions import ZERO
 from drlexact.prism.language.program import Program, Reward
 from drlexact.prism.rows.probabilities import as_typed, has_long_denominator
 from drlexact.prism.search.outcomes import rational
 from drlexact.prism.search.reachable import StateSpace
 from drlexact.prism.search.steps import SELF_LOOP
 from drlexact.prism.states.evaluation import numbers_in
-from drlexact.prism.states.levels import Levels, compacted, merged, zipped
 from drlexact.prism.states.valuations import Valuations
 
 
@@ -34,7 +33,7 @@ def put_rewards(
     The `unrewarded` states earn nothing, so their rewards need not even be defined.
     """
 
-    def column(found: Levels) -> Coded | None:
+    def column(found: Coded) -> Coded | None:
         values = [rational(value) for value in found.values]
         if all(value == 0 for value in values):
             return None
@@ -42,32 +41,34 @@ def put_rewards(
 
     states = np.arange(len(space.states))
     is_skipped = np.zeros(len(states), dtype=np.int64) if unrewarded is None else unrewarded * 1
-    by_state = _each(Levels([reward.of_state, ZERO], is_skipped), space.states, states)
+    by_state = _each(Coded([reward.of_state, ZERO], is_skipped), space.states, states)
     table.state_rewards = column(by_state)
     rows = owners_of(space.first_entries)
     effects = {own: number for number, own in enumerate(dict.fromkeys(space.outcomes.effects))}
     by_outcome = np.fromiter(map(effects.__getitem__, space.outcomes.effects), np.int64)
-    kinds, codes = zipped(
+    kinds = zipped(
         [
-            Levels.of(space.row_synchronisations[rows]),
-            Levels(list(effects), by_outcome[space.entry_outcomes]),
+            Coded(*ranked(space.row_synchronisations[rows])),
+            Coded(list(effects), by_outcome[space.entry_outcomes]),
         ]
     )
     expressions = [
         ZERO if step == SELF_LOOP else reward.of_step(program.synchronisations[step].label, own)
-        for step, own in kinds
+        for step, own in kinds.values
     ]
-    by_entry = Levels(expressions, codes)
-    values, codes = _each(by_entry, space.states, owners_of(space.first_rows)[rows])
+    owners = owners_of(space.first_rows)[rows]
+    by_entry = _each(Coded(expressions, kinds.codes), space.states, owners)
     starts = np.asarray(table.first_entries)
-    if np.array_equal((by_row := codes[starts[:-1]]).repeat(np.diff(starts)), codes):
-        table.row_rewards = column(Levels(values, by_row))
+    if np.array_equal(
+        (by_row := by_entry[starts[:-1]]).codes.repeat(np.diff(starts)), by_entry.codes
+    ):
+        table.row_rewards = column(by_row)
     else:
-        table.entry_rewards = column(Levels(values, codes))
+        table.entry_rewards = column(by_entry)
     if rounded:
         owners = owners_of(np.asarray(table.first_rows))
         radii = _inherited_radii(by_state, rounded)[owners] + np.maximum.reduceat(
-            _inherited_radii(Levels(values, codes), rounded), starts[:-1]
+            _inherited_radii(by_entry, rounded), starts[:-1]
         )
         stated: dict[str, dict[str, object]] = {}
         for row in radii.nonzero()[0].tolist():
@@ -75,7 +76,7 @@ def put_rewards(
         table.stated_rounding = {"rewards": stated} if stated else None
 
 
-def _inherited_radii(rewards: Levels, rounded: Collection[str]) -> Floats:
+def _inherited_radii(rewards: Coded, rounded: Collection[str]) -> Floats:
     """A reward such as 100*p/7 has the relative error of the long decimal p, and 1-p its radius."""
     decimals = {abs(number.value): number.half_digit for number in map(parse, rounded)}
     absolute = max(decimals.values())
@@ -89,10 +90,10 @@ def _inherited_radii(rewards: Levels, rounded: Collection[str]) -> Floats:
     return np.array(radii)[rewards.codes]
 
 
-def _each(expressions: Levels, states: Valuations, owners: Indices) -> Levels:
+def _each(expressions: Coded, states: Valuations, owners: Indices) -> Coded:
     """The value of each item's own expression in the state that owns the item."""
-    listed: list[Expression]
-    listed, kinds = merged(expressions)
+    expressions = merged(expressions)
+    listed, kinds = expressions.values, expressions.codes
     values = [expression.value if expression.is_constant else mpq(0) for expression in listed]
     codes = kinds.copy()
     for kind, expression in enumerate(listed):
@@ -101,4 +102,4 @@ def _each(expressions: Levels, states: Valuations, owners: Indices) -> Levels:
             found = numbers_in(states.take(owners[items]), expression)
             codes[items] = found.codes + len(values)
             values += found.values
-    return compacted(Levels(values, codes))
+    return compacted(Coded(values, codes))

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from drlexact.build.columns import Coded, Column, coded
+from drlexact.build.columns import Column, coded
 from drlexact.build.table import Table
+from drlexact.exact.coded import Coded
 from drlexact.prism.states.state_conditions import StateVariables
 
 START = "start"  # The name of any other state has an equals sign.
@@ -16,7 +17,7 @@ def add_start(table: Table, variables: StateVariables, initial_count: int) -> No
 
     def extended(column: Column, value: int, count: int) -> Coded:
         own = coded(column)
-        return Coded([*own.spellings, value], np.append(own.codes, [len(own.spellings)] * count))
+        return Coded([*own.values, value], np.append(own.codes, [len(own.values)] * count))
 
     names, added = list(table.states), np.arange(initial_count)
     table.states = (*names, START)

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 
 from drlexact.errors import InputError
+from drlexact.exact.coded import ranked
 from drlexact.exact.rationals import Indices
 from drlexact.prism.language.arithmetic import Value, is_irrational
 from drlexact.prism.language.program import Assignments, Command
-from drlexact.prism.states.levels import Levels
 
 # The probability is the product of the factors: each a distribution's number, and a position in it.
 Factors = tuple[tuple[int, int], ...]
@@ -65,7 +65,7 @@ class Outcomes:
         if not (left.any() and right.any()):
             return left + right
         count = len(self.factors)
-        pairs, codes = Levels.of(left * count + right)
+        pairs, codes = ranked(left * count + right)
         numbers = []
         for first, second in (divmod(pair, count) for pair in pairs):
             factors = tuple(sorted(self.factors[first] + self.factors[second]))

@@ -9,6 +9,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.errors import LimitError, located
+from drlexact.exact.coded import zipped
 from drlexact.exact.matrix import gather, starts_of
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.prism.language.expressions import Expression
@@ -16,7 +17,6 @@ from drlexact.prism.language.program import Assignments, Command, Synchronisatio
 from drlexact.prism.search.dispatch import Dispatcher
 from drlexact.prism.search.outcomes import Outcomes
 from drlexact.prism.states.evaluation import Evaluator
-from drlexact.prism.states.levels import zipped
 from drlexact.prism.states.valuations import BLOCK, Layout, Valuations
 
 MAX_TRANSITIONS = 50_000_000
@@ -184,12 +184,10 @@ class Stepper:
                 type(value) is mpq and value > 0 for own in columns for value in own.values
             ):
                 return self.outcomes.of_different(command, chances.values).T[:, chances.codes]
-            numbers, codes = evaluator.mapped(
-                lambda c: self.outcomes.of_branches(command, c), chances
-            )
+            numbers = evaluator.mapped(lambda c: self.outcomes.of_branches(command, c), chances)
             if not all(branch.probability.is_constant for branch in command.branches):
-                return np.array(numbers).T[:, codes]
-            self._fixed_outcomes[command] = numbers[0]
+                return np.array(numbers.values).T[:, numbers.codes]
+            self._fixed_outcomes[command] = numbers.values[0]
         return np.array(self._fixed_outcomes[command])[:, None].repeat(len(evaluator.states), 1)
 
     def _product(self, left: _Entries, right: _Entries, right_choices: Indices) -> _Entries:

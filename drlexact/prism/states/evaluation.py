@@ -13,11 +13,11 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.errors import InputError, printable
+from drlexact.exact.coded import Coded, compacted, merged, ranked, zipped
 from drlexact.exact.rationals import Indices, Mask, first_of
 from drlexact.prism.language.arithmetic import COMPARISONS, Value, operation_on, whole
 from drlexact.prism.language.expressions import TRUE, ZERO, Expression
 from drlexact.prism.language.program import Variable
-from drlexact.prism.states.levels import Levels, compacted, merged, zipped
 from drlexact.prism.states.valuations import Valuations
 
 _LONG_SUM = 32
@@ -40,7 +40,7 @@ class Evaluator:
     def __init__(self, states: Valuations) -> None:
         self.states, self._size = states, len(states)
         self._arrays: dict[Expression, Any] = {}
-        self._levels: dict[Expression, Levels] = {}
+        self._levels: dict[Expression, Coded] = {}
 
     def among(self, positions: Indices) -> "Evaluator":
         """An evaluator for the states at these positions."""
@@ -55,15 +55,15 @@ class Evaluator:
             return np.full(self._size, condition.value)
         return self._array(condition)
 
-    def numbers(self, expression: Expression) -> Levels:
+    def numbers(self, expression: Expression) -> Coded:
         if expression.is_constant:
-            return Levels.repeated(expression.value, self._size)
+            return Coded.repeated(expression.value, self._size)
         if expression not in self._levels:
             if expression.magnitude is None or _is_long_sum(expression):
                 self._levels[expression] = self._general(expression)
             else:
-                values, codes = Levels.of(self._array(expression))
-                self._levels[expression] = Levels(list(map(mpq, values)), codes)
+                values, codes = ranked(self._array(expression))
+                self._levels[expression] = Coded(list(map(mpq, values)), codes)
         return self._levels[expression]
 
     def change(self, variable: Variable, expression: Expression) -> Indices:
@@ -75,8 +75,8 @@ class Evaluator:
         if expression.magnitude is not None:
             new = self._array(expression)
         else:
-            integers, codes = self.mapped(whole, self.numbers(expression))
-            new = np.array(integers, dtype=object)[codes]
+            integers = self.mapped(whole, self.numbers(expression))
+            new = np.array(integers.values, dtype=object)[integers.codes]
         least, most = (new, new) if isinstance(new, int) else (new.min(), new.max())
         if least < variable.low or most > variable.high:
             new = np.broadcast_to(new, self._size)
@@ -85,14 +85,14 @@ class Evaluator:
             raise self.error(position, f"{cause}, out of its range {variable.range}")
         return np.asarray(new, dtype=np.int64) - old
 
-    def mapped(self, function: Callable[[Any], Value], column: Levels) -> Levels:
+    def mapped(self, function: Callable[[Any], Value], column: Coded) -> Coded:
         """The column of results, with one call for each different value."""
         results: list[Value] = []
         try:
             results.extend(map(function, column.values))
         except InputError as error:
             raise self.error(first_of(column.codes == len(results)) or 0, error.message) from None
-        return Levels(results, column.codes)
+        return Coded(results, column.codes)
 
     def _array(self, expression: Expression) -> Any:
         """The values as an array of truth values or words, or as a scalar for a constant."""
@@ -120,9 +120,9 @@ class Evaluator:
             operand.kind == "number" and operand.magnitude is None for operand in operands
         )
         if is_general or symbol in ("?", "fault"):
-            values, codes = self._general(expression)
-            is_bool = expression.kind == "bool"
-            return np.array(list(map(int, values)), dtype=bool if is_bool else np.int64)[codes]
+            found = self._general(expression)
+            kind = bool if expression.kind == "bool" else np.int64
+            return np.array(list(map(int, found.values)), dtype=kind)[found.codes]
         if symbol in _UNARY:
             return _UNARY[symbol](self._array(operands[0]))
         return reduce(_BINARY[symbol], map(self._array, operands))
@@ -137,9 +137,9 @@ class Evaluator:
                 is_open[positions] = self.among(positions).holds(operand) == neutral
         return is_open == neutral
 
-    def _general(self, expression: Expression) -> Levels:
+    def _general(self, expression: Expression) -> Coded:
         if not self._size:
-            return Levels([], np.zeros(0, dtype=np.int64))
+            return Coded([], np.zeros(0, dtype=np.int64))
         if expression.symbol == "fault":
             raise self.error(0, expression.value)
         if expression.symbol == "?":
@@ -148,27 +148,27 @@ class Evaluator:
             return self._long_sum(expression.operands)
         return self._operated(expression.symbol, list(map(self.numbers, expression.operands)))
 
-    def _operated(self, symbol: str, operands: Sequence[Levels]) -> Levels:
+    def _operated(self, symbol: str, operands: Sequence[Coded]) -> Coded:
         operation = operation_on(symbol, [value for own in operands for value in own.values])
         results = self.mapped(operation, zipped(operands))
         # Where nearly every state has a value of its own, merging would only take time.
         return results if 2 * len(results.values) > self._size else merged(results)
 
-    def _long_sum(self, terms: Sequence[Expression]) -> Levels:
+    def _long_sum(self, terms: Sequence[Expression]) -> Coded:
         """Add a term of the form `condition ? value : 0` only where its condition holds."""
-        values, codes = Levels.repeated(mpq(0), self._size)
+        values, codes = [mpq(0)], np.zeros(self._size, dtype=np.int64)
         for term in terms:
             is_guarded = term.symbol == "?" and term.operands[2:] == (ZERO,)
             condition, value = term.operands[:2] if is_guarded else (TRUE, term)
             if len(positions := self.holds(condition).nonzero()[0]):
                 here = self.among(positions)
-                so_far = compacted(Levels(values, codes[positions]))
+                so_far = compacted(Coded(values, codes[positions]))
                 sums = here._operated("+", [so_far, here.numbers(value)])
                 codes[positions] = sums.codes + len(values)
                 values += sums.values
-        return compacted(Levels(values, codes))
+        return compacted(Coded(values, codes))
 
-    def _by_cases(self, operands: Sequence[Expression]) -> Levels:
+    def _by_cases(self, operands: Sequence[Expression]) -> Coded:
         """Evaluate each case only in the states that come to it."""
         values: list[Value] = []
         codes = np.zeros(self._size, dtype=np.int64)
@@ -179,13 +179,13 @@ class Evaluator:
             if len(chosen := left[holds]):
                 here, value = self.among(chosen), operands[place + (not is_last)]
                 is_bool = value.kind == "bool"
-                found = Levels.of(here.holds(value) * 1) if is_bool else here.numbers(value)
+                found = Coded(*ranked(here.holds(value) * 1)) if is_bool else here.numbers(value)
                 codes[chosen] = found.codes + len(values)
                 values += found.values
                 if not len(left := left[~holds]):
                     break
                 rest = self.among(left)
-        return merged(Levels(values, codes))
+        return merged(Coded(values, codes))
 
 
 def holds_in(states: Valuations, condition: Expression) -> Mask:
@@ -193,7 +193,7 @@ def holds_in(states: Valuations, condition: Expression) -> Mask:
     return np.concatenate([Evaluator(block).holds(condition) for block in states.blocks()])
 
 
-def numbers_in(states: Valuations, expression: Expression) -> Levels:
+def numbers_in(states: Valuations, expression: Expression) -> Coded:
     """The value of an expression in each state. A value may be listed more than once."""
     values: list[Value] = []
     codes = []
@@ -201,4 +201,4 @@ def numbers_in(states: Valuations, expression: Expression) -> Levels:
         found = Evaluator(block).numbers(expression)
         codes.append(found.codes + len(values))
         values += found.values
-    return Levels(values, np.concatenate(codes))
+    return Coded(values, np.concatenate(codes))
