@@ -22,11 +22,20 @@ from drlexact.solver.discounted import DiscountedSolution
 from drlexact.solver.iteration import TIED, Finding, iterate
 from drlexact.solver.optimality import Candidate, Proposal
 from drlexact.solver.proposals.discounted import propose
+from drlexact.solver.proposals.policy_iteration import FloatProcess
 from drlexact.solver.proposals.total import improve_total, propose_ending, propose_total
 from drlexact.solver.stopping import Gains, Reduction, reduced
 from drlexact.solver.ties import Ties, differences_from, find_ties
 
-__all__ = ["TIED", "DiscountedSolution", "Solution", "TieProof", "evaluate_chain", "solve"]
+__all__ = [
+    "TIED",
+    "DiscountedSolution",
+    "FloatProcess",
+    "Solution",
+    "TieProof",
+    "evaluate_chain",
+    "solve",
+]
 
 
 def solve(view: RowView) -> "Solution":

@@ -5,20 +5,23 @@ more than e, then the true values are at least v − e/(1−γ); and likewise fr
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 import numpy as np
 from gmpy2 import mpq
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array
 
-from drlexact.exact.linear.inverses import Unstable, factorize
-from drlexact.exact.matrix import Matrix, owners_of, ratios
+from drlexact.exact.linear.inverses import Unstable
+from drlexact.exact.matrix import Matrix, ratios
 from drlexact.exact.rationals import Floats, Indices, Integers, Rationals, objects
+from drlexact.solver.solution import FloatProcess
 
 Side = Literal[-1, 1]  # a bound from below, or from above
-_POLICY_ITERATIONS = 60
-_SHRINK = 1 - 2e-15  # This keeps the systems regular where γ is 1 in floats.
+_ROUNDS = 60
+_NEAREST_TO_ONE = 2e-15  # This least 1 − γ keeps the systems regular where γ is 1 in floats.
 
 
 def cost_unit(gamma: mpq) -> int:
@@ -26,9 +29,9 @@ def cost_unit(gamma: mpq) -> int:
     return 1 << 80 + 2 * int(1 / (1 - gamma)).bit_length()
 
 
-def leaning(gamma: mpq, side: Side) -> float:
-    """A factor for each step in floats. It outweighs their rounding, so that e is next to 0."""
-    return 1 + side * min(1e-12, float(1 - gamma) / 4)
+def safety_margin(gamma: mpq, side: Side) -> float:
+    """A relative change to each step in floats. It outweighs their rounding, so e is next to 0."""
+    return side * min(1e-12, float(1 - gamma) / 4)
 
 
 def rounded_down(values: Rationals, unit: int) -> Integers:
@@ -55,9 +58,9 @@ class Decisions:
     def guess(self, side: Side) -> Floats:
         """The values in floats, a little to one side."""
         costs = ratios(self.costs, np.array(cost_unit(self.gamma), dtype=object))
-        bias, start = leaning(self.gamma, side), np.zeros(len(self.firsts) - 1)
-        moves = self.matrix.floats * (float(self.gamma) * bias)
-        return [start, *policy_iteration(costs * bias, moves, self.firsts, self.best, start)][-1]
+        sign, start = 1 if self.best is np.maximum else -1, np.zeros(len(self.firsts) - 1)
+        found = float_values(self.matrix.floats, self.firsts, sign * costs, self.gamma, side, start)
+        return sign * [start, *found][-1]
 
     def bound(self, guess: Floats, side: Side, floors: Integers | int = 0) -> Integers:
         """Values proved to lie on one side of the true ones, times `cost_unit(gamma)`.
@@ -76,25 +79,16 @@ class Decisions:
         return np.maximum(values + side * (error * bottom // (bottom - top) + 1), floors)
 
 
-def policy_iteration(
-    costs: Floats, moves: csr_array, firsts: Indices, best: np.ufunc, values: Floats
+def float_values(
+    moves: csr_array, firsts: Indices, rewards: Floats, gamma: mpq, side: Side, guess: Floats
 ) -> Iterator[Floats]:
-    """The values of ever better policies in floats, from the one that is greedy for `values`.
+    """The totals of ever better policies, from the one that is greedy for `guess`.
 
-    `moves` includes the discount.
+    Their size is a little too small or too large, as `side` says.
     """
-    size, owners, moves = len(firsts) - 1, owners_of(firsts), moves * _SHRINK
-    policy = firsts[:-1]
-    for iteration in range(_POLICY_ITERATIONS):
-        scores = costs + moves @ values
-        is_best = scores == best.reduceat(scores, firsts[:-1])[owners]
-        chosen = np.maximum.reduceat(np.arange(len(scores)) * is_best, firsts[:-1])
-        is_better = np.abs(scores[chosen] - scores[policy]) > 1e-13 * np.abs(values)
-        if iteration and not is_better.any():
-            break
-        policy = np.where(is_better, chosen, policy)
-        try:
-            values = factorize(eye_array(size) - moves[policy]).solve(costs[policy])
-        except Unstable:
-            break
-        yield values
+    slack = safety_margin(gamma, side)
+    process = FloatProcess(moves, firsts, max(float(1 - gamma) - slack, _NEAREST_TO_ONE))
+    rewards = rewards * (1 + slack)
+    with suppress(Unstable):
+        for _, values in islice(process.iterate(rewards, process.greedy(rewards, guess)), _ROUNDS):
+            yield values

@@ -10,7 +10,7 @@ from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.matrix import Matrix, owners_of, starts_of
 from drlexact.exact.rationals import Floats, Integers, objects, to_fraction
 from drlexact.learning.chain import work as prices
-from drlexact.learning.chain.decisions import Decisions, Side, leaning, policy_iteration
+from drlexact.learning.chain.decisions import Decisions, Side, float_values, safety_margin
 from drlexact.learning.chain.float_system import FloatSystem
 from drlexact.learning.chain.work import Work
 from drlexact.learning.optimum.belief_process import BeliefProcess
@@ -102,10 +102,8 @@ class _Stage:
         self._order = np.argsort(owners, kind="stable")
         self._firsts = starts_of(np.bincount(owners))
         starts = starts_of(np.concatenate((np.zeros(size, dtype=np.int64), choices.lengths)))
-        discounted = choices.chances * float(process.gamma)
-        self._moves = csr_array((discounted, choices.targets, starts), (len(owners), size))[
-            self._order
-        ]
+        chances = csr_array((choices.chances, choices.targets, starts), (len(owners), size))
+        self._moves = chances[self._order]
         self._floors, stops = process.float_lower.all(), process.float_upper.all()
         self._is_leaf = process.is_expanded.all() == 0
         self._costs = {
@@ -124,16 +122,18 @@ class _Stage:
         self.lower, self.upper = self._values(self.lower, -1, aim), self._values(self.upper, 1, aim)
 
     def _values(self, values: Floats, side: Side, aim: float) -> Floats:
-        bias, entries = leaning(self._process.gamma, side), self._moves.nnz + self._moves.shape[0]
-        costs, moves = self._costs[side] * bias, self._moves * bias
+        gamma, entries = self._process.gamma, self._moves.nnz + self._moves.shape[0]
+        bias = 1 + safety_margin(gamma, side)
+        costs = self._costs[side] * bias
         values = np.minimum(values, costs[self._firsts[:-1]])
         if len(values) <= _DIRECT_NODES:
-            for better in policy_iteration(costs, moves, self._firsts, np.minimum, values):
-                values = better
+            rewards = -self._costs[side]
+            for better in float_values(self._moves, self._firsts, rewards, gamma, side, -values):
+                values = -better
                 self._work.add(prices.ROUND + 2 * prices.GRAPH_PASS * entries)
             return values
         # These values start on their side of the true ones, and every sweep keeps them there.
-        floors = self._floors * bias
+        floors, moves = self._floors * bias, self._moves * (float(gamma) * bias)
         for _ in range(_SWEEPS):
             stepped = np.maximum(
                 np.minimum.reduceat(costs + moves @ values, self._firsts[:-1]), floors
@@ -146,7 +146,7 @@ class _Stage:
 
     def flows(self, aim: float) -> Floats:
         """The discounted flow into each open leaf, if choices are made by how good they may be."""
-        owners, moves = owners_of(self._firsts), self._moves
+        owners, moves = owners_of(self._firsts), self._moves * float(self._process.gamma)
         scores = self._costs[-1] + moves @ self.lower
         best = np.minimum.reduceat(scores, self._firsts[:-1])
         # A choice counts for less as its lower value nears the node's upper one.

@@ -8,12 +8,12 @@ overflow and underflow in extreme models are ignored.
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.linear.inverses import TransientFactors, Unstable
+from drlexact.exact.linear.inverses import Unstable
 from drlexact.exact.matrix import compressed, gather, owners_of, starts_of
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import Floats, Indices, Mask
@@ -21,13 +21,10 @@ from drlexact.graph.components import recurring_rows
 from drlexact.graph.layers import layers
 from drlexact.model.view import RowView
 from drlexact.progress import announce
+from drlexact.solver.proposals.policy_iteration import LONGEST_RUN, FloatProcess
 from drlexact.solver.stopping import final_states
 
-_NOISE = 2e-13  # An improvement by less than this share is taken for rounding.
-_SWEEPS = 40  # Together these cost about as much as two factorizations.
-_IDLE_SWEEPS = 6  # After this many sweeps without a switch, the policy is evaluated.
-_ROUNDS = 40
-_LONGEST_RUN = 1e11  # Floats cannot evaluate a policy that takes more steps than this to stop.
+_ROUNDS = 40  # Past this, exact iteration has faster ways to improve a long chain of states.
 
 
 @np.errstate(all="ignore")
@@ -72,7 +69,7 @@ def propose_total(view: RowView) -> Indices | None:
         return None
     problem = _Problem(view, is_end | ~can_end, rewards)
     # A run that goes on earning for ever outweighs any total.
-    ends = [view.per_state(np.maximum, rewards) * _LONGEST_RUN]
+    ends = [view.per_state(np.maximum, rewards) * LONGEST_RUN]
     if problem.layers:
         return problem.by_induction(ends, repeating=False)
     return problem.by_iteration(problem.heading(problem.is_stop, view.first_rows[:-1]), ends)
@@ -120,6 +117,7 @@ class _Problem:
         leaving[self._is_loop] = 1
         self._chances = chances / leaving[onward.rows]
         self._moves = compressed(self._chances, onward.columns, onward.starts, onward.width)
+        self._process = FloatProcess(self._moves, view.first_rows)
         self.rewards = np.where(self._is_loop, -np.inf, rewards / leaving)
         self._graph = Digraph.of(onward, view.row_states)
 
@@ -158,7 +156,8 @@ class _Problem:
             scores = np.nan_to_num(rewards + self._moves @ values, nan=-np.inf)
             best = view.first_best_rows(scores)
             if policies:
-                best = np.where(_exceeds(scores[best], scores[policies[-1]]), best, policies[-1])
+                is_better = self._process.exceeds(scores[best], scores[policies[-1]])
+                best = np.where(is_better, best, policies[-1])
             policies.append(best)
         return policies[-1]
 
@@ -175,44 +174,13 @@ class _Problem:
 
     def by_iteration(self, policy: Indices, ends: list[Floats]) -> Indices | None:
         """Policy iteration from a policy that surely stops; None if floats cannot evaluate one."""
-        rounds = iter(range(1, _ROUNDS))
+        owners = self._view.row_states
         with suppress(Unstable):
-            factors = self._factors(policy)
             for end in ends:
-                for number in rounds:
+                rewards = np.where(self.is_stop[owners], end[owners], self.rewards)
+                rounds = islice(self._process.iterate(rewards, policy), _ROUNDS)
+                for number, (better, _) in enumerate(rounds, 1):
                     announce(f"proposing a policy in floats: round {number}")
-                    values = factors.solve(np.where(self.is_stop, end, self.rewards[policy]))
-                    if (better := self._swept(policy, values)) is None:
-                        break
-                    policy, factors = better, self._factors(better)
+                    policy = better
             return policy
         return None
-
-    def _factors(self, policy: Indices) -> TransientFactors:
-        moves = self._moves[policy]
-        components = Digraph(owners_of(moves.indptr), moves.indices, len(policy)).components
-        factors = TransientFactors(moves, components)
-        steps = factors.solve(np.ones(len(policy)))
-        if not 0 < steps.min() <= steps.max() < _LONGEST_RUN:
-            raise Unstable
-        return factors
-
-    def _swept(self, policy: Indices, values: Floats) -> Indices | None:
-        """Value iteration from the policy's `values`. A state takes a row only when that raises its
-        value, so the policy still surely stops unless a cycle earns something."""
-        owners, better, idle_sweeps = self._view.row_states, policy.copy(), 0
-        for _ in range(_SWEEPS):
-            scores = self.rewards + self._moves @ values
-            rows = np.flatnonzero(scores > (values + _NOISE * np.abs(values))[owners])
-            states, rising = owners[rows], scores[rows]
-            np.maximum.at(values, states, rising)
-            switches = (rising == values[states]) & _exceeds(rising, scores[better[states]])
-            better[states[switches]] = rows[switches]
-            idle_sweeps = 0 if switches.any() else idle_sweeps + 1
-            if not len(rows) or idle_sweeps > _IDLE_SWEEPS:
-                break
-        return better if (better != policy).any() else None
-
-
-def _exceeds(scores: Floats, others: Floats) -> Mask:
-    return scores > others + _NOISE * np.abs(others)
