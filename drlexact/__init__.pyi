@@ -1,4 +1,4 @@
-from .build.arrays.reading import from_arrays as from_arrays
+from .build.arrays import from_arrays as from_arrays
 from .build.delegation import delegated as delegated
 from .build.exploring import explore as explore
 from .build.gym import from_gymnasium as from_gymnasium

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from drlexact.build.arrays.assembling import array_source
-from drlexact.build.arrays.reading import KEYS
+from drlexact.build.arrays import KEYS, array_source
 from drlexact.build.source import Options, Source
 from drlexact.errors import InputError, listed, located, unknown
 from drlexact.inputs.streams import reading, require_small

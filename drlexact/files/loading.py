@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from drlexact.build.gym.endings import Terminal
 from drlexact.build.source import Options
 from drlexact.errors import InputError, wrong_kind
+from drlexact.files.csv.header import Columns
 from drlexact.files.opening import open_advisor, open_any, open_model, place_of
-from drlexact.files.tables.header import Columns
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import Condition
 from drlexact.model.frames import is_frame

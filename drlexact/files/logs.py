@@ -12,9 +12,9 @@ from drlexact.build.positions import action_names, is_list, listed_states
 from drlexact.errors import InputError, LimitError, Option, described, listed, located, quoted
 from drlexact.exact.rationals import Indices
 from drlexact.files.arrays import load_arrays
+from drlexact.files.csv.header import Columns
+from drlexact.files.csv.sheet import Sheet, read_sheet, sheet_of
 from drlexact.files.registry import TABLE
-from drlexact.files.tables.header import Columns
-from drlexact.files.tables.sheet import Sheet, read_sheet, sheet_of
 from drlexact.inputs.documents import DOCUMENT_SUFFIXES, parse_json, read_document
 from drlexact.inputs.streams import FilePath, read_text
 from drlexact.model.frames import header_and_rows, is_frame

@@ -12,13 +12,13 @@ from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
 from drlexact.build.source import Options, Source
 from drlexact.errors import InputError, described, located
 from drlexact.files.describing import describe
-from drlexact.files.splicing import with_entry
 from drlexact.inputs.documents import (
     document_text,
     keyed,
     parse_document,
     read_document,
     require_version,
+    with_entry,
 )
 from drlexact.inputs.streams import read_text
 from drlexact.model.hypotheses import HypothesisClass

@@ -85,7 +85,7 @@ def _read(model: Any, options: Options) -> MDP | HypothesisClass:
     found: Source | ClassSource
     if is_frame(model):
         _refuse_all_but(TABLE.options, options)
-        found = files.tables.source_of(*header_and_rows(model), options)
+        found = files.csv.source_of(*header_and_rows(model), options)
     elif os.fspath(model).startswith("gym:"):
         _refuse_all_but(("terminal", "env_args"), options)
         options.refuse("hypothesis")

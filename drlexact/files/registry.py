@@ -59,10 +59,10 @@ NATIVE = Format(
 TABLE = Format(
     (".csv", ".tsv", ".txt"),
     options=("columns",),
-    read_model=lambda path, options: files.tables.read_model(path, options),
-    read_advisor=lambda path, mdp, options: files.tables.read_advisor(path, options.columns),
-    write_model=lambda mdp, path: files.tables.model_files(mdp, path),
-    write_advisor=lambda advice, path: files.tables.advisor_lines(advice.choices, path),
+    read_model=lambda path, options: files.csv.read_model(path, options),
+    read_advisor=lambda path, mdp, options: files.csv.read_advisor(path, options.columns),
+    write_model=lambda mdp, path: files.csv.model_files(mdp, path),
+    write_advisor=lambda advice, path: files.csv.advisor_lines(advice.choices, path),
 )
 DRN = Format(
     (".drn",),

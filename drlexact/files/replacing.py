@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from drlexact.errors import InputError, Option, wrong_kind
-from drlexact.files.contents import Kind, kind_of_document, kind_of_file
+from drlexact.files.kinds import Kind, kind_of_document, kind_of_file
 from drlexact.inputs.documents import document_text
 from drlexact.inputs.streams import FilePath, was_read
 from drlexact.progress import announce_draft

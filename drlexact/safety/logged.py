@@ -10,8 +10,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.rationals import Indices, Mask
+from drlexact.files.csv.header import Columns
 from drlexact.files.logs import LogLike, read_log
-from drlexact.files.tables.header import Columns
 from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, proportion
 from drlexact.model.view import RowView, row_view

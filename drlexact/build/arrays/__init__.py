@@ -1,1 +1,260 @@
-"""Models held as arrays, with or without labels."""
+"""Models held as arrays, in the layouts of pymdptoolbox, QuantEcon, R and MATLAB."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from drlexact.build.arrays.axis_labels import AxisLabels, depth_of, has_labels, unstacked
+from drlexact.build.arrays.layouts import (
+    Rewards,
+    Transitions,
+    axis_order,
+    paired_transitions,
+    product_transitions,
+    rewards_of,
+)
+from drlexact.build.mappings import add_labels
+from drlexact.build.source import Options, Source
+from drlexact.build.starts import Start, is_zero, set_start
+from drlexact.build.table import Table
+from drlexact.errors import InputError, Option, listed, located, quoted
+from drlexact.exact.matrix import starts_of
+from drlexact.exact.rationals import Indices
+from drlexact.model.conditions import Condition
+from drlexact.model.frames import is_frame, is_series
+from drlexact.model.mdp import MDP
+from drlexact.model.names import Name, is_among, members_of, name_of, names_of, state_values
+from drlexact.model.policy import PolicyLike
+from drlexact.results.wording import counted
+
+KEYS = ("P", "R", "Q", "s_indices", "a_indices", "states", "actions", "initial", "advisor")
+# A NumPy array, nested lists, a SciPy sparse matrix, a pandas object, or a list or mapping of such.
+Array = Any
+
+
+def from_arrays(
+    P: Array = None,
+    R: Array = None,
+    *,
+    Q: Array = None,
+    s_indices: Array = None,
+    a_indices: Array = None,
+    axes: str | None = None,
+    states: Iterable[Name] | None = None,
+    actions: Iterable[Name] | None = None,
+    initial: Start | None = None,
+    advisor: PolicyLike | None = None,
+    labels: Mapping[str, Condition] | None = None,
+    goal: Condition | None = None,
+    reach: Condition | None = None,
+    avoid: Condition | None = None,
+    until: Condition | None = None,
+    minimize: bool = False,
+    normalize: bool = False,
+    literal: bool = False,
+) -> MDP:
+    """A model from arrays. The name of the argument states the layout; shapes never do.
+
+    Below, s is a state, a an action and t the next state. Matrices may be SciPy sparse. The labels
+    of pandas objects are followed, and name the states and actions. An action is missing from a
+    state if its row of probabilities is all 0, or its reward is −inf (for costs, +inf).
+
+    Args:
+        P: `P[a, s, t]`, a list of matrices or `{action: matrix}`, as in pymdptoolbox.
+        R: `R[s]`, `R[s, a]`, or a reward for each transition with the axes of `P` or `Q`.
+        Q: In place of `P`, QuantEcon's `Q[s, a, t]`; or `Q[k, t]` with `R[k]`, for the pairs
+            `s_indices[k]`, `a_indices[k]`.
+        s_indices: The state of each pair.
+        a_indices: The action of each pair.
+        axes: Another order of the three axes, such as `"sta"` for R and MATLAB.
+        states: The names of the states. By default, their labels or their numbers.
+        actions: The names of the actions, likewise.
+        initial: The initial state, or a distribution over the states. By default, the first.
+        advisor: A policy, in any shape that `Policy` takes.
+        labels: `{label: states}`, for use in conditions.
+        goal: A label or a state that earns 1 a step, in place of `R`.
+        reach: Ask for the probability of reaching these states. See `MDP`, also for the next five.
+        avoid: Ask for the probability of never entering these states.
+        until: Ask for the total reward up to these states.
+        minimize: The rewards are costs.
+        normalize: Divide each row of probabilities by its sum.
+        literal: Take every number as exact.
+
+    Returns:
+        The model.
+
+    >>> wait, cut = [[0.1, 0.9], [0.1, 0.9]], [[1, 0], [1, 0]]
+    >>> forest = from_arrays([wait, cut], [[0, 0], [4, 2]], actions=["wait", "cut"])
+    >>> forest.transition(0, "wait"), forest.reward(1, "cut")
+    ({'0': Fraction(1, 10), '1': Fraction(9, 10)}, Fraction(2, 1))
+    """
+    given = zip(KEYS, (P, R, Q, s_indices, a_indices, states, actions, initial, advisor))
+    options = Options(
+        goal=goal,
+        reach=reach,
+        avoid=avoid,
+        until=until,
+        minimize=minimize,
+        normalize=normalize,
+        literal=literal,
+    )
+    source = array_source({key: value for key, value in given if value is not None}, axes, minimize)
+    add_labels(source.table, labels)
+    return source.build(options)
+
+
+def array_source(arrays: dict[str, Any], stated_axes: str | None, minimize: bool) -> Source:
+    """The model in `arrays`, which has the arguments of `from_arrays` that were given."""
+    if ("P" in arrays) == ("Q" in arrays):
+        raise InputError("give the transitions as either P[a,s,t] or Q[s,a,t]")
+    key, axes = ("P", "ast") if "P" in arrays else ("Q", "sat")
+    if "s_indices" in arrays or "a_indices" in arrays:
+        if stated_axes is not None:
+            raise InputError(Option("axes"), " does not apply to state-action pairs")
+        arrays, hint = _without_labels(arrays, key, "kt"), None
+        moves = paired_transitions(arrays)
+    else:
+        axes = axes if stated_axes is None else axis_order(stated_axes)
+        arrays = _without_labels(arrays, key, axes)
+        with located(key):
+            moves, hint = product_transitions(key, arrays[key], axes)
+    moves, idle = _with_self_loops(moves)
+    with located("R"):
+        pair_count = None if moves.pairs is None else len(arrays["s_indices"])
+        rewards = rewards_of(arrays["R"], moves, axes, pair_count) if "R" in arrays else None
+    table = _table(arrays, moves, rewards, barred=np.inf if minimize else -np.inf)
+    table.notes += [hint] if hint else _notes_on_empty_rows(table, moves, idle, pair_count)
+    if not hint and rewards is not None:
+        _require_no_reward(table, moves, rewards, idle)
+    if "initial" in arrays:
+        set_start(table, arrays["initial"])
+    return Source(table, None if "R" in arrays else {}, advisor=arrays.get("advisor"))
+
+
+def _without_labels(arrays: Mapping[str, Any], key: str, axes: str) -> dict[str, Any]:
+    """The same arrays with all labelled axes in one order, which `states` and `actions` give."""
+    plain = dict(arrays)
+    if not any(has_labels(arrays.get(name)) for name in (key, "R", "s_indices", "a_indices")):
+        return plain
+    kinds = {"state": "states", "action": "actions"}
+    labels = AxisLabels({kind: members_of(arrays[k]) for kind, k in kinds.items() if k in arrays})
+    layouts = {key: axes}
+    if "k" in axes:
+        layouts |= {name: "k" for name in ("R", "s_indices", "a_indices") if name in arrays}
+    else:
+        plain[key] = unstacked(plain[key])
+    with located(key):
+        labels.learn(plain[key], axes)
+    if "k" not in axes and has_labels(arrays.get("R")):
+        with located("R"):
+            plain["R"], layouts["R"] = _reward_axes(arrays["R"], axes, labels)
+    for name, layout in layouts.items():
+        with located(name):
+            labels.learn(plain[name], layout)
+    for name, layout in layouts.items():
+        with located(name):
+            plain[name] = labels.arranged(plain[name], layout)
+    return plain | {k: values for kind, k in kinds.items() if (values := labels.values(kind))}
+
+
+def _reward_axes(rewards: Any, axes: str, labels: AxisLabels) -> tuple[Any, str]:
+    """Labelled rewards with one index level for each axis, and what those axes are."""
+    states = set(map(name_of, labels.values("state") or ()))
+    if (is_frame(rewards) or is_series(rewards)) and not all(
+        is_among(label, states) for label in rewards.index
+    ):
+        rewards = unstacked(rewards)
+    is_by_target = is_frame(rewards) and states == set(map(name_of, rewards.columns))
+    if is_by_target and labels.values("action") is None and "0" not in states:
+        raise InputError(
+            "its columns are named as the states are, so it could be R[s,a] or R[s,t]: give ",
+            Option("actions"),
+            " for the first, or a list with a frame for each action for the second",
+        )
+    return rewards, {1: "s", 2: "sa"}.get(depth_of(rewards), axes)
+
+
+def _with_self_loops(moves: Transitions) -> tuple[Transitions, Indices]:
+    """The moves, where every action stays put in the states that had none; and those states."""
+    idle = np.flatnonzero(np.bincount(moves.states, minlength=moves.size) == 0)
+    if not len(idle) or moves.pairs is not None:
+        return moves, idle[:0]
+    states = np.repeat(idle, moves.width)
+    return moves._replace(
+        states=np.append(moves.states, states),
+        actions=np.append(moves.actions, np.tile(np.arange(moves.width), len(idle))),
+        targets=np.append(moves.targets, states),
+        chances=np.append(moves.chances, np.ones(len(states), dtype=moves.chances.dtype)),
+    ), idle
+
+
+def _require_no_reward(table: Table, moves: Transitions, rewards: Rewards, idle: Indices) -> None:
+    """Refuse a reward in a state without transitions: it could be earned once, or at every step."""
+    for move in np.flatnonzero(np.isin(moves.states, idle)).tolist():
+        if not is_zero(reward := rewards.values[move]) and reward not in (np.inf, -np.inf):
+            raise InputError(
+                f"state {quoted(table.states[moves.states[move]])} has a reward, but all its rows "
+                "are 0; give it a self-loop to earn that for ever, or a move to an end state"
+            )
+
+
+def _notes_on_empty_rows(
+    table: Table, moves: Transitions, idle: Indices, pair_count: int | None
+) -> list[str]:
+    notes = []
+    filled = len(np.unique(moves.states * moves.width + moves.actions))
+    if empty := (pair_count or moves.size * moves.width) - filled:
+        notes.append(f"a row of zeros is read as a missing action ({counted(empty, 'row')})")
+    if len(idle):
+        names = listed(table.states[state] for state in idle.tolist())
+        notes.append(f"states whose rows are all 0 are read as absorbing: {names}")
+    return notes
+
+
+def _table(
+    arrays: Mapping[str, Any], moves: Transitions, rewards: Rewards | None, barred: float
+) -> Table:
+    """A row whose rewards are all `barred` is an action that its state does not have."""
+    keys = moves.states * moves.width + moves.actions
+    order = np.argsort(keys, kind="stable")
+    if rewards is not None and rewards.values.dtype.kind in "fO":
+        is_barred = rewards.values == barred
+        if is_barred.any():
+            order = order[np.isin(keys[order], keys[~is_barred])]
+    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    rows = order[firsts]
+    values, states = _named("states", arrays, moves.size)
+    actions = _named("actions", arrays, moves.width)[1]
+    table = Table(
+        states=states,
+        initial=0,
+        first_rows=starts_of(np.bincount(moves.states[rows], minlength=moves.size)),
+        row_actions=[actions[action] for action in moves.actions[rows].tolist()],
+        first_entries=np.append(firsts, len(order)),
+        targets=moves.targets[order],
+        probabilities=_numbers(moves.chances[order]),
+        actions=actions,
+        state_values=state_values(values),
+    )
+    if rewards is not None and rewards.depend_on_target:
+        table.entry_rewards = _numbers(rewards.values[order])
+    elif rewards is not None:
+        table.row_rewards = _numbers(rewards.values[rows])
+    return table
+
+
+def _numbers(values: Any) -> Any:
+    """Floats stay an array, whose dtype tells the number rules their precision."""
+    if values.dtype.kind == "f":
+        return values
+    return (values.astype(np.int8) if values.dtype.kind == "b" else values).tolist()
+
+
+def _named(key: str, arrays: Mapping[str, Any], count: int) -> tuple[list[Any], list[str]]:
+    """The values and the names of the states or the actions."""
+    with located(key):
+        values = members_of(arrays.get(key, range(count)))
+        if len(values) != count:
+            raise InputError(f"there are {len(values)} names for {count} {key}")
+        return values, names_of(key.removesuffix("s"), values)

@@ -16,7 +16,7 @@ _MAX_ACTIONS = 1_000_000
 _NEAR = 0.02
 
 
-class Moves(NamedTuple):
+class Transitions(NamedTuple):
     """The transitions of a model, one for each entry of its array that is not 0."""
 
     size: int  # the number of states
@@ -45,7 +45,7 @@ def spelt(key: str, axes: str) -> str:
     return f"{key}[{','.join(axes)}]"
 
 
-def product_moves(key: str, given: Any, axes: str) -> tuple[Moves, Message | None]:
+def product_transitions(key: str, given: Any, axes: str) -> tuple[Transitions, Message | None]:
     """The moves in an array with three axes; and a hint, if only other orders give rows of 1."""
     entries = entries_of(given)
     hint = None
@@ -64,7 +64,9 @@ def product_moves(key: str, given: Any, axes: str) -> tuple[Moves, Message | Non
             hint = Message("a single matrix goes in a list, as the one action")
         raise InputError(Message.joined("; ", filter(None, [problem, hint])))
     length, place = dict(zip(axes, entries.shape)), dict(zip(axes, entries.places))
-    return Moves(length["s"], length["a"], place["s"], place["a"], place["t"], entries.values), hint
+    return Transitions(
+        length["s"], length["a"], place["s"], place["a"], place["t"], entries.values
+    ), hint
 
 
 def _is_square(shape: tuple[int, ...], axes: str) -> bool:
@@ -84,7 +86,7 @@ def _fits(entries: Entries, axes: str) -> bool:
     return bool(((sums == 0) | (abs(sums - 1) < _NEAR)).all())
 
 
-def paired_moves(arrays: dict[str, Any]) -> Moves:
+def paired_transitions(arrays: dict[str, Any]) -> Transitions:
     """The moves in `Q[k, t]`, whose row k is the pair `s_indices[k]`, `a_indices[k]`."""
     if not {"Q", "s_indices", "a_indices"} <= arrays.keys():
         raise InputError("state-action pairs need all of Q, s_indices and a_indices")
@@ -102,7 +104,7 @@ def paired_moves(arrays: dict[str, Any]) -> Moves:
         raise InputError(
             f"the pair of state {key // width} and action {key % width} is given twice"
         )
-    return Moves(size, width, states[pairs], actions[pairs], targets, chances, pairs)
+    return Transitions(size, width, states[pairs], actions[pairs], targets, chances, pairs)
 
 
 def _indices(arrays: dict[str, Any], count: int, **limits: int) -> Iterator[Indices]:
@@ -121,7 +123,7 @@ class Rewards(NamedTuple):
     depend_on_target: bool
 
 
-def rewards_of(given: Any, moves: Moves, axes: str, pair_count: int | None) -> Rewards:
+def rewards_of(given: Any, moves: Transitions, axes: str, pair_count: int | None) -> Rewards:
     """The rewards in `R[s]`, `R[s, a]`, `R[k]`, or an array with the axes of the transitions."""
     size, width = moves.size, moves.width
     by_axis = {"s": moves.states, "a": moves.actions, "t": moves.targets}

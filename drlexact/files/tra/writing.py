@@ -16,7 +16,7 @@ from drlexact.errors import InputError, listed
 from drlexact.exact.rationals import Indices, Rationals, distinct
 from drlexact.files.metadata import COMMENT_MARK, export_of, labels_by_state
 from drlexact.files.tra import sidecar
-from drlexact.files.tra.companions import companions
+from drlexact.files.tra.reading import companions
 from drlexact.inputs.documents import document_text
 from drlexact.inputs.streams import read_text, text_chunks
 from drlexact.model.mdp import MDP

@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any
 
 from drlexact.errors import LimitError
-from drlexact.files.umb.archive import Archive
 from drlexact.prism.language.arithmetic import is_symbolic
 from drlexact.prism.language.expressions import ONE, ZERO, Expression, apply, constant
 from drlexact.prism.language.program import Command, Program, assigned_by
 from drlexact.prism.search import storm_process
 from drlexact.prism.states.valuations import Layout, Valuations
+from drlexact.prism.umb_archive import Archive
 from drlexact.progress import announce
 
 _MAX_NODES = 2_000_000

@@ -18,10 +18,10 @@ from drlexact.errors import InputError, listed, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
-from drlexact.files.tables import slips
-from drlexact.files.tables.cells import name_in
-from drlexact.files.tables.header import Columns, Naming, find_layout
-from drlexact.files.tables.sheet import Sheet, read_sheet, sheet_of
+from drlexact.files.csv import slips
+from drlexact.files.csv.cells import name_in
+from drlexact.files.csv.header import Columns, Naming, find_layout
+from drlexact.files.csv.sheet import Sheet, read_sheet, sheet_of
 from drlexact.inputs.streams import read_text
 
 LABEL_SEPARATOR = ";"

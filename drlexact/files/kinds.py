@@ -77,4 +77,4 @@ def _kind_of_file(path: Path) -> Kind | None:
     for pattern, kind in _KINDS_BY_START.items():
         if re.match(pattern, start):
             return kind
-    return files.tables.kind_of(text)
+    return files.csv.kind_of(text)

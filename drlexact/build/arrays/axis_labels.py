@@ -48,7 +48,7 @@ def unstacked(given: Any) -> Any:
     return given
 
 
-class Labels:
+class AxisLabels:
     """The labels that the axes of a model's arrays share, each kind in one order."""
 
     def __init__(self, declared: Mapping[str, Sequence[Any]]) -> None:

@@ -11,8 +11,8 @@ from itertools import islice
 import numpy as np
 
 from drlexact.errors import InputError, quoted
-from drlexact.files.tables.cells import decimal_marks, name_in, number_text
-from drlexact.files.tables.header import Columns, Header, Layout, Naming, find_layout, lacking
+from drlexact.files.csv.cells import decimal_marks, name_in, number_text
+from drlexact.files.csv.header import Columns, Header, Layout, Naming, find_layout, lacking
 from drlexact.results.naming import text_of
 
 _AMOUNTS = ("reward", "cost", "count")  # These can be large enough to have their thousands grouped.

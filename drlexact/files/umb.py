@@ -12,13 +12,13 @@ from drlexact.build.table import Table
 from drlexact.errors import InputError, located, quoted
 from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import starts_of
-from drlexact.files.umb.archive import Archive
 from drlexact.model.names import require_distinct
 from drlexact.prism.conventions import require_discrete, self_loop_note
 from drlexact.prism.language.scope import Scope
 from drlexact.prism.rows.actions import named_rows
 from drlexact.prism.states.state_conditions import StateVariables
 from drlexact.prism.states.valuations import Layout
+from drlexact.prism.umb_archive import Archive
 
 _REWARD_COLUMNS = {"states": "state_rewards", "choices": "row_rewards", "branches": "entry_rewards"}
 

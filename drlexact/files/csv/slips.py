@@ -8,8 +8,8 @@ import numpy as np
 
 from drlexact.errors import InputError, listed, quoted
 from drlexact.exact.rationals import Indices
-from drlexact.files.tables.cells import WILDCARDS
-from drlexact.files.tables.sheet import Sheet
+from drlexact.files.csv.cells import WILDCARDS
+from drlexact.files.csv.sheet import Sheet
 
 _EPISODE_ENDS = ("done", "terminated", "terminal")
 _ZERO = re.compile(r"[+-]?[0.]*(e[+-]?[0-9]+)?", re.IGNORECASE)

@@ -1,6 +1,6 @@
 """Transition tables and advisor tables: CSV and TSV files, and data frames."""
 
-from drlexact.files.tables.reading import kind_of, read_advisor, read_model, source_of
-from drlexact.files.tables.writing import advisor_lines, model_files
+from drlexact.files.csv.reading import kind_of, read_advisor, read_model, source_of
+from drlexact.files.csv.writing import advisor_lines, model_files
 
 __all__ = ["advisor_lines", "kind_of", "model_files", "read_advisor", "read_model", "source_of"]

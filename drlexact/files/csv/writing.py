@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from drlexact.errors import InputError, quoted
 from drlexact.exact.rationals import Floats, exact_text, objects
+from drlexact.files.csv.cells import escaped
+from drlexact.files.csv.reading import LABEL_SEPARATOR
+from drlexact.files.csv.slips import twins
 from drlexact.files.metadata import labels_by_state
-from drlexact.files.tables.cells import escaped
-from drlexact.files.tables.reading import LABEL_SEPARATOR
-from drlexact.files.tables.slips import twins
 from drlexact.model.mdp import MDP
 from drlexact.model.view import row_view
 
