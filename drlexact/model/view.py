@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import count, islice
 from threading import RLock
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -22,6 +22,9 @@ from drlexact.model.objective import Objective
 from drlexact.model.rounding import Rounding
 from drlexact.results.columns import ByState
 from drlexact.results.result import ByName, Value, plain
+
+if TYPE_CHECKING:
+    from drlexact.model.intervals import Intervals
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,7 @@ class RowView:
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
     rounding: Rounding | None = None  # None for a model of exact numbers
     coarseness: float = 0.0  # How coarsely decimals were rounded, judging by the rows' sums.
+    intervals: "Intervals | None" = None  # None for a model of exact numbers
 
     def __post_init__(self) -> None:
         for array in (*vars(self).values(), *vars(self.matrix).values()):
