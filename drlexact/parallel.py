@@ -2,13 +2,13 @@
 
 import os
 import signal
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import contextmanager
 from typing import TypeVar
 
 from drlexact.errors import DrlexactError, InputError, Option, require_extra
+from drlexact.processes import end_with_parent
 from drlexact.progress import announce
 
 Item = TypeVar("Item")
@@ -74,7 +74,7 @@ def _processes(jobs: int) -> Iterator[Executor]:
 
     others = set(multiprocessing.active_children())
     context = multiprocessing.get_context("spawn")  # forking is unsafe once there are threads
-    with ProcessPoolExecutor(jobs, context, _prepare_worker) as pool:
+    with ProcessPoolExecutor(jobs, context, _prepare_worker, (os.getpid(),)) as pool:
         try:
             yield pool
         except BaseException:
@@ -83,17 +83,9 @@ def _processes(jobs: int) -> Iterator[Executor]:
             raise
 
 
-def _prepare_worker() -> None:
-    """A worker leaves Ctrl-C to its parent, and ends when the parent does, however that ends."""
-    import multiprocessing
-
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_parent, daemon=True).start()
+def _prepare_worker(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is left to the parent.
+    end_with_parent(parent, outlives_thread=True)  # Any thread that submits work may start one.
 
 
 @contextmanager

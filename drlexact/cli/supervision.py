@@ -16,12 +16,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from drlexact.cli.streams import FAILED, INTERRUPTED, warn
+from drlexact.processes import adopt_orphans, end_with_parent
 from drlexact.progress import on_draft
 
 _SECONDS_TO_RESPOND = 0.5
 _SECONDS_TO_FINISH = 3.0  # A command that has responded may still print what it has so far.
 _HIGH_DESCRIPTOR = 100  # Shells hand out numbers up to 63.
-_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36  # from prctl(2)
 _RESTORE_TERMINAL = b"\r\x1b[2K\x1b[?25h"  # Erase the line of progress, and show the cursor again.
 # What the child reports through a pipe, besides the absolute path of each draft.
 _RESPONDED, _FINISHED = b"responded", b"finished"
@@ -50,9 +50,7 @@ def supervised(command: Callable[[], int]) -> int:
         return command()
 
     if child == 0:
-        _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
-        if os.getppid() != parent:
-            os._exit(INTERRUPTED)
+        end_with_parent(parent)
     with on_draft(lambda draft: report(os.fsencode(draft))):
         status = interruptible(unblocked, lambda: report(_RESPONDED))
     report(_FINISHED)
@@ -88,7 +86,7 @@ class _Watcher:
         self._child, self._reader, self._received = child, reader, b""
         self._is_interrupted = self._was_extended = False
         os.set_blocking(reader, False)
-        _prctl(_SET_CHILD_SUBREAPER, 1)  # Workers that lose their parent become children of ours.
+        adopt_orphans()  # So that the workers of a child that is killed can be found.
         self._unrelated = _children() - {child}  # A shell may have left some here, before `exec`.
 
     def status(self) -> int:
@@ -180,12 +178,6 @@ def _handling(numbers: list[int], handler: Callable[[int, object], None]) -> Ite
     finally:
         for number, other in earlier.items():
             signal.signal(number, other)
-
-
-def _prctl(option: int, value: int) -> None:
-    import ctypes
-
-    ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
 
 
 def _children() -> set[int]:

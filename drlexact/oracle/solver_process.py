@@ -17,6 +17,7 @@ from typing import Any, Literal
 from drlexact.errors import InputError, quoted
 from drlexact.inputs.documents import Numeral, parse_json
 from drlexact.oracle.problems import Problem
+from drlexact.processes import end_with_parent
 
 MAX_REPLY = 2**24
 _ERRORS_SHOWN = 400
@@ -133,7 +134,7 @@ class Function:
         if self._child is None:
             context = multiprocessing.get_context("fork")
             near, far = context.Pipe()
-            process = context.Process(target=_serve, args=(self._solve, far, near))
+            process = context.Process(target=_serve, args=(self._solve, far, near, os.getpid()))
             process.start()
             far.close()
             self._child = process, near
@@ -161,9 +162,10 @@ class Function:
 
 
 def _serve(
-    solve: Callable[[Problem], Any], connection: Connection, parents_end: Connection
+    solve: Callable[[Problem], Any], connection: Connection, parents_end: Connection, parent: int
 ) -> None:
     os.setsid()
+    end_with_parent(parent)
     parents_end.close()
     os.dup2(2, 1)  # What the solver prints must not mix with the result.
     with suppress(EOFError):
