@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+from argparse import _AppendAction, _SubParsersAction
 
 import pytest
 
 import drlexact as dx
+from drlexact.cli.main import parser
 from tests.families import make
 
 
@@ -73,6 +75,61 @@ def test_bad_usage_exits_2_and_writes_nothing(cli, arguments, cause):
     run = cli(*arguments.split())
     assert (run.status, run.out, os.listdir()) == (2, "", [])
     assert cause in run.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("analyze M --force", "--force goes with -o"),
+        ("analyze M --write policy", "--write goes with -o"),
+        ("analyze M -o p.json --jobs 2", "--jobs has no effect with -o"),
+        ("analyze gym:FrozenLake-v1 --env-arg a=1 --env-arg a=2", "'a' is given twice"),
+        ("traps M --advisor a.json", "--advisor"),
+        ("threshold M --advisor a.json", "--advisor"),
+        ("sanity M --margin 1/9", "--margin goes with --repair"),
+        ("sanity M --confidence 0.9", "--confidence goes with --log"),
+        ("sanity M --log l.csv --jobs 1", "--jobs has no effect with --log"),
+        ("values M --gamma 1/2 --advisor a.json", "--advisor goes with --policy"),
+        ("values M --laurent 1 --policy advisor", "--policy has no effect with --laurent"),
+        ("values M --latex", "--latex goes with --symbolic"),
+        ("values M --symbolic --latex s1 --json", "no effect with --json"),
+        ("regions example:frozen_lake_slip --advisor-only --epsilon=", "--epsilon has no effect"),
+        ("oracle answers M a.json --gamma 1/2 --require blackwell", "--require has no effect"),
+        ("oracle vectors -o=", "name is empty"),
+        ("report M -o p.html --seed 0", "--seed has no effect"),
+        ("report M -o p.html --allow-insane", "--allow-insane has no effect"),
+        ("report M -o p.html --jobs 2", "--jobs or --scheduler has no effect"),
+        ("report M -o p.dot --epsilon 1/9", "--epsilon has no effect on the figure 'diagram'"),
+        ("report M_class -o p.svg --effort 2", "--effort has no effect on the figure 'beliefs'"),
+        ("report M_class -o p.svg --figure regret --steps 9", "--steps has no effect"),
+        ("report M_class -o p.html --statistical --budget 9", "--budget has no effect"),
+    ],
+)
+def test_an_option_that_has_no_effect_is_an_error(cli, arguments, cause):
+    run = cli(*arguments.replace("M", "example:two_doors").split())
+    assert (run.status, run.out, os.listdir()) == (2, "", [])
+    assert cause in run.err
+
+
+def commands_of(command):
+    groups = [action for action in command._actions if isinstance(action, _SubParsersAction)]
+    if not groups:
+        return [command]
+    return [leaf for child in groups[0].choices.values() for leaf in commands_of(child)]
+
+
+def test_no_command_takes_an_option_with_one_value_twice(capsys):
+    options = [
+        (command, action.option_strings[0], next(iter(action.choices or "1")))
+        for command in commands_of(parser())
+        for action in command._actions
+        if action.option_strings and action.nargs != 0 and not isinstance(action, _AppendAction)
+    ]
+    assert len(options) > 100
+    for command, flag, value in options:
+        with pytest.raises(SystemExit):
+            command.parse_args([flag, value, flag, value])
+        assert "given twice" in capsys.readouterr().err, (command.prog, flag)
 
 
 def test_repair_then_certify_then_verify(cli):

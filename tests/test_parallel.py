@@ -42,11 +42,11 @@ def test_an_error_in_a_worker_is_an_error_of_the_command(cli):
     assert run.status == 2 and "missing.drn" in run.err
 
 
-def test_a_policy_and_an_output_use_the_callers_disk(cli, scheduler):
+def test_a_policy_is_read_from_the_callers_disk(cli, scheduler):
     # The workers were started in another folder, and so cannot find these names.
     cluster, model = ("--scheduler", scheduler), "example:river_swim"
     repair = ("sanity", model, "--repair", "--epsilon", "1/10", "-o", "fixed.csv")
-    assert cli(*repair, *cluster).status == 0 and Path("fixed.csv").exists()
+    assert cli(*repair).status == 0 and Path("fixed.csv").exists()
     values = ("values", model, "--policy", "fixed.csv", "--json")
     assert cli(*values, *cluster).json == cli(*values).json
 

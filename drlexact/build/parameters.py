@@ -13,9 +13,9 @@ from drlexact.build.columns import Column, coded
 from drlexact.build.expressions import NAME, Expression
 from drlexact.build.source import Options, Source
 from drlexact.build.table import Table
-from drlexact.errors import InputError, Message, Option, described, located, quoted, unknown
+from drlexact.errors import InputError, Message, Option, located, quoted, unknown
 from drlexact.exact.coded import Coded
-from drlexact.model.names import require_distinct
+from drlexact.inputs.assignments import assignments
 from drlexact.model.numbers import Number, parameter, parse
 from drlexact.results.wording import cell
 
@@ -33,7 +33,7 @@ def read_ranges(ranges: RangesLike) -> Ranges:
     """The open interval of each parameter, checked."""
     found = {}
     with located("ranges"):
-        for name, ends in _by_name(ranges, "p=0:1").items():
+        for name, ends in assignments(ranges, "parameter").items():
             if not NAME.fullmatch(name):
                 raise InputError(f"expected a name such as p, found {quoted(name)}")
             ends = ends.split(":") if isinstance(ends, str) else ends
@@ -56,7 +56,7 @@ def read_ranges(ranges: RangesLike) -> Ranges:
 def read_values(values: str | Mapping[Any, Any] | None, ranges: Ranges) -> dict[str, Fraction]:
     """Values for some of the parameters, each of which must lie inside its range."""
     found = {}
-    for name, number in _by_name(values or {}, "p=1/2").items():
+    for name, number in assignments(values or {}, "parameter").items():
         if name not in ranges:
             raise unknown("parameter", name, ranges)
         found[name], (low, high) = parameter(name, number), ranges[name]
@@ -66,18 +66,6 @@ def read_values(values: str | Mapping[Any, Any] | None, ranges: Ranges) -> dict[
                 f"{cell(low)} < {name} < {cell(high)}"
             )
     return found
-
-
-def _by_name(given: object, example: str) -> dict[str, Any]:
-    if isinstance(given, Mapping):
-        pairs = [(str(name), value) for name, value in given.items()]
-    elif isinstance(given, str) and "=" in given:
-        parts = (part.partition("=") for part in given.split(",") if part.strip())
-        pairs = [(name.strip(), value.strip()) for name, _, value in parts]
-    else:
-        raise InputError(f"expected names with values, such as {example}, found {described(given)}")
-    require_distinct("parameter", (name for name, _ in pairs))
-    return dict(pairs)
 
 
 def instantiated(source: Source, ranges: RangesLike, options: Options) -> Source:
@@ -103,7 +91,7 @@ def instantiated_advisor(choices: Any, options: Options) -> Any:
     if not options.constants:
         return choices
     values = {}
-    for name, number in _by_name(options.constants, "p=1/2").items():
+    for name, number in assignments(options.constants, "parameter").items():
         with suppress(InputError):  # A constant of PRISM or JANI may be no number, such as `true`.
             values[name] = parameter(name, number)
     read, value = expression_reader(values, options.literal), evaluator(values)

@@ -4,7 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 
 import drlexact as dx
-from drlexact.cli.arguments import Commands, add_output, given_keywords
+from drlexact.cli.arguments import WORKER_FLAGS, Commands, add_output, given_keywords
 from drlexact.cli.parametric import add_parameters, ordinary_or_parametric
 from drlexact.errors import InputError
 from drlexact.exact.enclosure import DEFAULT_WIDTH
@@ -16,14 +16,18 @@ _WRITABLE = ("policy", "safe_actions", "blackwell_actions")
 
 def register(commands: Commands) -> None:
     parser = commands.on_models(
-        "analyze", "gain, safe actions and Blackwell optimal actions", _analyze
+        "analyze", "gain, safe actions and Blackwell optimal actions", _analyze, advised=False
     )
     add = parser.add_argument
     add("--only", metavar="KEY,...", action="append", help="compute only these, such as gain,total")
     add_output(parser, "write an optimal policy as an advisor")
     add("--write", choices=_WRITABLE, help="what -o writes; on a set, the advisor is uniform")
+    parser.needs("--write", "-o")
+    parser.excludes("-o", *WORKER_FLAGS)
 
-    parser = commands.on_models("traps", "trap actions, their losses, and trap states", _traps)
+    parser = commands.on_models(
+        "traps", "trap actions, their losses, and trap states", _traps, advised=False
+    )
     parser.add_argument(
         "--from",
         dest="start",
@@ -32,9 +36,7 @@ def register(commands: Commands) -> None:
     )
     _add_min_loss(parser)
 
-    parser = commands.on_models(
-        "sanity", "whether the advisor is ε-sane", _sanity, local=lambda options: options.log
-    )
+    parser = commands.on_models("sanity", "whether the advisor is ε-sane", _sanity)
     add = parser.add_argument
     add("--epsilon", metavar="E", help="ε; by default, any above 0")
     add("--reachable-only", action="store_true", help="leave out states that nothing reaches")
@@ -45,6 +47,13 @@ def register(commands: Commands) -> None:
     add("--repair", action="store_true", help="write the nearest ε-sane advisor to the -o file")
     add("--margin", metavar="M", help="how far above ε a repair puts an optimal action")
     add_output(parser, "where the repaired advisor goes")
+    parser.needs("--repair", "-o")
+    for flag in ("-o", "--margin"):
+        parser.needs(flag, "--repair")
+    for flag in ("--confidence", "--log-columns"):
+        parser.needs(flag, "--log")
+    parser.excludes("--log", "--advisor", "--repair", *WORKER_FLAGS)
+    parser.excludes("-o", *WORKER_FLAGS)
 
     about = "how likely a policy is to go wrong, and what that costs"
     add = commands.on_models("risk", about, _risk).add_argument
@@ -67,9 +76,13 @@ def register(commands: Commands) -> None:
     add = parser.add_argument
     add("--policy", metavar="FILE|advisor", help="what this policy earns, in place of the best")
     add("--latex", nargs="?", const="", metavar="STATE", help="with --symbolic: print V in LaTeX")
+    parser.needs("--latex", "--symbolic")
+    parser.needs("--advisor", "--policy")
+    for flag in ("--symbolic", "--laurent"):
+        parser.excludes(flag, "--policy")
 
     add = commands.on_models(
-        "threshold", "the Blackwell threshold γ_M, and t_M(γ)", _threshold
+        "threshold", "the Blackwell threshold γ_M, and t_M(γ)", _threshold, advised=False
     ).add_argument
     add("--gamma", metavar="G", help="also give t_M(G)")
     add(
@@ -79,7 +92,9 @@ def register(commands: Commands) -> None:
     )
 
     about = "why an action is a trap, merely safe, or optimal"
-    parser = commands.on_models("explain", about, _explain, many=False, load=ordinary_or_parametric)
+    parser = commands.on_models(
+        "explain", about, _explain, many=False, advised=False, load=ordinary_or_parametric
+    )
     add_parameters(parser)
     add = parser.add_argument
     add("state", metavar="STATE", help="the name of a state")
@@ -101,8 +116,6 @@ def _analyze(mdp: "dx.MDP", options: Namespace) -> Result:
     if options.output is not None:
         _require_writable_advisor(options)
         dx.save(getattr(analysis, options.write or "policy"), options.output, force=options.force)
-    elif options.write:
-        raise InputError("--write goes with -o FILE")
     return analysis
 
 
@@ -112,18 +125,11 @@ def _traps(mdp: "dx.MDP", options: Namespace) -> Result:
 
 def _sanity(mdp: "dx.MDP", options: Namespace) -> Result:
     settings = given_keywords(options, "epsilon", "reachable_only", "min_loss")
-    repairs = options.repair or given_keywords(options, "output", "margin")
-    log_settings = given_keywords(options, "confidence", "log_columns")
     if options.log is not None:
-        if repairs or options.advisor:
-            raise InputError("--log stands in place of an advisor, and cannot be repaired")
-        return dx.check_log(mdp, options.log, **settings, **log_settings)
-    if log_settings:
-        raise InputError("--confidence and --log-columns go with --log")
-    if not repairs:
+        settings |= given_keywords(options, "confidence", "log_columns")
+        return dx.check_log(mdp, options.log, **settings)
+    if not options.repair:
         return dx.check_sanity(mdp, **settings)
-    if not (options.repair and options.output):
-        raise InputError("to repair an advisor, give one model, --repair and -o FILE")
     if not (is_in_place := _repairs_in_place(options)):
         _require_writable_advisor(options)
     repaired = dx.repair(mdp, margin=options.margin, **settings)
@@ -139,16 +145,21 @@ def _repairs_in_place(options: Namespace) -> bool:
     return is_own and all(map(os.path.exists, paths)) and os.path.samefile(*paths)
 
 
+def _refuse_unused_advisor(options: Namespace) -> None:
+    if options.advisor is not None and options.loaded_policy is not None:
+        raise InputError("--advisor has no effect with --policy FILE")
+
+
 def _risk(mdp: "dx.MDP", options: Namespace) -> Result:
+    _refuse_unused_advisor(options)
     return dx.risk(mdp, options.loaded_policy, bad=options.bad, horizon=options.horizon)
 
 
 def _values(mdp: "dx.MDP", options: Namespace) -> Result | str:
-    if options.latex is not None and not options.symbolic:
-        raise InputError("--latex goes with --symbolic")
+    if options.latex and options.json:
+        raise InputError("--latex STATE has no effect with --json, which has every state's LaTeX")
     if options.policy is not None:
-        if options.symbolic or options.laurent is not None:
-            raise InputError("--policy goes with --gamma, or alone")
+        _refuse_unused_advisor(options)
         return dx.evaluate(mdp, options.loaded_policy, options.gamma)
     if options.symbolic:
         pieces = dx.symbolic(mdp)

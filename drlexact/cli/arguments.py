@@ -1,22 +1,21 @@
-"""The arguments that several commands share.
-
-This uses argparse because a small model must answer at once, and it costs nothing to import.
-"""
+"""The arguments that several commands share."""
 
 import ast
 import re
-from argparse import ArgumentParser, HelpFormatter, Namespace
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import drlexact as dx
 from drlexact.cli.output import Output
+from drlexact.cli.parser import Parser
 from drlexact.cli.running import Load, OnModel, run_on_class, run_on_models
-from drlexact.cli.streams import show
-from drlexact.errors import InputError, printable, quoted
+from drlexact.errors import InputError, Option, located
+from drlexact.inputs.assignments import assignments
 
+WORKER_FLAGS = ("--jobs", "--scheduler")
 MODEL_HELP = "a file, example:NAME or gym:ENV_ID"
 _WORDS = (
     {"none": None}
@@ -26,40 +25,19 @@ _WORDS = (
 Run = Callable[[Namespace], Output]
 
 
-class Parser(ArgumentParser):
-    """A parser whose messages are short, and can be printed in any encoding."""
-
-    def print_help(self, file: object = None) -> None:
-        self.usage = self._short_usage()
-        show(self.format_help().rstrip("\n"))
-
-    def _short_usage(self) -> str:
-        """The usage with only what is required. The list below it has every option."""
-        groups = [group for group in self._mutually_exclusive_groups if group.required]
-        grouped = [action for group in groups for action in group._group_actions]
-        required = [a for a in self._actions if a.required or a in grouped or not a.option_strings]
-        formatter = HelpFormatter(self.prog, width=200)
-        formatter.add_usage(None, required, groups, prefix="")
-        options = " [options]" * (self._subparsers is None)
-        return formatter.format_help().strip().replace("%", "%%") + options
-
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {printable(message)}\nSee: {self.prog} --help\n")
-
-
 class Commands:
     """The subcommands of one parser."""
 
-    def __init__(self, parser: ArgumentParser) -> None:
+    def __init__(self, parser: Parser) -> None:
         self._parsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
     def group(self, name: str, about: str) -> "Commands":
         """A command that has subcommands of its own."""
         return Commands(self._parsers.add_parser(name, help=about, description=about))
 
-    def add(self, name: str, about: str, run: Run) -> ArgumentParser:
+    def add(self, name: str, about: str, run: Run) -> Parser:
         """A command that prints what `run(options)` gives."""
-        parser: ArgumentParser = self._parsers.add_parser(name, help=about, description=about)
+        parser: Parser = self._parsers.add_parser(name, help=about, description=about)
         parser.add_argument(
             "--json", action="store_true", help="print the result as JSON, exact and with every row"
         )
@@ -73,25 +51,23 @@ class Commands:
         work: OnModel,
         *,
         many: bool = True,
-        local: Callable[[Namespace], object] = lambda options: False,
+        advised: bool = True,
         load: Load | None = None,
-    ) -> ArgumentParser:
+    ) -> Parser:
         """A command that runs `work(mdp, options)` on each model given.
 
-        It runs in the caller's own process if it writes to `-o`, or if `local(options)` says that
-        it needs the caller's files. A `--policy` file is read for it, as `options.loaded_policy`.
+        It takes `--advisor` only if it is `advised`. A `--policy` file is read for it, as
+        `options.loaded_policy`.
         """
-        parser = self.add(name, about, partial(run_on_models, work, load or load_model, local))
+        parser = self.add(name, about, partial(run_on_models, work, load or load_model))
         parser.add_argument("models", metavar="MODEL", nargs="+" if many else 1, help=MODEL_HELP)
-        add_reading(parser)
+        add_reading(parser, advised=advised)
         parser.set_defaults(jobs=1, scheduler=None)
         if many:
             add_workers(parser)
         return parser
 
-    def on_class(
-        self, name: str, about: str, work: OnModel, *, parallel: bool = True
-    ) -> ArgumentParser:
+    def on_class(self, name: str, about: str, work: OnModel, *, parallel: bool = True) -> Parser:
         """A command that runs `work(hypotheses, options)`."""
         parser = self.add(name, about, partial(run_on_class, work, _load_class))
         files = "a class file or example:NAME" + "; or several model files" * parallel
@@ -103,7 +79,7 @@ class Commands:
         return parser
 
 
-def add_agent(parser: ArgumentParser) -> None:
+def add_agent(parser: Parser) -> None:
     """Add the flags that `agent_parameters` turns into keywords."""
     add = parser.add_argument_group(
         "the agent",
@@ -123,7 +99,7 @@ def agent_parameters(options: Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names}
 
 
-def add_reading(parser: ArgumentParser, *, one_model: bool = True) -> None:
+def add_reading(parser: Parser, *, one_model: bool = True, advised: bool = True) -> None:
     """Add the flags that `reading` turns into keywords."""
     add = parser.add_argument_group(
         "the objective",
@@ -171,6 +147,7 @@ def add_reading(parser: ArgumentParser, *, one_model: bool = True) -> None:
     add("--literal", action="store_true", help="take every decimal as exact, and none as rounded")
     if one_model:
         add("--hypothesis", metavar="NAME", help="which model of a class to use")
+    if one_model and advised:
         add("--advisor", metavar="FILE", help="the advisor, in place of the model's own")
 
 
@@ -179,37 +156,45 @@ def reading(options: Namespace) -> dict[str, Any]:
     names = ["reach", "avoid", "until", "minimize", "property", "reward", "goal", "initial"]
     names += ["axes", "normalize", "literal", "hypothesis", "advisor"]
     endings = options.terminal or [None]
+    with located(Option("env_args")):
+        env_args = assignments(options.env_arg or (), "argument")
     return {name: getattr(options, name) for name in names if name in options} | {
         "constants": ",".join(options.constants or ()) or None,
         "columns": ",".join(options.columns or ()) or None,
         "terminal": endings if len(endings) > 1 else endings[0],
-        "env_args": dict(map(_env_argument, options.env_arg or ())),
+        "env_args": {key: _env_value(text) for key, text in env_args.items()},
     }
 
 
-def _env_argument(text: str) -> tuple[str, Any]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"--env-arg: expected KEY=VALUE, found {quoted(text)}")
+def _env_value(value: str) -> Any:
     if value.lower() in _WORDS:
-        return key, _WORDS[value.lower()]
+        return _WORDS[value.lower()]
     try:
-        return key, ast.literal_eval(value)  # which reads literals, and runs nothing
+        return ast.literal_eval(value)  # which reads literals, and runs nothing
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         if re.fullmatch(r"[0-9]{1,99}/[1-9][0-9]{0,99}", value):
-            return key, float(Fraction(value))
-        return key, value
+            return float(Fraction(value))
+        return value
 
 
 def add_output(
-    parser: ArgumentParser, about: str, *, required: bool = False, metavar: str = "FILE"
+    parser: Parser, about: str, *, required: bool = False, metavar: str = "FILE"
 ) -> None:
-    """Add `-o` and `--force`. A command that is given `-o` runs in the caller's own process."""
-    parser.add_argument("-o", "--output", metavar=metavar, required=required, help=about)
+    """Add `-o` and `--force`."""
+    parser.add_argument(
+        "-o", "--output", metavar=metavar, type=_file_name, required=required, help=about
+    )
     add_force(parser)
+    parser.needs("--force", "-o")
 
 
-def add_force(parser: ArgumentParser) -> None:
+def _file_name(text: str) -> str:
+    if not text:
+        raise ArgumentTypeError("the file's name is empty")
+    return text
+
+
+def add_force(parser: Parser) -> None:
     """Add `--force`, for a command that names its output in another way than `-o`."""
     parser.add_argument(
         "--force",
@@ -218,7 +203,7 @@ def add_force(parser: ArgumentParser) -> None:
     )
 
 
-def add_workers(parser: ArgumentParser) -> None:
+def add_workers(parser: Parser) -> None:
     """Add the flags for the arguments of `workers`."""
     add = parser.add_argument_group("many cores").add_argument
     add("--jobs", type=int, default=1, metavar="N", help="use N processes")

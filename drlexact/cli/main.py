@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from drlexact import __version__
+from drlexact.cli.parser import Parser
 from drlexact.cli.streams import DOES_NOT_HOLD, FAILED, HOLDS, show, warn
 from drlexact.cli.supervision import interruptible, supervised
 from drlexact.errors import DrlexactError
@@ -32,7 +33,7 @@ def _is_the_program() -> bool:
 def parser() -> ArgumentParser:
     """The parser of the whole command line. Each module registers its own commands."""
     from drlexact.cli import analysis, files, learning, oracle, parametric
-    from drlexact.cli.arguments import Commands, Parser
+    from drlexact.cli.arguments import Commands
 
     top = Parser(
         prog="drlexact",

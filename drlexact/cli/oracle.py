@@ -57,6 +57,7 @@ def register(top: Commands) -> None:
         parser.add_argument("--gamma", metavar="G", help="the γ that the solver works at")
         grades, about = "|".join(library.GRADES[1:]), "what a policy must be, if there is no γ"
         _add_setting(parser, "--require", grades, library.DEFAULT_GRADE, about)
+        parser.excludes("--gamma", "--require")
     for parser in (answers, trace, fuzz):
         about = "how far a float may be from the exact value"
         _add_setting(parser, "--tolerance", "T", library.DEFAULT_TOLERANCE, about)

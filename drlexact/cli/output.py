@@ -16,7 +16,12 @@ from drlexact.results.result import Result
 
 _QUIET_SECONDS = 1.0
 # The other flags are named like their keywords.
-_FLAGS = {"env_args": "--env-arg", "start": "--from", "ranges": "--range"}
+_FLAGS = {
+    "env_args": "--env-arg",
+    "start": "--from",
+    "ranges": "--range",
+    "executor": "--jobs or --scheduler",
+}
 
 
 @dataclass(frozen=True)

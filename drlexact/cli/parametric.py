@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 import drlexact as dx
-from drlexact.cli.arguments import Commands, add_output, load_model, reading
+from drlexact.cli.arguments import WORKER_FLAGS, Commands, add_output, load_model, reading
 from drlexact.errors import InputError, Option
 
 _OTHER_FORMATS = ("hypothesis", "terminal", "env_args", "columns", "axes")
@@ -19,6 +19,8 @@ def register(commands: Commands) -> None:
     add("--bad", metavar="COND", action="append", help="also the advisor's chance of reaching COND")
     add("--advisor-only", action="store_true", help="only the advisor's gain, which costs far less")
     add_output(parser, "also draw the gains against the parameter, as .svg or .png")
+    parser.excludes("--advisor-only", "--epsilon", "--reachable-only", "-o")
+    parser.excludes("-o", *WORKER_FLAGS)
 
 
 def add_parameters(parser: ArgumentParser) -> None:
@@ -50,8 +52,6 @@ def _parametric(name: str, options: Namespace) -> "dx.ParametricMDP":
 
 def _regions(model: "dx.ParametricMDP", options: Namespace) -> "dx.Regions | dx.AdvisorFunctions":
     if options.advisor_only:
-        if options.epsilon or options.reachable_only or options.output:
-            raise InputError("--advisor-only gives no verdict and no figure")
         return dx.advisor_functions(model, vary=options.vary, bad=options.bad)
     if options.output:
         from drlexact.files.replacing import require_writable

@@ -13,6 +13,7 @@ from drlexact.cli.arguments import (
     add_reading,
     add_workers,
     agent_parameters,
+    given_keywords,
     model_or_class,
 )
 from drlexact.cli.output import Output, Wrote
@@ -67,8 +68,7 @@ def _title(options: Namespace) -> str:
 
 def _report(options: Namespace) -> Output:
     subject, title = _subject(options), _title(options)
-    given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
-    keywords = given | agent_parameters(options)
+    keywords = given_keywords(options, *_SETTINGS) | agent_parameters(options)
     with located(", ".join(options.models)), workers(options.jobs, options.scheduler) as executor:
         dx.report(subject, options.output, title=title, executor=executor, **keywords)
     return Output.of(Wrote(options.output), options.json, subject.notes)

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,17 +22,13 @@ class _Job(NamedTuple):
     policy: "dx.Policy | None"
 
 
-def run_on_models(
-    work: OnModel, load: Load, local: Callable[[Namespace], object], options: Namespace
-) -> Output:
+def run_on_models(work: OnModel, load: Load, options: Namespace) -> Output:
     """The output of `work` on each model, joined if there are several."""
     settings = Namespace(**{key: value for key, value in vars(options).items() if key != "run"})
     names = list(dict.fromkeys(options.models))
-    writes = getattr(options, "output", None) is not None
-    if writes and len(names) > 1:
+    if getattr(options, "output", None) is not None and len(names) > 1:
         raise InputError("-o takes the result for one model; give only one")
-    is_local = writes or local(options)
-    with nullcontext() if is_local else workers(options.jobs, options.scheduler) as executor:
+    with workers(options.jobs, options.scheduler) as executor:
         # A cluster need not share this machine's files, so it is sent models, not their names.
         jobs: Iterable[str | _Job] = (
             (_job(load, name, settings) for name in names) if options.scheduler else names

@@ -3,9 +3,11 @@
 import io
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from drlexact.errors import InputError, require_extra
@@ -38,6 +40,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
+_DRAWING = RLock()
 
 
 def line_style(number: int) -> dict[str, Any]:
@@ -120,15 +123,26 @@ def svg_with_spots(picture: Picture) -> tuple[str, dict[str, Any] | None]:
 
 def _rendered(picture: Picture, form: str, metadata: dict[str, Any]) -> tuple[bytes, Spots | None]:
     require_extra("matplotlib", "plot")
-    import matplotlib
     from matplotlib.figure import Figure
 
-    # A glyph that the font lacks, or a crowded layout, is no reason to print anything.
-    with (
-        matplotlib.rc_context(_STYLE),
-        warnings.catch_warnings(action="ignore", category=UserWarning),
-    ):
+    with _styled():
         figure = Figure(figsize=(7.5, 3.6), layout="constrained")
         spots = picture.draw(figure)
         figure.savefig(image := io.BytesIO(), format=form, dpi=130, metadata=metadata)
     return image.getvalue(), spots
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    """Matplotlib has one set of settings for the whole process, so threads draw one at a time."""
+    from matplotlib import rcParams
+
+    # A glyph that the font lacks, or a crowded layout, is no reason to print anything.
+    with _DRAWING, warnings.catch_warnings(action="ignore", category=UserWarning):
+        # `rc_context` would also undo whatever else another thread sets in the meantime.
+        earlier: Any = {key: rcParams[key] for key in _STYLE}
+        rcParams.update(_STYLE)
+        try:
+            yield
+        finally:
+            rcParams.update(earlier)

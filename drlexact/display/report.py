@@ -1,10 +1,9 @@
 """The report on a model or on a class, as a page to explore or as one figure."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import Executor
-from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from drlexact.build.parametric_model import ParametricMDP
 from drlexact.display.agent_figures import DEFAULT_STEPS, belief_plot
@@ -27,13 +26,19 @@ from drlexact.parametric.regions import regions
 
 FigureName = Literal["diagram", "map", "values", "regions", "beliefs", "regret"]
 _PAGE_SUFFIXES = (".html", ".htm")
-
-
-class _Contents(NamedTuple):
-    """What can be made of one subject. Nothing is computed until one of these is called."""
-
-    page: Callable[[], Page]
-    figures: Mapping[FigureName, Callable[[], Picture]]  # The first is the default.
+_MODEL_FIGURES = {"diagram": diagram, "map": state_map, "values": value_curves}
+_AGENT = {"gamma", "eta", "episode_length", "epsilon", "allow_insane"}
+_RUN, _STUDY = {"truth", "steps", "seed"}, {"budget", "executor", "statistical", "effort"}
+# What can be made of each kind of subject, the default figure first, and the settings it uses.
+_OUTPUTS: dict[type, dict[str, Collection[str]]] = {
+    MDP: {**dict.fromkeys(_MODEL_FIGURES, ()), "page": {"epsilon"}},
+    ParametricMDP: dict.fromkeys(("regions", "page"), ("epsilon", "vary")),
+    HypothesisClass: {
+        "beliefs": _AGENT | _RUN,
+        "regret": _AGENT | _STUDY,
+        "page": _AGENT | _RUN | _STUDY,
+    },
+}
 
 
 def report(
@@ -44,8 +49,8 @@ def report(
     figure: FigureName | None = None,
     epsilon: Number | None = None,
     truth: Name | None = None,
-    steps: int = DEFAULT_STEPS,
-    seed: int = 0,
+    steps: int | None = None,
+    seed: int | None = None,
     budget: int | None = None,
     executor: Executor | None = None,
     gamma: Number | None = None,
@@ -53,13 +58,14 @@ def report(
     episode_length: Number | None = None,
     allow_insane: bool = False,
     statistical: bool = False,
-    effort: Number = 1,
+    effort: Number | None = None,
     vary: str | None = None,
     force: bool = False,
 ) -> None:
     """Write one offline page with the verdicts, pictures and tables; or one of its figures.
 
-    All but DOT needs the `plot` extra. docs/report.md describes the page.
+    All but DOT needs the `plot` extra. docs/report.md describes the page. A setting that would
+    have no effect on the chosen output is an error.
 
     Args:
         subject: A model, a parametric model or a class.
@@ -82,11 +88,33 @@ def report(
     ...     report(doors, Path(folder, "doors.dot"))
     """
     is_page = _is_page(path, figure, force)
-    if not isinstance(subject, HypothesisClass):
-        _refuse("a class", truth=truth, gamma=gamma, eta=eta, episode_length=episode_length)
-        _refuse("a class", statistical=statistical or None, budget=budget)
-    if not isinstance(subject, ParametricMDP):
-        _refuse("a parametric model", vary=vary)
+    outputs = next((own for kind, own in _OUTPUTS.items() if isinstance(subject, kind)), None)
+    if outputs is None:
+        raise wrong_kind("a model", subject)
+    figures = [name for name in outputs if name != "page"]
+    if figure is not None and figure not in figures:
+        raise unknown("figure", figure, figures)
+    output = "page" if is_page else figure or figures[0]
+    _refuse_unused(
+        outputs,
+        output,
+        epsilon=epsilon,
+        truth=truth,
+        steps=steps,
+        seed=None if statistical and output == "regret" else seed,
+        budget=budget,
+        executor=executor,
+        gamma=gamma,
+        eta=eta,
+        episode_length=episode_length,
+        allow_insane=allow_insane or None,
+        statistical=statistical or None,
+        effort=effort,
+        vary=vary,
+    )
+    if statistical and budget is not None:
+        raise InputError(Option("budget"), " has no effect with ", Option("statistical"))
+    made: Page | Picture
     if isinstance(subject, HypothesisClass):
         setting = prepare(
             subject,
@@ -96,35 +124,24 @@ def report(
             epsilon=epsilon,
             allow_insane=allow_insane,
         )
-        beliefs = partial(belief_plot, setting, truth, steps, seed)
-        study = Study(setting, statistical, positive("effort", effort), budget, seed, executor)
-        contents = _Contents(
-            lambda: class_page(study, printable(title), beliefs()),
-            {"beliefs": beliefs, "regret": study.picture},
-        )
+        steps, seed = DEFAULT_STEPS if steps is None else steps, seed or 0
+        work = positive("effort", 1 if effort is None else effort)
+        study = Study(setting, statistical, work, budget, seed, executor)
+        made = study.picture() if output == "regret" else belief_plot(setting, truth, steps, seed)
+        if is_page:
+            made = class_page(study, printable(title), made)
     elif isinstance(subject, ParametricMDP):
-        found = partial(regions, subject, None, epsilon, vary=vary)
-        contents = _Contents(
-            lambda: regions_page(found(), printable(title)),
-            {"regions": lambda: region_plot(found())},
-        )
-    elif isinstance(subject, MDP):
-        figures: dict[FigureName, Callable[[MDP], Picture]]
-        figures = {"diagram": diagram, "map": state_map, "values": value_curves}
-        contents = _Contents(
-            partial(model_page, subject, printable(title), epsilon),
-            {name: partial(draw, subject) for name, draw in figures.items()},
-        )
+        found = regions(subject, None, epsilon, vary=vary)
+        made = regions_page(found, printable(title)) if is_page else region_plot(found)
+    elif is_page:
+        made = model_page(subject, printable(title), epsilon)
     else:
-        raise wrong_kind("a model", subject)
-    if is_page:
-        page = contents.page()
-        page.add_section("notes", "How the input was read", [*subject.notes, *page.notes])
-        write_text(path, "report", page.html(), force=force)
-    elif (name := figure or next(iter(contents.figures))) in contents.figures:
-        contents.figures[name]().save(path, force=force)
+        made = _MODEL_FIGURES[output](subject)
+    if isinstance(made, Picture):
+        made.save(path, force=force)
     else:
-        raise unknown("figure", name, contents.figures)
+        made.add_section("notes", "How the input was read", [*subject.notes, *made.notes])
+        write_text(path, "report", made.html(), force=force)
 
 
 def _is_page(path: FilePath, figure: str | None, force: bool) -> bool:
@@ -143,7 +160,8 @@ def _is_page(path: FilePath, figure: str | None, force: bool) -> bool:
     return is_page
 
 
-def _refuse(subject: str, **settings: object) -> None:
+def _refuse_unused(outputs: Mapping[str, Collection[str]], output: str, **settings: object) -> None:
     for name, value in settings.items():
-        if value is not None:
-            raise InputError(Option(name), f" applies only to {subject}")
+        if value is not None and name not in outputs[output]:
+            where = f"the figure {output!r}" if name in outputs["page"] else "this kind of model"
+            raise InputError(Option(name), f" has no effect on {where}")

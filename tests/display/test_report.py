@@ -1,4 +1,5 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -165,3 +166,13 @@ def test_a_page_replaces_only_a_page(cli, write):
     )
     for flags in (["--force"], []):
         assert cli("report", "example:two_doors", "-o", notes, *flags).status == 0
+
+
+def test_pictures_drawn_in_threads_agree_and_leave_the_settings_alone():
+    import matplotlib
+
+    picture, settings = dx.diagram(dx.load("example:two_doors")), matplotlib.rcParams.copy()
+    with ThreadPoolExecutor(4) as pool:
+        drawn = set(pool.map(lambda _: picture.svg(), range(4)))
+    assert drawn == {picture.svg()}
+    assert dict.items(matplotlib.rcParams) == dict.items(settings)

@@ -7,8 +7,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.build.parameters import OpenParametersError
-from drlexact.errors import InputError, Option, located, quoted, unknown
-from drlexact.model.names import require_distinct
+from drlexact.errors import InputError, Option, located, unknown
+from drlexact.inputs.assignments import assignments
 from drlexact.model.numbers import parameter
 from drlexact.prism.language.expressions import Expression, constant, fault, value_of
 from drlexact.prism.language.scope import Scope, typed
@@ -19,17 +19,8 @@ def given_constants(
     constants: str | Mapping[str, Any] | None, scope: Scope
 ) -> dict[str, Expression]:
     """The values in a mapping, or in a text such as `K=2,reset=false`, for the model of `scope`."""
-    if isinstance(constants, Mapping):
-        pairs = list(constants.items())
-    else:
-        items = [item.partition("=") for item in (constants or "").split(",") if item.strip()]
-        for name, _, value in items:
-            if not value.strip():
-                raise InputError(
-                    Option("constants"), f": expected NAME=VALUE, found {quoted(name)}"
-                )
-        pairs = [(name.strip(), value) for name, _, value in items]
-    require_distinct("constant", (name for name, _ in pairs))
+    with located(Option("constants")):
+        pairs = assignments(constants or {}, "constant").items()
     return {name: _value(f"the constant {name}", value, scope) for name, value in pairs}
 
 
