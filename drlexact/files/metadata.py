@@ -27,7 +27,7 @@ _PRISM_KEYWORDS = frozenset(
     endrewards endsystem F false filter formula func G global I init int invariant label lts max mdp
     min module nondeterministic observable observables of P Pmax Pmaxmax Pmaxmin Pmin Pminmax
     Pminmin pomdp popta prob probabilistic pta R rate rewards Rmax Rmaxmax Rmaxmin Rmin Rminmax
-    Rminmin S stochastic system true U W X""".split()  # noqa: SIM905
+    Rminmin S stochastic system true U W X maxmax maxmin minmax minmin""".split()  # noqa: SIM905
 )
 
 

@@ -242,3 +242,11 @@ def test_a_label_called_init_does_not_move_the_initial_state(tmp_path, suffix):
     mdp = dx.MDP({"s": {"a": "t"}, "t": {"a": "s"}}, initial="t", labels={"init": ["s"]})
     dx.save(mdp, path := tmp_path / f"m{suffix}")
     assert meaning(dx.load(path)) == meaning(mdp)
+
+
+@pytest.mark.parametrize("keyword", ["minmax", "maxmin", "minmin", "maxmax", "Pminmax", "module"])
+def test_no_keyword_of_prism_is_exported_as_a_name(tmp_path, keyword):
+    mdp = dx.MDP({"s": {keyword: "s"}}, {"s": 1}, labels={keyword: ["s"]})
+    dx.save(mdp, tmp_path / "m.tra")
+    assert keyword not in (tmp_path / "m.tra").read_text() + (tmp_path / "m.lab").read_text()
+    assert dx.load(tmp_path / "m.tra") == mdp
