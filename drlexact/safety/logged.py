@@ -39,7 +39,7 @@ class StateSupport:
         visits: The number of records.
         finding: `"trap_taken"` if a record shows a trap. Otherwise it is about clause ii:
             `"supported"` if some optimal action has more than ε, `"too_rare"` if none has, and
-            `"too_few"` or `"unseen"` if the records cannot tell.
+            `"too_few"` if the records cannot tell. With no record it is `"unseen"`.
         trap_probability: Bounds on the probability that the advisor takes a trap here.
         optimal_probability: Bounds on the probability of its likeliest optimal action.
     """
@@ -222,8 +222,10 @@ def _supports(
 
     def support(state: int) -> StateSupport:
         best = _from_grid(best_low[state], best_high[state])
-        finding: Finding = "too_few" if visits[state] else "unseen"
-        if trapped[state]:
+        finding: Finding = "too_few"
+        if not visits[state]:
+            finding = "unseen"
+        elif trapped[state]:
             finding = "trap_taken"
         elif best.lower > (epsilon or 0) or (epsilon is None and shows_optimal[state]):
             finding = "supported"
