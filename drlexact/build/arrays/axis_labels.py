@@ -1,13 +1,14 @@
 """Arrays whose axes have labels: data frames, series, and mappings of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array, issparse
 
 from drlexact.build.arrays.entries import dense
-from drlexact.errors import InputError, located, unknown
+from drlexact.errors import InputError, Option, listed, located, unknown
 from drlexact.model.frames import is_frame, is_series, is_unlabelled
 from drlexact.model.names import names_of
 from drlexact.results.columns import array_order
@@ -64,17 +65,29 @@ class AxisLabels:
 
     def learn(self, given: Any, axes: str) -> None:
         """Take the kinds that are still unknown from the labels of `given`."""
-        found: dict[str, dict[str, Any]] = {axis: {} for axis in "stak"}
-        for axis, labels in _labelled_axes(given, axes):
-            found[axis] |= self._by_name(_KINDS[axis], labels)
-        for kind, by_name in (
-            ("state", found["s"] or found["t"]),
-            ("action", found["a"]),
-            ("pair", found["k"]),
-        ):
-            if by_name and kind not in self._values:
+        found = sorted(_axes_of(given, axes), key=lambda item: item[0] == "t")  # rows come first
+        for kind in dict.fromkeys(_KINDS.values()):
+            own = [(axis, labels) for axis, labels in found if _KINDS[axis] == kind]
+            if kind not in self._values and (by_name := self._gathered(kind, own)):
                 order = by_name if kind == "pair" else array_order(list(by_name))
                 self._values[kind] = {name: by_name[name] for name in order}
+
+    def _gathered(self, kind: str, axes: list[tuple[str, Any]]) -> dict[str, Any]:
+        """The labels on all the axes of one kind, by name."""
+        labelled = [(axis, labels) for axis, labels in axes if not _is_from_zero(labels)]
+        from_zero = [labels for _, labels in axes if _is_from_zero(labels)]
+        if not all(isinstance(label, Integral) for _, labels in labelled for label in labels):
+            # Beside names, 0, 1, 2… are positions; and a next state with no row may be misspelt.
+            axes = [item for item in labelled if item[0] != "t"] or labelled
+        elif not labelled and all(labels.name is None for labels in from_zero):
+            return {}
+        else:
+            # A pivot lists only the numbers that occur, so its rows and columns may differ.
+            _refuse_shifted(kind, from_zero, {label for _, own in labelled for label in own})
+        by_name: dict[str, Any] = {}
+        for _, labels in axes:
+            by_name |= self._by_name(kind, labels)
+        return by_name
 
     def arranged(self, given: Any, axes: str) -> Any:
         """`given` without labels, with its axes in the shared order. What is left out is 0."""
@@ -104,26 +117,42 @@ class AxisLabels:
         stranger = next((name for name in names if name not in index), None)
         if stranger is None:
             return [index[name] for name in names], len(index)
-        if hasattr(labels, "dtype") and is_unlabelled(labels):
+        if _is_from_zero(labels):
             return range(len(labels)), len(labels)
         raise unknown(kind, stranger, index)
+
+
+def _is_from_zero(labels: Any) -> bool:
+    """Whether this is a pandas axis with the labels 0, 1, 2, …"""
+    return hasattr(labels, "dtype") and is_unlabelled(labels)
+
+
+def _refuse_shifted(kind: str, from_zero: list[Any], numbers: set[int]) -> None:
+    """Refuse an axis whose 0, 1, 2, … could be labels, or the positions of the other `numbers`."""
+    for labels in from_zero:
+        if labels.name is None and len(labels) == len(numbers) and set(labels) != numbers:
+            raise InputError(
+                f"one axis has the {kind}s {listed(sorted(numbers))}, and another has 0, 1, …, "
+                "which could be labels or positions; label both, or list them all in ",
+                Option("actions" if kind == "action" else "states"),
+            )
 
 
 def _zeros_like(part: Any) -> Any:
     return coo_array(part.shape, dtype=part.dtype) if issparse(part) else np.zeros_like(dense(part))
 
 
-def _labelled_axes(given: Any, axes: str) -> Iterator[tuple[str, Any]]:
-    """Each axis that has labels, with them."""
+def _axes_of(given: Any, axes: str) -> Iterator[tuple[str, Any]]:
+    """The letter and the labels of each axis that pandas or a mapping labels."""
     if not has_labels(given):
         return
     is_pandas = is_frame(given) or is_series(given)
     if not axes or (is_pandas and given.ndim != len(axes)):
         raise InputError("it has too few or too many axes; a data frame has two")
     if is_pandas:
-        yield from (pair for pair in zip(axes, given.axes) if not is_unlabelled(pair[1]))
+        yield from zip(axes, given.axes)
         return
     if _is_mapping(given):
         yield axes[0], list(given)
     for part in given.values() if _is_mapping(given) else given:
-        yield from _labelled_axes(part, axes[1:])
+        yield from _axes_of(part, axes[1:])
