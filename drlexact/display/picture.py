@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from drlexact.errors import InputError, require_extra
 from drlexact.exact.rationals import Floats
+from drlexact.files.kinds import DOT_ENDING, FIGURE_MARK, SVG_ENDING
 from drlexact.files.replacing import replacing, require_writable
 from drlexact.inputs.streams import FilePath
 
@@ -75,20 +76,20 @@ class Picture:
 
     def svg(self) -> str:
         """The figure as SVG, in which names stay text."""
-        return svg_with_spots(self)[0]
+        return svg_with_spots(self)[0] + SVG_ENDING
 
     def png(self) -> bytes:
         """The figure as a PNG image."""
-        return _rendered(self, "png", {"Software": None})[0]
+        return _rendered(self, "png", {"Software": FIGURE_MARK})[0]
 
     def dot(self) -> str:
         """A diagram of states in Graphviz's DOT language."""
         if self.graphviz is None:
             raise InputError("only a diagram has a DOT form; save this figure as .svg or .png")
-        return self.graphviz()
+        return self.graphviz() + DOT_ENDING
 
     def save(self, path: FilePath, *, force: bool = False) -> None:
-        """Write a .svg, .png or .dot file. Without `force`, it replaces only another figure."""
+        """Write a .svg, .png or .dot file. Without `force`, it replaces only one of its own."""
         require_writable(path, "figure", force=force)
         forms: list[Callable[[], str | bytes]] = [self.svg, self.png, self.dot]
         if (suffix := Path(path).suffix.lower()) not in FIGURE_SUFFIXES:

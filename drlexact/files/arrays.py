@@ -1,23 +1,30 @@
 """Files of arrays: NumPy's .npy and .npz, and MATLAB's .mat."""
 
 import math
+import struct
 import warnings
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from drlexact.build.arrays import KEYS, array_source
+from drlexact.build.arrays.entries import dense
+from drlexact.build.arrays.layouts import axis_order
 from drlexact.build.source import Options, Source
 from drlexact.errors import InputError, listed, located, unknown
-from drlexact.inputs.streams import reading, require_small
+from drlexact.inputs.limits import require_small
+from drlexact.inputs.streams import reading
 from drlexact.model.names import require_distinct
 
 _DISCOUNTS = ("beta", "gamma", "discount")  # often saved beside a model, but no part of it
-_HDF5_VERSION = 2  # how `matfile_version` reports MATLAB's format 7.3
+_TAGGED_VERSION, _HDF5_VERSION = 1, 2  # how `matfile_version` reports formats 5 to 7, and 7.3
+_COMPRESSED_TAG = 15
+_MATLAB_AXES = "sta"
 _LISTS = ("s_indices", "a_indices", "initial", "advisor")
 
 
@@ -42,19 +49,43 @@ def _read_matlab(path: Path, options: Options) -> Source:
     titles, unread = _recognised(stored)
     if unread and titles.keys().isdisjoint("PQ"):
         raise unknown("array", unread[0], KEYS)
-    arrays, axes = {}, options.axes
+    arrays = {}
     for key, title in titles.items():
         with located(title):
             arrays[key] = from_matlab(key, stored[title])
-    if axes is None and "P" in arrays and not isinstance(arrays["P"], list):
-        if np.ndim(arrays["P"]) == 2:  # MATLAB drops a last axis of length 1.
-            arrays["P"] = [arrays["P"]]
-        else:
-            axes = "sta"
+    axes = _align_axes(arrays, options.axes)
     source = array_source(arrays, axes, options.minimize)
     if unread:
         source.table.notes.append(f"these variables were not read: {listed(unread)}")
     return source
+
+
+def _align_axes(arrays: dict[str, Any], stated: str | None) -> str | None:
+    """Give `R` the axes of the transitions, and return those for `array_source`.
+
+    A cell array has a matrix for each action, while a 3-D array has the stated axes, or MATLAB's.
+    Each keeps its own meaning beside the other.
+    """
+    transitions, rewards = arrays.get("P", arrays.get("Q")), arrays.get("R")
+    if transitions is None or "s_indices" in arrays:
+        return stated
+    axes = axis_order(stated) if stated else _MATLAB_AXES if "P" in arrays else "sat"
+    if isinstance(transitions, list):
+        if "P" in arrays and isinstance(rewards, np.ndarray) and rewards.ndim == 3:
+            arrays["R"] = np.einsum(f"{axes}->ast", rewards)
+            return None
+        return stated
+    if transitions.ndim == 2 and "P" in arrays and stated is None:
+        # MATLAB drops a last axis of length 1, so this is the matrix of the only action.
+        arrays["P"] = [transitions]
+        if getattr(rewards, "shape", None) == transitions.shape:
+            arrays["R"] = [rewards]
+        return None
+    if isinstance(rewards, list):
+        with located("R"):
+            by_action = dense(list(map(dense, rewards)))
+        arrays["R"] = np.einsum(f"ast->{axes}", by_action) if by_action.ndim == 3 else by_action
+    return axes
 
 
 def _recognised(stored: Mapping[str, Any]) -> tuple[dict[str, str], list[str]]:
@@ -90,10 +121,10 @@ def load_numpy(path: Path) -> NDArray[Any] | dict[str, NDArray[Any]]:
         try:
             loaded = np.load(path, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
-                return loaded
+                return _bounded(loaded)
             with loaded:
                 require_small(sum(member.file_size for member in loaded.zip.infolist()))
-                return {key: np.asarray(array) for key, array in loaded.items()}
+                return {key: _bounded(np.asarray(array)) for key, array in loaded.items()}
         except (InputError, OSError):
             raise
         except Exception as error:  # A damaged archive fails in many ways.
@@ -103,6 +134,12 @@ def load_numpy(path: Path) -> NDArray[Any] | dict[str, NDArray[Any]]:
             raise InputError(f"NumPy cannot read it safely: {cause}") from None
 
 
+def _bounded(array: NDArray[Any]) -> NDArray[Any]:
+    """An array of bits, or with an empty axis, has far more entries than its bytes suggest."""
+    require_small(8 * math.prod(filter(None, array.shape)))
+    return array
+
+
 def load_matlab(path: Path) -> dict[str, Any]:
     """The variables of a .mat file, as SciPy gives them."""
     from scipy.io import matlab
@@ -110,12 +147,18 @@ def load_matlab(path: Path) -> dict[str, Any]:
     with reading(), path.open("rb") as file:
         require_small(path.stat().st_size)
         try:
+            # SciPy only warns of a variable that it cannot read, or that is stored twice.
             with warnings.catch_warnings(action="error"):
-                if matlab.matfile_version(file)[0] == _HDF5_VERSION:
+                for notice in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
+                    warnings.simplefilter("ignore", notice)
+                version, _ = matlab.matfile_version(file)
+                if version == _HDF5_VERSION:
                     raise InputError("this is MATLAB's format 7.3; write it with save(..., '-v7')")
-                listing = matlab.whosmat(file)
-                sizes = (8 * math.prod(shape) for _, shape, kind in listing if kind != "sparse")
-                require_small(sum(sizes))
+                if version == _TAGGED_VERSION:
+                    _require_small_unpacked(file)
+                for _, shape, kind in matlab.whosmat(file):
+                    if kind not in ("sparse", "logical"):  # A logical matrix may be sparse too.
+                        require_small(8 * math.prod(shape))
                 variables = matlab.loadmat(file)
         except InputError:
             raise
@@ -124,12 +167,25 @@ def load_matlab(path: Path) -> dict[str, Any]:
     return {key: value for key, value in variables.items() if not key.startswith("__")}
 
 
+def _require_small_unpacked(file: BinaryIO) -> None:
+    """Measure the compressed variables, since the shape of a cell array does not show its size."""
+    file.seek(126)  # The header ends in two letters that give the byte order.
+    tag, size = struct.Struct("<II" if file.read(2) == b"IM" else ">II"), 0
+    while len(start := file.read(tag.size)) == tag.size:
+        kind, length = tag.unpack(start)
+        end, unpacker = file.tell() + length, zlib.decompressobj()
+        while kind == _COMPRESSED_TAG and (data := file.read(min(2**14, end - file.tell()))):
+            require_small(size := size + len(unpacker.decompress(data)))
+        file.seek(end)
+
+
 def from_matlab(key: str, value: Any) -> Any:
     """One variable as NumPy would hold it. In MATLAB, even a list or a number is a matrix."""
     if issparse(value):
-        if key != "R" or min(value.shape) > 1:
+        if key in ("P", "Q") or (key == "R" and min(value.shape) > 1):
             return value
-        value = value.toarray()
+        value = dense(value)
+    value = _bounded(value)
     if value.dtype.kind == "U":
         texts = [text.rstrip() for text in value.ravel().tolist()]
         return texts[0] if len(texts) == 1 else texts

@@ -6,7 +6,6 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from drlexact.errors import InputError, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices
 from drlexact.files.metadata import COMMENT_MARK, apply_comment, export_of, labels_by_state
-from drlexact.inputs.streams import text_chunks
+from drlexact.inputs.streams import NumberedLines, text_lines
 from drlexact.model.mdp import MDP
 from drlexact.model.names import require_distinct
 from drlexact.model.view import row_view
@@ -28,7 +27,6 @@ _SECTIONS = (
     "@type", "@value_type", "@parameters", "@placeholders", "@reward_models", "@nr_states",
     "@nr_choices",
 )  # fmt: skip
-_NumberedLines = Iterator[tuple[int, str]]
 _TARGET = re.compile(r"[ \t]*[0-9]{1,18}[ \t]*")
 _LABEL = re.compile(r'"([^"]*)"|(\S+)')
 # Rewards are in brackets that start a word. Other brackets belong to a name, as in x[1].
@@ -46,8 +44,7 @@ class _Header(NamedTuple):
 
 def read_model(path: Path) -> Source:
     """The model in a file, which is read a piece at a time."""
-    chunks = text_chunks(path)
-    lines = enumerate(chain.from_iterable(c.removesuffix("\n").split("\n") for c in chunks), 1)
+    lines = text_lines(path)
     header = _header(lines)
     body = _Body(lines, has_rewards=bool(header.words("@reward_models")))
     size = len(body.state_rewards)
@@ -92,6 +89,12 @@ def read_model(path: Path) -> Source:
     return source
 
 
+def has_header(path: Path) -> bool:
+    """Whether the first line that is not a comment gives a model's type."""
+    texts = (line.strip() for _, line in text_lines(path))
+    return next((t for t in texts if t and not t.startswith("//")), "").startswith("@type")
+
+
 def _column(vectors: list[list[str]], place: int, codes: Indices) -> Coded:
     """One reward from each vector. A vector that is left out is all zeros."""
     used, codes = np.unique(codes, return_inverse=True)
@@ -114,7 +117,7 @@ def _reward_names(header: _Header, vectors: list[list[str]], lines: list[int]) -
     return names
 
 
-def _header(lines: _NumberedLines) -> _Header:
+def _header(lines: NumberedLines) -> _Header:
     """Take the lines up to `@model`."""
     header, section = _Header({}, []), None
     for number, line in lines:
@@ -157,7 +160,7 @@ class _Body:
         state_rewards: The code of each state's rewards; `row_rewards` has that of each row.
     """
 
-    def __init__(self, lines: _NumberedLines, has_rewards: bool) -> None:
+    def __init__(self, lines: NumberedLines, has_rewards: bool) -> None:
         self.first_rows, self.first_entries, self.row_lines = array("q"), array("q"), array("q")
         self.targets, self.chance_codes = array("q"), array("q")
         self.state_rewards, self.row_rewards = array("q"), array("q")
@@ -175,7 +178,7 @@ class _Body:
         self.first_rows.append(len(self.actions))
         self.first_entries.append(len(self.targets))
 
-    def _scan(self, lines: _NumberedLines) -> None:
+    def _scan(self, lines: NumberedLines) -> None:
         targets, chances, known_actions = self.targets, self.chances, self._known_actions
         add_target, add_chance = targets.append, self.chance_codes.append
         has_row, number = False, 0

@@ -1,34 +1,49 @@
-"""What kind of thing an existing file holds, so that an output replaces only its own kind."""
+"""What kind of thing an existing file holds, so that an output replaces only its own kind.
+
+The ending of the name says where to look. Data is known by its format's own header or keys. A page
+or a figure could be anyone's, so it is known only by the mark that drlexact puts in it.
+"""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 from drlexact import files
 from drlexact.errors import InputError
-from drlexact.inputs.documents import DOCUMENT_SUFFIXES, parse_json, read_document
+from drlexact.files.trace import read_trace
+from drlexact.inputs.documents import DOCUMENT_SUFFIXES, read_document
 
 Kind = Literal[
     "model", "class", "advisor", "certificate", "trace", "report", "figure", "test suite",
     "schema", "document",
 ]  # fmt: skip
-_PEEKED_BYTES = 2**20
+FIGURE_MARK = "Drawn by drlexact"
+# How each sort of figure ends; a figure of the user's that embeds one of ours does not.
+SVG_ENDING, DOT_ENDING = f"<!-- {FIGURE_MARK} -->\n", f"// {FIGURE_MARK}\n"
+_MARKS: dict[str, tuple[Kind, bytes]] = {
+    ".html": ("report", b"Made by drlexact"),
+    ".htm": ("report", b"Made by drlexact"),
+    ".png": ("figure", f"Software\0{FIGURE_MARK}".encode()),
+    ".svg": ("figure", re.escape(SVG_ENDING).encode() + rb"\Z"),
+    ".dot": ("figure", re.escape(DOT_ENDING).encode() + rb"\Z"),
+}
+_HEADER_READERS: dict[str, Callable[[Path], Kind | None]] = {
+    **dict.fromkeys(DOCUMENT_SUFFIXES, lambda path: kind_of_document(read_document(path))),
+    **dict.fromkeys((".csv", ".tsv", ".txt"), lambda path: files.csv.kind_of(path)),
+    ".drn": lambda path: "model" if files.drn.has_header(path) else None,
+    ".tra": lambda path: "model" if files.tra.has_header(path) else None,
+    ".npy": lambda path: "advisor" if files.advisors.is_advisor_array(path) else None,
+}
 _KINDS_BY_FORMAT: dict[str, Kind] = {
     "drlexact-certificate": "certificate",
     "drlexact-vectors": "test suite",
-    "drlexact-trace": "trace",
 }
 # The first of these keys that a document has decides, as a model may have an advisor too.
 _KINDS_BY_KEY: dict[str, Kind] = {
     "hypotheses": "class",
     "transitions": "model",
-    "sampled": "trace",
     "$schema": "schema",
-}
-_KINDS_BY_START: dict[bytes, Kind] = {
-    rb"\x89PNG|digraph\b|<(?:\?xml|svg)\b": "figure",
-    rb"(?:\s*+//.*+)*+\s*+@type": "model",
-    rb"(?://|# Transitions \(MDP\)\n#) drlexact:": "model",  # This comment may be very long.
 }
 
 
@@ -51,30 +66,20 @@ def kind_of_document(document: object) -> Kind:
 
 def kind_of_file(path: Path) -> Kind | None:
     """The kind of what `path` holds, or None if it is nothing that drlexact writes."""
+    suffix = path.suffix.lower()
     try:
-        return _kind_of_file(path)
+        if _is_trace(path):  # A trace may have any name.
+            return "trace"
+        if suffix in _MARKS:
+            kind, mark = _MARKS[suffix]
+            return kind if re.search(mark, path.read_bytes()) else None
+        return _HEADER_READERS[suffix](path) if suffix in _HEADER_READERS else None
     except (InputError, OSError):
         return None
 
 
-def _kind_of_file(path: Path) -> Kind | None:
-    suffix = path.suffix.lower()
-    with open(path, "rb") as file:
-        start = file.read(_PEEKED_BYTES)
-        file.seek(max(0, path.stat().st_size - _PEEKED_BYTES))
-        end = file.read()
-    text = start.decode("utf-8-sig", "replace")
-    if re.match(r'\{.*"sampled".*\}\r?\n', text):  # A trace is JSON only line by line.
-        return kind_of_document(parse_json(text.partition("\n")[0]))
-    if suffix in DOCUMENT_SUFFIXES:
-        return kind_of_document(read_document(path))
-    if suffix in (".html", ".htm"):
-        return "report" if b"Made by drlexact" in start + end else None
-    if suffix == ".npy":
-        return "advisor" if files.advisors.is_advisor_array(path) else None
-    if suffix == ".tra" and re.match(r"(?:\s*+#.*+)*+\s*+[0-9]+\s+[0-9]", text):
-        return "model"
-    for pattern, kind in _KINDS_BY_START.items():
-        if re.match(pattern, start):
-            return kind
-    return files.csv.kind_of(text)
+def _is_trace(path: Path) -> bool:
+    try:
+        return next(read_trace(path), None) is not None
+    except InputError:
+        return False

@@ -1,8 +1,10 @@
 """Logs of an advisor: how often it took each action in each state."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +14,11 @@ from drlexact.build.positions import action_names, is_list, listed_states
 from drlexact.errors import InputError, LimitError, Option, described, listed, located, quoted
 from drlexact.exact.rationals import Indices
 from drlexact.files.arrays import load_arrays
-from drlexact.files.csv.header import Columns
+from drlexact.files.csv.header import Columns, Naming
 from drlexact.files.csv.sheet import Sheet, read_sheet, sheet_of
 from drlexact.files.registry import TABLE
 from drlexact.inputs.documents import DOCUMENT_SUFFIXES, parse_json, read_document
-from drlexact.inputs.streams import FilePath, read_text
+from drlexact.inputs.streams import FilePath, text_lines
 from drlexact.model.frames import header_and_rows, is_frame
 from drlexact.model.names import name_of
 from drlexact.model.numbers import count
@@ -25,13 +27,12 @@ from drlexact.results.columns import array_order
 
 # A file; `{state: {action: count}}`; (state, action) records; an array of counts; or a data frame.
 LogLike = FilePath | Mapping[Any, Any] | Iterable[Any]
+_Pair = tuple[str, str]  # a state and an action
 
 MAX_RECORDS = 10**12
 _REQUIRED = ("state", "action")
 _SUFFIXES = (*TABLE.suffixes, *DOCUMENT_SUFFIXES, ".jsonl", ".npy")
-# To take counts for records would turn a count of 0 into a recorded trap, so these are refused.
-_COUNT_LIKE = ("n", "num", "number", "freq", "frequency", "times", "visits", "size", "weight")
-_STEP_LIKE = ("t", "time", "step", "timestep", "episode", "run", "id", "index", "done")
+_CLOCK_COLUMNS = ("episode", "step", "t", "time")  # These hold numbers that are never counts.
 
 
 class Log(NamedTuple):
@@ -46,6 +47,12 @@ class _Entry(NamedTuple):
     action: Any
     times: Any
     place: str  # Where an error should point.
+
+
+class _Records(NamedTuple):
+    """The records of a file, each after its place."""
+
+    placed: Iterable[tuple[str, Any]]
 
 
 def read_log(log: LogLike, view: RowView, columns: Columns | None = None) -> Log:
@@ -73,8 +80,8 @@ def _about_log(part: str | Option) -> str | Option:
 
 
 def _counted(entries: Iterable[_Entry], view: RowView) -> Indices:
-    totals: Counter[tuple[str, str]] = Counter()
-    places: dict[tuple[str, str], str] = {}
+    totals: Counter[_Pair] = Counter()
+    places: dict[_Pair, str] = {}
     for state, action, times, place in entries:
         with located(place):
             pair = name_of(state), name_of(action)
@@ -99,10 +106,10 @@ def _counted(entries: Iterable[_Entry], view: RowView) -> Indices:
 def _file_contents(path: Path, columns: Columns | None) -> Any:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in TABLE.suffixes:
-        return read_sheet(read_text(path), _REQUIRED, columns)
+        return read_sheet(path, _REQUIRED, columns)
     if suffix == ".jsonl":
-        lines = enumerate(read_text(path).split("\n"), 1)
-        return (_record(parse_json(t, first_line=n), f"line {n}") for n, t in lines if t.strip())
+        lines = (line for line in text_lines(path) if line[1].strip())
+        return _Records((f"line {n}", parse_json(text, first_line=n)) for n, text in lines)
     if path.suffix.lower() not in _SUFFIXES:
         raise InputError(f"the name must end in one of {', '.join(_SUFFIXES)}")
     return load_arrays(path) if suffix == ".npy" else read_document(path)
@@ -121,6 +128,8 @@ def _frame_contents(frame: Any, view: RowView, columns: Columns | None) -> Any:
 
 
 def _entries(log: Any, view: RowView) -> Iterable[_Entry]:
+    if isinstance(log, _Records):
+        return _record_entries(log.placed)
     if hasattr(log, "items"):
         return _mapping_entries(log)
     is_scalar = isinstance(log, str | bytes) or getattr(log, "ndim", None) == 0
@@ -134,7 +143,7 @@ def _entries(log: Any, view: RowView) -> Iterable[_Entry]:
             {s: dict(zip(actions, row)) for s, row in zip(states, log.tolist())}
         )
     records = log.tolist() if isinstance(log, np.ndarray) else log
-    return (_record(record, f"record {number}") for number, record in enumerate(records, 1))
+    return _record_entries((f"record {number}", record) for number, record in enumerate(records, 1))
 
 
 def _is_array_of_counts(array: np.ndarray[Any, Any], view: RowView) -> bool:
@@ -172,19 +181,30 @@ def _mapping_entries(log: Any) -> Iterator[_Entry]:
             raise InputError(f"state {quoted(key)}: {cause}")
 
 
-def _record(record: Any, place: str) -> _Entry:
-    if isinstance(record, _Entry):
-        return record
-    if isinstance(record, Mapping) and record.keys() >= set(_REQUIRED):
-        if "count" not in record and len(record) > len(_REQUIRED):
-            with located(place):
-                _refuse_as_counts(key for key in record if str(key).lower() in _COUNT_LIKE)
-        return _Entry(record["state"], record["action"], record.get("count", 1), place)
-    if is_list(record) and len(record) == 2:
-        return _Entry(record[0], record[1], 1, place)
-    raise InputError(
-        f"{place}: expected a (state, action) pair, or a mapping with the keys state and action"
-    )
+def _record_entries(records: Iterable[tuple[str, Any]]) -> Iterator[_Entry]:
+    """A record is a pair, or a mapping whose keys are read as a table's titles are."""
+    roles_of = cache(lambda keys: Naming().header(list(map(str, keys))).roles)
+    unread: dict[str, list[tuple[_Pair, object]]] = defaultdict(list)
+    for place, record in records:
+        fields: dict[str | None, Any] = {}
+        if isinstance(record, Mapping):
+            roles = roles_of(tuple(record))
+            fields = dict(zip(roles, record.values())) | dict(record)
+        elif is_list(record) and len(record) == 2:
+            roles, fields = [], {"state": record[0], "action": record[1]}
+        if "state" not in fields or "action" not in fields:
+            raise InputError(
+                f"{place}: expected a (state, action) pair, or a mapping with the keys state and "
+                "action"
+            )
+        yield _Entry(fields["state"], fields["action"], fields.get("count", 1), place)
+        if None in roles and "count" not in fields:
+            pair = name_of(fields["state"]), name_of(fields["action"])
+            for role, (key, value) in zip(roles, record.items()):
+                if role is None and isinstance(value, str | Real):
+                    unread[str(key)].append((pair, value))
+    for title, cells in unread.items():
+        _refuse_if_counts(title, *zip(*cells))
 
 
 def _table_entries(sheet: Sheet) -> Iterable[_Entry]:
@@ -193,15 +213,25 @@ def _table_entries(sheet: Sheet) -> Iterable[_Entry]:
         rows = zip(pairs, sheet.numbers("count"), sheet.lines)
         return (_Entry(*pair, times, f"line {line}") for pair, times, line in rows)
     totals = Counter(pairs)
-    _refuse_as_counts(title for title in sheet.numeric if title.lower() in _COUNT_LIKE)
-    if len(totals) == len(pairs):  # With no pair repeated, this may be a summary of a log.
-        if "next_state" not in sheet.cells and sheet.cells.keys() & {"probability", "advisor"}:
-            raise InputError("this table has probabilities; a log has records, or a column 'count'")
-        _refuse_as_counts(title for title in sheet.numeric if title.lower() not in _STEP_LIKE)
+    has_chances = sheet.cells.keys() & {"probability", "advisor"}
+    if has_chances and len(totals) == len(pairs) and "next_state" not in sheet.cells:
+        raise InputError("this table has probabilities; a log has records, or a column 'count'")
+    for title in sheet.numeric:
+        _refuse_if_counts(title, pairs, sheet.others[title])
     first_lines = dict(zip(reversed(pairs), reversed(sheet.lines)))
     return (_Entry(*pair, times, f"line {first_lines[pair]}") for pair, times in totals.items())
 
 
-def _refuse_as_counts(titles: Iterable[str]) -> None:
-    if (title := next(iter(titles), None)) is not None:
+def _refuse_if_counts(title: str, pairs: Sequence[_Pair], cells: Sequence[object]) -> None:
+    """Refuse an unread column of numbers where it matters whether they are counts.
+
+    That is so if no pair repeats, as in a summary of a log. It is also so if a pair has only zeros:
+    taking its rows for records could prove a trap that was never taken. A 0/1 flag is no count.
+    """
+    texts = [str(cell).strip().removesuffix(".0") for cell in cells]
+    if title.lower() in _CLOCK_COLUMNS or not texts[0].lstrip(".")[:1].isdigit():
+        return
+    listed_pairs, taken = set(pairs), {pair for pair, text in zip(pairs, texts) if text != "0"}
+    is_flag = set(texts) <= {"0", "1"}
+    if len(listed_pairs) == len(pairs) or (taken != listed_pairs and not is_flag):
         raise InputError(f"is {quoted(title)} the count? If so, name it that; if not, remove it")

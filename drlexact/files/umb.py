@@ -130,10 +130,12 @@ class _Reader:
         if "probability-type" in described:
             raise InputError("its rewards are random, and only fixed ones can be read")
         columns = {}
-        for entities in described["applies-to"]:
+        for entities in described.get("applies-to") or ():
             if entities not in _REWARD_COLUMNS:
                 raise InputError(f"it applies to {quoted(entities)}")
             name = f"annotations/rewards/{key}/{entities}/values.bin"
+            if name not in self._archive:  # No values are stored, so all are 0.
+                continue
             found = self._archive.numbers(name, self._counts[entities], described["type"])
             columns[_REWARD_COLUMNS[entities]] = self._filled(entities, found, 0)
         return columns

@@ -1,18 +1,24 @@
-"""Reading files within a size limit, and remembering which files a command has read."""
+"""Reading files within the limits, and remembering which files a command has read."""
 
 import os
+from codecs import getincrementaldecoder
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
-from io import BufferedIOBase
+from io import IncrementalNewlineDecoder
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
 from drlexact.errors import InputError, LimitError
+from drlexact.inputs.limits import MAX_BYTES, require_modest_packing, require_small
 from drlexact.progress import holding
 
 FilePath = str | os.PathLike[str]
-MAX_BYTES = 2**30
+NumberedLines = Iterator[tuple[int, str]]
+MAX_LINE = 2**28  # bytes; an export may have the names of all its states in one comment
 _CHUNK_BYTES = 2**22
+_PACKING_ALLOWANCE = 2**24  # bytes of text that may be packed however tightly
 _inputs: ContextVar[list[os.stat_result] | None] = ContextVar("inputs", default=None)
 
 
@@ -45,57 +51,66 @@ def reading() -> Iterator[None]:
         raise _not_text(error, 0) from None
 
 
-def require_small(size: int) -> None:
-    """Refuse input of more bytes than the limit."""
-    if size > MAX_BYTES:
-        raise LimitError(f"it is larger than the limit of {MAX_BYTES >> 20:,} MiB")
-
-
-def read_text(path: FilePath) -> str:
+def read_text(path: FilePath, max_line: int = MAX_BYTES) -> str:
     """The whole of a text file, as `text_chunks` reads it."""
-    return "".join(text_chunks(path))
+    return "".join(text_chunks(path, max_line))
 
 
-def text_chunks(path: FilePath) -> Iterator[str]:
-    """A UTF-8 file in pieces of whole lines that end in "\\n". A .gz or .xz file is unpacked."""
+def text_lines(path: FilePath) -> NumberedLines:
+    """Each line that is not empty, with its number. The file is read a piece at a time."""
+    chunks = text_chunks(path, MAX_LINE)
+    lines = chain.from_iterable(chunk.removesuffix("\n").split("\n") for chunk in chunks)
+    return filter(itemgetter(1), enumerate(lines, 1))
+
+
+def text_chunks(path: FilePath, max_line: int = MAX_BYTES) -> Iterator[str]:
+    """A UTF-8 file in pieces of whole lines that end in "\\n". A .gz or .xz file is unpacked.
+
+    `max_line` limits the length of a line, and is at least the 4 MiB of a piece.
+    """
     note_input(path)
-    size = lines = 0
-    is_empty = True
-    with reading(), _opened(path) as file:
-        require_small(os.fstat(file.fileno()).st_size)
-        while data := file.read(_CHUNK_BYTES):
-            data += file.readline(MAX_BYTES)
+    is_empty, lines = True, 0
+    unfinished: list[str] = []  # the pieces of a line that has not ended yet
+    decoder = IncrementalNewlineDecoder(getincrementaldecoder("utf-8-sig")(), translate=True)
+    with reading():
+        for data in chain(_byte_chunks(path), [b""]):
             try:
-                text = data.decode("utf-8" if size else "utf-8-sig")
+                text = decoder.decode(data, final=not data)
             except UnicodeDecodeError as error:
                 raise _not_text(error, lines) from None
-            require_small(size := size + len(data))
             if "\0" in text:
                 raise InputError("this is not UTF-8 text; save it as UTF-8")
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-            lines += text.count("\n")
             is_empty = is_empty and not text.strip()
-            yield text
+            if sum(map(len, unfinished)) + len(text.partition("\n")[0]) > max_line:
+                raise LimitError(
+                    f"line {lines + 1} is longer than the limit of {max_line >> 20:,} MiB"
+                )
+            finished, ending, rest = text.rpartition("\n")
+            if ending:
+                yield "".join([*unfinished, finished, ending])
+                lines, unfinished = lines + text.count("\n"), []
+            unfinished.append(rest)
     if is_empty:
         raise InputError("the file is empty")
+    if any(unfinished):
+        yield "".join(unfinished)
 
 
-@contextmanager
-def _opened(path: FilePath) -> Iterator[BufferedIOBase]:
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".gz", ".xz"):
-        with open(path, "rb") as file:
-            yield file
-        return
-    import gzip
-    import lzma
-    import zlib
+def _byte_chunks(path: FilePath) -> Iterator[bytes]:
+    size = 0
+    with open(path, "rb") as file:
+        require_small(os.fstat(file.fileno()).st_size)
+        if Path(path).suffix.lower() not in (".gz", ".xz"):
+            while data := file.read(_CHUNK_BYTES):
+                require_small(size := size + len(data))  # A pipe does not state its size.
+                yield data
+            return
+        from drlexact.inputs.packed import single_file_chunks, unpacked
 
-    try:
-        with gzip.open(path) if suffix == ".gz" else lzma.open(path) as unpacked:
-            yield unpacked
-    except (EOFError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"cannot unpack it: {error}") from None
+        with unpacked(file) as stream:
+            for data in single_file_chunks(stream, _CHUNK_BYTES):
+                require_modest_packing(size := size + len(data), file.tell(), _PACKING_ALLOWANCE)
+                yield data
 
 
 def _not_text(error: UnicodeDecodeError, earlier_lines: int) -> InputError:

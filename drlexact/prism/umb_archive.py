@@ -1,9 +1,6 @@
 """The index and the binary arrays in a UMB file, which is a tar archive and may be compressed."""
 
 import json
-import lzma
-import tarfile
-import zlib
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -13,14 +10,18 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from drlexact.errors import InputError, quoted
+from drlexact.errors import InputError, LimitError, quoted
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices, Mask
-from drlexact.inputs.streams import reading, require_small
+from drlexact.inputs.limits import require_modest_packing
+from drlexact.inputs.packed import is_tar, tar_members, unpacked
+from drlexact.inputs.streams import reading
 from drlexact.prism.conventions import require_discrete
 from drlexact.prism.language.program import Variable
 
 _INDEX = "index.json"
+_MAX_INDEX_BYTES = 2**24
+_PACKING_ALLOWANCE = 2**27  # bytes; arrays of equal numbers pack far more tightly than text
 
 
 class Archive:
@@ -28,17 +29,19 @@ class Archive:
 
     def __init__(self, path: Path, only: str = "") -> None:
         self._files: dict[str, bytes] = {}
-        total = 0
+        with reading(), path.open("rb") as file, unpacked(file) as stream:
+            if not is_tar(stream):
+                raise InputError("this is not a UMB file, or it is cut off")
+            total, packed_size = 0, path.stat().st_size
+            for name, size in tar_members(stream):
+                if name == _INDEX and size > _MAX_INDEX_BYTES:
+                    limit = f"{_MAX_INDEX_BYTES >> 20} MiB"
+                    raise LimitError(f"its {_INDEX} is larger than the limit of {limit}")
+                if name == _INDEX or name.startswith(only):
+                    require_modest_packing(total := total + size, packed_size, _PACKING_ALLOWANCE)
+                    self._files[name] = stream.read(size)
         try:
-            with reading(), tarfile.open(path) as archive:
-                for item in archive:
-                    name = item.name.removeprefix(".").removeprefix("/")
-                    if item.isfile() and (name == _INDEX or name.startswith(only)):
-                        require_small(total := total + item.size)
-                        self._files[name] = archive.extractfile(item).read()  # type: ignore[union-attr]
             self.index: dict[str, Any] = json.loads(self._bytes(_INDEX))
-        except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError):
-            raise InputError("this is not a UMB file, or it is cut off") from None
         except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
             raise InputError(f"its {_INDEX} is not JSON") from None
 

@@ -1,11 +1,12 @@
+import warnings
 from fractions import Fraction as F
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
 import pytest
 import sympy
-from scipy.io import savemat
+from scipy.io import matlab, savemat
 from scipy.sparse import coo_array, csr_array, dok_array
 
 import drlexact as dx
@@ -163,6 +164,60 @@ def test_matlab_files(tmp_path):
     (tmp_path / "m.mat").write_bytes((tmp_path / "m.mat").read_bytes()[:200])
     with pytest.raises(dx.InputError, match="cannot be read as a MATLAB file"):
         dx.load(tmp_path / "m.mat")
+
+
+def cell_array(matrices):
+    cells = np.empty(len(matrices), dtype=object)
+    cells[:] = list(map(csr_array, matrices))
+    return cells
+
+
+@pytest.mark.parametrize("axes", [None, "sta", "ast", "tas"])
+@pytest.mark.parametrize("cell", ["P", "R"])
+def test_a_cell_array_beside_an_array_with_three_axes(tmp_path, cell, axes):
+    arrays = {"P": P, "R": np.arange(8.0).reshape(2, 2, 2)}
+    stored = {key: np.einsum(f"ast->{axes or 'sta'}", array) for key, array in arrays.items()}
+    savemat(tmp_path / "m.mat", stored | {cell: cell_array(arrays[cell])})
+    assert dx.load(tmp_path / "m.mat", axes=axes) == dx.from_arrays(**arrays)
+
+
+def test_matlab_drops_the_axis_of_the_only_action(tmp_path):
+    savemat(tmp_path / "m.mat", {"P": P[0], "R": R})
+    assert dx.load(tmp_path / "m.mat") == dx.from_arrays([P[0]], [R])
+
+
+def test_a_deprecation_in_scipy_does_not_stop_a_file(tmp_path, monkeypatch):
+    def warning_loadmat(file, loadmat=matlab.loadmat):
+        warnings.warn("a default will change", DeprecationWarning, stacklevel=1)
+        return loadmat(file)
+
+    monkeypatch.setattr(matlab, "loadmat", warning_loadmat)
+    savemat(tmp_path / "m.mat", {"P": cell_array(P), "R": R})
+    assert dx.load(tmp_path / "m.mat") == dx.from_arrays(P, R)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_pivots_keep_their_integer_labels(seed):
+    rng = np.random.default_rng(seed)
+    numbers = (np.arange(4) + seed % 2).tolist()
+    rows = {
+        s: {a: dict.fromkeys(rng.choice(numbers, 2, replace=False).tolist(), 0.5) for a in "xy"}
+        for s in numbers[: rng.integers(1, 5)]
+    }
+    records = [(s, a, t, 0.5) for s in rows for a in "xy" for t in rows[s][a]]
+    by_action = pd.DataFrame(records, columns=list("satp")).groupby("a")
+    pivots = {a: part.pivot(index="s", columns="t", values="p") for a, part in by_action}
+    mdp = dx.from_arrays(pivots, goal=numbers[0])
+    for s, a in product(rows, "xy"):
+        assert mdp.transition(s, a) == {str(t): F(1, 2) for t in rows[s][a]}
+
+
+def test_default_labels_beside_other_numbers_are_ambiguous():
+    frame = pd.DataFrame([[0.5, 0.5], [0, 1]], columns=[1, 2])
+    with pytest.raises(dx.InputError, match="labels or positions"):
+        dx.from_arrays([frame], goal=1)
+    assert dx.from_arrays([frame], goal=1, states=[1, 2]).transition(2, 0) == {"2": 1}
+    assert dx.from_arrays([frame], goal=1, states=[0, 1, 2]).transition(1, 0) == {"2": 1}
 
 
 def test_repeated_sparse_rewards_do_not_wrap_round():

@@ -18,6 +18,9 @@ def folder(cli):
     dx.save(dx.load_class("example:two_doors_class"), "class.yaml")
     for name in ("notes.txt", "p.lab", "index.html", "finding.json", "prism.lab"):
         Path(name).write_text("mine")
+    Path("mine.dot").write_text("digraph {\n  a -> b\n}\n")
+    Path("mine.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    Path("mine.svg").write_text("<svg><svg/><!-- Drawn by drlexact -->\n</svg>\n")
     Path("prism.tra").write_text("1 1\n0 0 1\n")
     Path("log.csv").write_text("state,action\n0,left\n0,left\n")
     Path("slides.json").write_text('{"transitions": ["fade", "wipe"]}')
@@ -41,6 +44,7 @@ def contents():
         (f"{SIMULATE} ./class.yaml", "holds a class"),
         ("certify m.yaml -o n.yaml", "holds a model"),
         ("report m.yaml -o index.html", "something else"),
+        *((f"report m.yaml -o mine.{end}", "something else") for end in ("dot", "png", "svg")),
         ("convert m.yaml n.yaml other.json", "holds a model"),
         ("convert m.yaml link.yaml", "input"),
         ("convert m.yaml other.json", "read-only"),
@@ -64,7 +68,7 @@ def test_only_force_destroys_a_file(cli, folder, command, cause):
         *(f"convert m.yaml out{suffix}" for suffix in (".json", ".drn", ".tra", ".csv", ".txt")),
         *(f"{REPAIR} out{suffix}" for suffix in (".yaml", ".tsv")),
         *(f"{SIMULATE} out{suffix}" for suffix in (".jsonl", ".json", "")),
-        *(f"report m.yaml -o out{suffix}" for suffix in (".html", ".svg", ".dot")),
+        *(f"report m.yaml -o out{suffix}" for suffix in (".html", ".svg", ".png", ".dot")),
         "analyze m.yaml -o out.npy",
         "convert m.yaml n.yaml out.yaml",
         "certify m.yaml -o out.json",

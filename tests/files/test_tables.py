@@ -3,6 +3,7 @@
 import gzip
 import io
 from fractions import Fraction as F
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -84,16 +85,15 @@ def test_columns_describe_the_advisor_if_the_model_is_no_table(write):
         (HEADER + "a,x,a,0.5,10\na,x,a,0.5,\n", None, "line 3: the reward is empty"),
         (HEADER + "a,x,b,1,0\nb,x,c,1,5\nc,x,a,1,\n", None, "line 4: the reward is empty"),
         (HEADER + "a,x,a,1,1\n*,reset,a,1,0\n", None, "line 3: '\\*' cannot stand for every state"),
-        (HEADER + "a,x,a,1,1\na,*,a,1,0\n", None, "every action"),
+        (HEADER + "a,x,a,1/2,1\na,*,a,1/2,0\n", None, "not as every action"),
         (HEADER + "a,x,a,1,1\nb,,a,1,0\n", None, "line 3: the action is empty"),
         (HEADER + "a,x,a,1,1\n", "reward=pay", "no column 'pay'"),
         (HEADER + "a,x,a,1,1\n", "stat=state", "did you mean 'state'"),
         ("cost," + HEADER + "2,a,x,a,1,1\n", None, "choose a reward structure"),
-        (HEADER + "**a**,x,a,1,1\na,y,a,1,0\n", None, "did you mean 'a'"),
+        (HEADER + "A.,x,a,1,1\na,y,a,1,0\n", None, "did you mean 'a'"),
         (HEADER + "Go,x,a,1,1\ngo,y,a,1,0\na,x,a,1,0\n", None, "line 3: .* did you mean 'Go'"),
         (HEADER + "#old,x,a,1,1\na,y,a,1,0\n", None, "line 2: .* commented out"),
         (HEADER + "#1,x,#1,1,1\n##1,y,#1,1,0\n", None, "line 3: .* commented out"),
-        (HEADER.replace("\n", "\r\n") + "a,x,a,1,0.5\r\na,*,a,1,0\r\n", None, "every action"),
         ("a,x,a,1,1\n", None, "no header"),
     ],
 )
@@ -142,7 +142,23 @@ def test_a_twin_of_the_initial_state_survives_an_export(tmp_path):
     assert tuple(dx.load(tmp_path / "m.csv").states) == ("go", "Go", "a")
 
 
-def test_an_export_keeps_a_name_that_looks_like_a_float(write):
+def test_an_export_keeps_a_name_that_looks_like_a_float(tmp_path):
     name = f"{1:.18e}"
-    text = (HEADER + f"{name},x,{name},1,0\n").replace("\n", "\r\n")
-    assert dx.load(write("m.csv", text)).initial == name
+    dx.save(dx.MDP({name: {"x": name}}), tmp_path / "m.csv")
+    assert dx.load(tmp_path / "m.csv").initial == name
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        (Path(__file__).parents[1] / "stored/names-1.csv").read_text(encoding="utf-8"),
+        HEADER + "Go,x,a,1,1\ngo,x,a,1,0\na,x,a,1,0\n",
+        HEADER + "a,x,a,1,0.5\na,*,a,1,0\n",
+    ],
+    ids=range(3),
+)
+def test_line_endings_change_nothing(write, text, ending):
+    windows = dx.load(write("a.csv", text.replace("\n", "\r\n").encode()))
+    other = dx.load(write("b.csv", text.replace("\n", ending).encode()))
+    assert other == windows and other.notes == windows.notes

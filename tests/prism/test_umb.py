@@ -75,6 +75,13 @@ def test_everything_in_the_file_arrives(write, mode):
     assert dx.analyze(dx.load(path, avoid='"end" & x=0', minimize=True)).initial_gain == 0
 
 
+@pytest.mark.parametrize("entry", [{}, {"applies-to": []}, {"applies-to": ["states"]}])
+def test_a_reward_structure_with_no_values_is_zero(write, entry):
+    rewards = INDEX["annotations"]["rewards"] | {"none": entry}
+    path = write("m.umb", archive(json.dumps(INDEX | {"annotations": {"rewards": rewards}})))
+    assert dx.analyze(dx.load(path, reward="none")).initial_gain == 0
+
+
 def test_states_with_equal_values_go_by_number(write):
     path = write("m.umb", archive(changes={"valuations/states/valuations.bin": bytes(27)}))
     assert list(dx.load(path).states) == ["0", "1", "2"]
@@ -105,11 +112,12 @@ def test_faulty_indices(write, old, new, cause):
     [
         (b"mdp", "not a UMB file"),
         (archive(mode="w:gz")[:400], "cut off"),
+        (archive(mode="w")[:8192], "cut off"),
         (archive(changes={"branch-to-target.bin": words(1, 2, 0, 7)}), "no state 7"),
         (archive(changes={"choice-to-branches.bin": words(0, 3, 2, 4)}), "does not rise"),
         (archive(changes={"branch-to-probability.bin": bytes(64)}), "denominator 0"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_faulty_archives(write, content, cause):
     with pytest.raises(dx.InputError, match=cause):

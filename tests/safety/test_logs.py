@@ -137,6 +137,27 @@ def test_bad_files(cli, write, text, cause):
     assert run.status == 2 and "log.csv" in run.err and cause in run.err
 
 
+def test_numbers_beside_the_records_are_not_taken_for_counts(write):
+    text = "patient,state,action,truncated\n7,s,go,0\n7,s,wait,0\n7,t,go,1\n8,s,go,0\n"
+    found = dx.check_log(LEDGE, write("log.csv", text))
+    assert found == dx.check_log(LEDGE, RECORDS) and "'patient', 'truncated'" in found.notes[0]
+    assert dx.check_log(LEDGE, write("log.csv", "Step,s,a\n0,s,go\n1,t,go\n")).records == 2
+
+
+def test_the_keys_of_records_are_read_as_titles_are():
+    counts = [{"S": "s", "a": "go", "Count": 7}, {"S": "s", "a": "fall", "Count": 0}]
+    assert dx.check_log(LEDGE, counts) == dx.check_log(LEDGE, {"s": {"go": 7}})
+    with pytest.raises(dx.InputError, match="is 'picks' the count"):
+        dx.check_log(LEDGE, [{"state": "s", "action": "fall", "picks": 0}])
+
+
+def test_an_unvisited_end_state_is_counted_once():
+    rows = {"s": {"a": "s", "b": "pit"}, "pit": {"a": "pit", "b": "pit"}}
+    found = dx.check_log(dx.MDP(rows, {"s": 1}), {"s": {"a": 50}})
+    assert found.states["pit"].finding == "unseen"
+    assert "Of 2 states with a choice, 1 shows" in str(found) and "1 was never seen" in str(found)
+
+
 def test_columns_can_be_named():
     frame = FRAME.value_counts().reset_index().set_axis(["obs", "act", "n"], axis="columns")
     found = dx.check_log(LEDGE, frame, log_columns="state=obs,action=act,count=n")

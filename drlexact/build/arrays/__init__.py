@@ -21,6 +21,7 @@ from drlexact.build.table import Table
 from drlexact.errors import InputError, Option, listed, located, quoted
 from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
+from drlexact.inputs.limits import require_filled
 from drlexact.model.conditions import Condition
 from drlexact.model.frames import is_frame, is_series
 from drlexact.model.mdp import MDP
@@ -180,6 +181,7 @@ def _with_self_loops(moves: Transitions) -> tuple[Transitions, Indices]:
     idle = np.flatnonzero(np.bincount(moves.states, minlength=moves.size) == 0)
     if not len(idle) or moves.pairs is not None:
         return moves, idle[:0]
+    require_filled(len(idle) * moves.width, "rows in states without transitions", len(moves.states))
     states = np.repeat(idle, moves.width)
     return moves._replace(
         states=np.append(moves.states, states),

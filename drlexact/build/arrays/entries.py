@@ -1,5 +1,6 @@
 """Dense arrays, nested lists and SciPy's sparse matrices, as lists of their entries."""
 
+import math
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from scipy.sparse import coo_array, issparse
 from drlexact.build.positions import is_list
 from drlexact.errors import InputError
 from drlexact.exact.rationals import Indices, objects
+from drlexact.inputs.limits import require_small
 
 
 class Entries(NamedTuple):
@@ -65,6 +67,7 @@ def entries_of(given: Any, *, summed: bool = False) -> Entries:
 def dense(given: Any) -> NDArray[Any]:
     """As an array of numbers, without making floats of the integers and fractions in a list."""
     if issparse(given):
+        require_small(8 * math.prod(given.shape))
         given = given.toarray()
     if np.ma.is_masked(given):
         raise InputError("some entries are masked; say what they are with `.filled(0)`")

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from drlexact.build.arrays.entries import Entries, dense, entries_of, is_sparse
 from drlexact.errors import InputError, Message, Option, located, quoted
 from drlexact.exact.rationals import Indices
+from drlexact.inputs.limits import MAX_EMPTY_ROWS, require_filled
 
-_MAX_ACTIONS = 1_000_000
 # Sums of floats only choose a hint for the user. This is wider than any rounding of a row.
 _NEAR = 0.02
 
@@ -48,6 +48,7 @@ def spelt(key: str, axes: str) -> str:
 def product_transitions(key: str, given: Any, axes: str) -> tuple[Transitions, Message | None]:
     """The moves in an array with three axes; and a hint, if only other orders give rows of 1."""
     entries = entries_of(given)
+    require_filled(max(entries.shape), "states or actions", len(entries.values))
     hint = None
     if len(entries.shape) == 3 and not _fits(entries, axes):
         orders = ("".join(order) for order in permutations("ast"))
@@ -82,7 +83,8 @@ def _fits(entries: Entries, axes: str) -> bool:
         weights = entries.values.astype(np.float64)
     except (TypeError, ValueError, OverflowError):  # Text such as "1/3" gets no hint.
         return False
-    sums = np.bincount(state * entries.shape[axes.index("a")] + action, weights)
+    _, rows = np.unique(state * entries.shape[axes.index("a")] + action, return_inverse=True)
+    sums = np.bincount(rows, weights)
     return bool(((sums == 0) | (abs(sums - 1) < _NEAR)).all())
 
 
@@ -95,9 +97,10 @@ def paired_transitions(arrays: dict[str, Any]) -> Transitions:
         if len(shape) != 2 or 0 in shape:
             raise InputError(f"the shape {shape} does not fit Q[pair,t]")
         (count, size), (pairs, targets) = shape, places
+        require_filled(count, "state-action pairs", len(chances))
         if size > count:
             raise InputError(f"{count} pairs cannot give each of {size} states an action")
-    states, actions = _indices(arrays, count, s_indices=size, a_indices=count + _MAX_ACTIONS)
+    states, actions = _indices(arrays, count, s_indices=size, a_indices=count + MAX_EMPTY_ROWS)
     width = int(actions.max()) + 1
     keys = np.sort(states * width + actions)
     for key in keys[1:][keys[1:] == keys[:-1]][:1].tolist():

@@ -47,10 +47,10 @@ def number_text(text: str, mark: str | None, may_be_grouped: bool) -> str:
     return text.replace(",", ".")
 
 
-def name_in(cell: str, verbatim: bool = False) -> str:
-    """The name that a cell holds. An apostrophe in front, or `verbatim`, keeps it as it is."""
+def name_in(cell: str) -> str:
+    """The name that a cell holds. An apostrophe in front keeps it as it is."""
     text = cell.strip()
-    if not verbatim and _SAVETXT_FLOAT.fullmatch(text) and Decimal(text) == int(Decimal(text)):
+    if _SAVETXT_FLOAT.fullmatch(text) and Decimal(text) == int(Decimal(text)):
         return str(int(Decimal(text)))
     return text.removeprefix("'")
 

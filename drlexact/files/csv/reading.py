@@ -21,21 +21,17 @@ from drlexact.exact.rationals import Indices
 from drlexact.files.csv import slips
 from drlexact.files.csv.cells import name_in
 from drlexact.files.csv.header import Columns, Naming, find_layout
-from drlexact.files.csv.sheet import Sheet, read_sheet, sheet_of
-from drlexact.inputs.streams import read_text
+from drlexact.files.csv.sheet import MAX_LINE, Sheet, read_sheet, sheet_of
+from drlexact.inputs.streams import text_chunks
 
 LABEL_SEPARATOR = ";"
 _ADVISOR_COLUMNS = ("state", "action")
 _MODEL_COLUMNS = (*_ADVISOR_COLUMNS, "next_state", "probability")
-_EXPORT_HEADER = re.compile(
-    rb"state(.)action\1(probability|next_state\1probability\1reward(\1advisor)?)\r\n"
-)
-_FRACTION = re.compile(r"-?[0-9]+(/[0-9]+)?")
 
 
 def read_model(path: Path, options: Options) -> Source:
     """The model in a transition table."""
-    return _source(_sheet_in(path, _MODEL_COLUMNS, options.columns))
+    return _source(read_sheet(path, _MODEL_COLUMNS, options.columns))
 
 
 def source_of(titles: Sequence[str], rows: Iterable[Sequence[object]], options: Options) -> Source:
@@ -45,7 +41,7 @@ def source_of(titles: Sequence[str], rows: Iterable[Sequence[object]], options: 
 
 def read_advisor(path: Path, columns: Columns | None) -> dict[str, dict[str, str]]:
     """`{state: {action: probability}}`, from an advisor's table or a model's `advisor` column."""
-    sheet = _sheet_in(path, _ADVISOR_COLUMNS, columns)
+    sheet = read_sheet(path, _ADVISOR_COLUMNS, columns)
     _fill_merged_names(sheet)
     column = next((name for name in ("advisor", "probability") if name in sheet.cells), None)
     if column is not None:
@@ -57,22 +53,12 @@ def read_advisor(path: Path, columns: Columns | None) -> dict[str, dict[str, str
     return _advice(sheet, ["1"] * len(sheet.lines), may_repeat=False)
 
 
-def kind_of(text: str) -> Literal["model", "advisor"] | None:
-    """What the table that starts with `text` holds, if it is no more than a model or an advisor."""
-    roles = find_layout(text, _ADVISOR_COLUMNS, Naming()).header.roles
+def kind_of(path: Path) -> Literal["model", "advisor"] | None:
+    """What a table holds, by its header, if it is no more than a model or an advisor."""
+    roles = find_layout(next(text_chunks(path, MAX_LINE)), _ADVISOR_COLUMNS, Naming()).header.roles
     if set(_MODEL_COLUMNS) <= set(roles):
         return "model"
     return "advisor" if set(roles) == {*_ADVISOR_COLUMNS, "probability"} else None
-
-
-def _sheet_in(path: Path, required: Sequence[str], columns: Columns | None) -> Sheet:
-    sheet = read_sheet(read_text(path), required, columns)
-    if path.is_file():  # A pipe cannot be read twice.
-        with open(path, "rb") as file:
-            has_header = _EXPORT_HEADER.match(file.read(100)) is not None
-        numbers = (cell for column in ("probability", "reward") for cell in sheet.distinct(column))
-        sheet.is_export = has_header and all(map(_FRACTION.fullmatch, numbers))
-    return sheet
 
 
 def _source(sheet: Sheet) -> Source:
@@ -81,8 +67,8 @@ def _source(sheet: Sheet) -> Source:
     sources, successors = _state_names(sheet)
     slips.refuse_comments(sheet, successors)
     slips.refuse_wildcard_states(sheet, successors)
-    slips.refuse_twins(sheet, sources, successors)
-    notes += slips.check_wildcard_actions(sheet, sources)
+    slips.refuse_lookalikes(sheet, sources, successors)
+    notes += slips.wildcard_actions(sheet)
     states, owners = _numbered(sources)
     targets = np.fromiter(map(states.__getitem__, successors), np.int64, len(successors))
     actions = sheet.names("action")

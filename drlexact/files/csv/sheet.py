@@ -7,14 +7,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
-from drlexact.errors import InputError, quoted
+from drlexact.errors import InputError, LimitError, quoted
 from drlexact.files.csv.cells import decimal_marks, name_in, number_text
 from drlexact.files.csv.header import Columns, Header, Layout, Naming, find_layout, lacking
+from drlexact.inputs.streams import read_text
 from drlexact.results.naming import text_of
 
+MAX_LINE = 2**22
+MAX_MISSING_CELLS = 10_000_000
 _AMOUNTS = ("reward", "cost", "count")  # These can be large enough to have their thousands grouped.
 _INDEX_TITLE = re.compile(r"\s*|Unnamed: 0(\.[0-9]+)?|\.\.\.1")  # as pandas and R write it
 _RULE = re.compile(r"[\s:]*+(?:---[-\s:]*+|```\w*)?")  # an empty row, or Markdown's rule or fence
@@ -29,15 +33,12 @@ class Sheet:
         others: The cells of the other columns that hold anything, by title.
         lines: The line of each row, for messages.
         separator: What stood between the cells.
-        is_export: Whether the file has the header, the line endings and the fractions of an export.
-            Its names are then taken as they stand, as not every export marks the unusual ones.
     """
 
     cells: dict[str, Sequence[str]]
     others: Mapping[str, Sequence[str]]
     lines: list[int]
     separator: str
-    is_export: bool = False
     _distinct: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     def distinct(self, column: str) -> list[str]:
@@ -58,7 +59,7 @@ class Sheet:
     def names(self, column: str) -> list[str]:
         """The cells of `column` as names, none of which may be empty."""
         cells = self.cells[column]
-        names = {cell: name_in(cell, self.is_export) for cell in self.distinct(column)}
+        names = {cell: name_in(cell) for cell in self.distinct(column)}
         if empty := [cell for cell, name in names.items() if not name]:
             raise InputError(f"line {self.lines[cells.index(empty[0])]}: the {column} is empty")
         return _translated(cells, names)
@@ -95,8 +96,9 @@ def _translated(cells: Sequence[str], meanings: dict[str, str]) -> list[str]:
     return list(cells if is_clean else map(meanings.__getitem__, cells))
 
 
-def read_sheet(text: str, required: Sequence[str], columns: Columns | None = None) -> Sheet:
+def read_sheet(path: Path, required: Sequence[str], columns: Columns | None = None) -> Sheet:
     """The table under the first line that has all the `required` columns."""
+    text = read_text(path, MAX_LINE)
     layout = find_layout(text, required, Naming(columns))
     header = layout.header
     if _has_row_names(text, layout):
@@ -106,6 +108,11 @@ def read_sheet(text: str, required: Sequence[str], columns: Columns | None = Non
     lines: list[int] = []
     for line, row in _rows(text, layout):
         if len(row) != width:
+            if len(cells) > len(text) + MAX_MISSING_CELLS:
+                raise LimitError(
+                    f"line {line}: the rows lack more than the limit of {MAX_MISSING_CELLS:,} "
+                    f"cells, as the header has {width:,} columns"
+                )
             if "".join(row[width:]).strip():
                 raise InputError(
                     f"line {line}: there are more cells than columns; "
@@ -150,8 +157,8 @@ def _rows(text: str, layout: Layout) -> Iterable[tuple[int, list[str]]]:
     reader = csv.reader(body, delimiter=layout.separator, skipinitialspace=True, strict=True)
     titles = layout.header.titles
     try:
-        for row in reader:
-            is_plain = row and row[0][:1].isalnum()
+        for row in filter(None, reader):
+            is_plain = row[0][:1].isalnum()
             if row != titles and (is_plain or not _is_filler(row, layout)):
                 yield layout.skipped + reader.line_num, row
     except csv.Error as error:
@@ -160,7 +167,7 @@ def _rows(text: str, layout: Layout) -> Iterable[tuple[int, list[str]]]:
 
 def _is_filler(row: list[str], layout: Layout) -> bool:
     """Whether a row is empty, a rule or a comment. A name may start with # too."""
-    if not (row and row[0].startswith("#")):
+    if not row[0].startswith("#"):
         return bool(_RULE.fullmatch("".join(row)))
     if row[0] == "#" and layout.separator == " ":
         return True

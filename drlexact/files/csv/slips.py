@@ -13,8 +13,6 @@ from drlexact.files.csv.sheet import Sheet
 
 _EPISODE_ENDS = ("done", "terminated", "terminal")
 _ZERO = re.compile(r"[+-]?[0.]*(e[+-]?[0-9]+)?", re.IGNORECASE)
-# What pasting leaves in a cell: colour codes, HTML, bold marks, or text after a tab or a break.
-_DECORATION = re.compile(r"\x1b\[[0-9;]*m|</?[a-z]{1,6}>|&nbsp;|^\*\*|\*\*$|[\t\n].*", re.DOTALL)
 _AS_NAME = "If it is a name, put an apostrophe in front of it"
 
 
@@ -28,29 +26,33 @@ def refuse_episode_ends(sheet: Sheet) -> None:
             )
 
 
-def twins(states: Iterable[str], entered: Iterable[str]) -> dict[str, str]:
-    """The states that nothing leads to, each with the state that it looks like a slip for.
+def lookalikes(states: Iterable[str], entered: Iterable[str]) -> dict[str, str]:
+    """The states that nothing leads to, each with the state that it may be a misspelling of.
 
-    That is a state which something leads to, or else the initial one, which comes first.
+    That one differs only in case, spacing or punctuation at its ends. Something leads to it, or it
+    is the initial state, which comes first.
     """
     states, names = list(dict.fromkeys(states)), dict.fromkeys(entered)
     unentered = [state for state in states if state not in names]
-    likenesses = {_likeness(name): name for name in (states[0], *names)} if unentered else {}
-    found = ((state, likenesses.get(_likeness(state), state)) for state in unentered)
-    return {state: twin for state, twin in found if twin != state}
+    by_folded = {_folded(name): name for name in (states[0], *names)} if unentered else {}
+    found = ((state, by_folded.get(_folded(state), state)) for state in unentered)
+    return {state: meant for state, meant in found if meant != state}
 
 
-def refuse_twins(sheet: Sheet, sources: list[str], successors: list[str]) -> None:
-    """Refuse a state that looks like a slip for another, unless an apostrophe marks it."""
-    slips = twins(sources, successors)
-    if sheet.is_export and slips:  # Exports may lack the apostrophe on the initial state's twin.
-        entered = set(successors)
-        slips = {state: twin for state, twin in slips.items() if twin in entered}
-    for row, state in enumerate(sources if slips else ()):
-        if (twin := slips.pop(state, None)) and not sheet.cells["state"][row].startswith("'"):
+def refuse_lookalikes(sheet: Sheet, sources: list[str], successors: list[str]) -> None:
+    """Refuse a state that may be a misspelling of another, unless an apostrophe marks it."""
+    if not (suspects := lookalikes(sources, successors)):
+        return
+    entered, pairs = set(successors), dict.fromkeys(zip(sources, sheet.names("action")))
+    # If the initial state and its lookalike both have rows for one action, they are two states.
+    for state, action in pairs:
+        if (meant := suspects.get(state)) and meant not in entered and (meant, action) in pairs:
+            del suspects[state]
+    for row, state in enumerate(sources):
+        if (meant := suspects.pop(state, None)) and not sheet.cells["state"][row].startswith("'"):
             raise InputError(
                 f"line {sheet.lines[row]}: nothing leads to the state {quoted(state)}; did you "
-                f"mean {quoted(twin)}? If not, put an apostrophe in front of it"
+                f"mean {quoted(meant)}? If not, put an apostrophe in front of it"
             )
 
 
@@ -58,8 +60,8 @@ def similar_actions(actions: list[str]) -> list[str]:
     """A note if two actions look like one. No value depends on it, so it is no error."""
     firsts: dict[str, str] = {}
     for action in dict.fromkeys(actions):
-        if (twin := firsts.setdefault(_likeness(action), action)) != action:
-            return [f"{quoted(twin)} and {quoted(action)} were read as two different actions"]
+        if (first := firsts.setdefault(_folded(action), action)) != action:
+            return [f"{quoted(first)} and {quoted(action)} were read as two different actions"]
     return []
 
 
@@ -83,27 +85,20 @@ def refuse_wildcard_states(sheet: Sheet, successors: list[str]) -> None:
     cells = sheet.cells["state"]
     for cell in sheet.distinct("state"):
         if cell.strip() in WILDCARDS and cell.strip() not in successors:
-            raise _wildcard_error(sheet, "state", cells.index(cell))
+            raise InputError(
+                f"line {sheet.lines[cells.index(cell)]}: {quoted(cell.strip())} cannot stand for "
+                f"every state; write a row for each. {_AS_NAME}"
+            )
 
 
-def check_wildcard_actions(sheet: Sheet, sources: list[str]) -> list[str]:
-    """Refuse `*` as one of several actions of a state. In an export it is a name, with a note."""
-    cells = sheet.cells["action"]
-    for cell in [cell for cell in sheet.distinct("action") if cell.strip() in WILDCARDS]:
-        owners = {state for state, other in zip(sources, cells) if other != cell}
-        for row, state in enumerate(sources):
-            if cells[row] == cell and state in owners:
-                if sheet.is_export:
-                    return [f"{quoted(cell)} was read as one action's name, not as every action"]
-                raise _wildcard_error(sheet, "action", row)
-    return []
+def wildcard_actions(sheet: Sheet) -> list[str]:
+    """A note for an action such as `*`, which is read as a name.
 
-
-def _wildcard_error(sheet: Sheet, column: str, row: int) -> InputError:
-    return InputError(
-        f"line {sheet.lines[row]}: {quoted(sheet.cells[column][row].strip())} cannot stand for "
-        f"every {column}; write a row for each. {_AS_NAME}"
-    )
+    If it was to stand for the actions that a state does not list, the values are the same. If it
+    was to complete the rows of those that it does list, they do not sum to 1 and are refused.
+    """
+    cells = [cell.strip() for cell in sheet.distinct("action") if cell.strip() in WILDCARDS]
+    return [f"{quoted(cell)} was read as one action's name, not as every action" for cell in cells]
 
 
 def check_empty_amounts(sheet: Sheet, column: str, sources: list[str]) -> list[str]:
@@ -139,7 +134,6 @@ def refuse_repeats(sheet: Sheet, transitions: Indices) -> None:
         )
 
 
-def _likeness(name: str) -> str:
-    bare = _DECORATION.sub("", name) or name  # A name such as <end> is no HTML tag.
-    folded = "".join(unicodedata.normalize("NFKC", bare).casefold().split())
+def _folded(name: str) -> str:
+    folded = "".join(unicodedata.normalize("NFKC", name).casefold().split())
     return folded.strip(".,;:!?") or folded

@@ -15,7 +15,7 @@ from drlexact.errors import InputError, quoted
 from drlexact.exact.rationals import Floats, exact_text, objects
 from drlexact.files.csv.cells import escaped
 from drlexact.files.csv.reading import LABEL_SEPARATOR
-from drlexact.files.csv.slips import twins
+from drlexact.files.csv.slips import lookalikes
 from drlexact.files.metadata import labels_by_state
 from drlexact.model.mdp import MDP
 from drlexact.model.view import row_view
@@ -50,8 +50,8 @@ def _model_rows(mdp: MDP) -> Iterator[list[object]]:
     view = row_view(mdp)
     matrix, objective = view.matrix, view.objective
     entered = (mdp.states[state] for state in np.unique(matrix.columns))
-    lookalikes = twins([mdp.initial, *mdp.states], entered)
-    names = objects([escaped(state, always=state in lookalikes) for state in mdp.states])
+    marked = lookalikes([mdp.initial, *mdp.states], entered)
+    names = objects([escaped(state, always=state in marked) for state in mdp.states])
     actions = {action: escaped(action) for action in mdp.actions}
     owners = view.row_states[matrix.rows]
     columns: dict[str, NDArray[Any]] = {

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, count
+from itertools import compress
 from operator import not_
 from pathlib import Path
 
@@ -13,18 +13,18 @@ import numpy as np
 
 from drlexact.build.source import Source
 from drlexact.build.table import Table
-from drlexact.errors import InputError, LimitError, located, quoted
+from drlexact.errors import InputError, located, quoted
 from drlexact.exact.matrix import owners_of, starts_of
 from drlexact.exact.rationals import Indices, first_of
 from drlexact.files.metadata import apply_comment
 from drlexact.files.tra import sidecar
-from drlexact.inputs.streams import read_text
+from drlexact.inputs.limits import MAX_EMPTY_ROWS, require_filled
+from drlexact.inputs.streams import text_chunks, text_lines
 from drlexact.model.conditions import INITIAL_LABEL
 from drlexact.model.numbers import Number
 from drlexact.prism.conventions import action_names, require_discrete, self_loop_note
 
 _GAP = r"[^\S\n]++"
-MAX_UNMENTIONED = 100_000  # states that a header claims, beyond two for each transition
 _TYPE = re.compile(r"Transitions \((\w+)\)", re.IGNORECASE)
 _STRUCTURE = re.compile(r'Reward structure:? "([^"]*)"', re.IGNORECASE)
 
@@ -39,12 +39,16 @@ class _Lines:
 
     @classmethod
     def of(cls, path: Path) -> "_Lines":
-        lines = list(map(str.strip, read_text(path).split("\n")))
-        is_data = [line[:1] not in ("", "#") for line in lines]
-        if not any(is_data):
+        lines = cls([], [], [])
+        for number, line in text_lines(path):
+            if (text := line.strip())[:1] == "#":
+                lines.comments.append(text[1:].strip())
+            elif text:
+                lines.numbers.append(number)
+                lines.texts.append(text)
+        if not lines.texts:
             raise InputError("there is nothing but comments")
-        comments = [line[1:].strip() for line in compress(lines, map(not_, is_data)) if line]
-        return cls(comments, list(compress(count(1), is_data)), list(compress(lines, is_data)))
+        return lines
 
     def extract(self, start: str) -> list[tuple[int, str]]:
         """Remove the lines that begin with the character `start`, and give them with numbers."""
@@ -127,6 +131,13 @@ def read_model(path: Path) -> Source:
     return source
 
 
+def has_header(path: Path) -> bool:
+    """Whether the first line that is not a comment starts with two whole numbers."""
+    rows = (line.split(maxsplit=2)[:2] for _, line in text_lines(path))
+    words = next((row for row in rows if row and not row[0].startswith("#")), [])
+    return len(words) == 2 and all(map(_is_count, words))
+
+
 def _initial_states(lines: _Lines) -> list[int]:
     """Remove the lines such as `- - 3 -`, with dashes for a source, and give their targets."""
     starts = []
@@ -165,11 +176,9 @@ def _transitions(lines: _Lines) -> tuple[Table, Indices | None]:
         indices, labels = np.insert(indices, 1, 0, axis=1), [""] * len(labels)
     highest = indices[:, [0, 2]].max(axis=1)
     size = header[0] if header else int(highest.max()) + 1
-    if size > 2 * len(chances) + MAX_UNMENTIONED:
-        raise LimitError(f"it claims {size:,} states, but has only {len(chances):,} transitions")
-    if (
-        entry := first_of((highest >= size) | (indices[:, 1] > MAX_UNMENTIONED + len(chances)))
-    ) is not None:
+    require_filled(size, "states", len(chances))
+    is_too_high = (highest >= size) | (indices[:, 1] > MAX_EMPTY_ROWS + len(chances))
+    if (entry := first_of(is_too_high)) is not None:
         raise InputError(f"line {lines.numbers[entry]}: an index is too high for {size} states")
 
     idle = np.flatnonzero(np.bincount(indices[:, 0], minlength=size) == 0)
@@ -263,7 +272,7 @@ def _structures(numbered: dict[str, list[Path]]) -> dict[str, list[Path]]:
 
 def _structure_name(file: Path) -> str | None:
     with located(file.name):
-        match = _STRUCTURE.search(read_text(file), 0, 10_000)
+        match = _STRUCTURE.search(next(text_chunks(file)), 0, 10_000)
     return match[1] if match else None
 
 
