@@ -1,19 +1,15 @@
-"""Rational expressions in named parameters, such as `1 - p^2`. They are parsed, and never run.
-
-sum     = product {("+" | "-") product}
-product = signed {("*" | "/") signed}
-signed  = {"+" | "-"} atom [("^" | "**") whole number]
-atom    = number | parameter | "(" sum ")"
-"""
+"""Rational expressions in named parameters, such as `1 - p^2`. They are parsed, and never run."""
 
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
-from drlexact.errors import InputError, LimitError, Option, quoted, unknown
+from drlexact.errors import InputError, LimitError, Option, located, quoted, unknown
+from drlexact.inputs.syntax import NUMBER, Grammar, Parser, Syntax
 from drlexact.model.numbers import LONG_DIGITS, parameter
 
 Value = TypeVar("Value", bound=Any)
@@ -21,15 +17,20 @@ Value = TypeVar("Value", bound=Any)
 Step = Fraction | str | int
 
 MAX_LENGTH = 20_000
-MAX_NESTING = 100
 MAX_DEGREE = 500
 MAX_DIGITS = 100_000
 NAME = re.compile(r"[^\W\d]\w*")
-_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
-_TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|\S")
+_GRAMMAR = Grammar(
+    token=re.compile(
+        rf"(?P<skipped>\s+)|(?P<number>{NUMBER})|(?P<name>{NAME.pattern})|(?P<sign>.)"
+    ),
+    levels=(("+", "-"), ("*", "/"), ("neg", "pos"), ("^",)),
+    prefixes={"-": "neg", "+": "pos"},
+    synonyms={},
+    ambiguous={("^", "^")},
+)
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": lambda left, right: left + right,
-    "-": lambda left, right: left - right,
     "*": lambda left, right: left * right,
 }
 
@@ -54,8 +55,13 @@ class Expression:
         """Read `text`, in which the only names allowed are `parameters`."""
         if len(text) > MAX_LENGTH:
             raise LimitError(f"{quoted(text)} is past the limit of {MAX_LENGTH:,} characters")
-        parser = _Parser(text, parameters, literal)
-        return cls(parser.steps(), text, tuple(parser.readings))
+        with located(f"in {quoted(text)}"):
+            parser = _ArithmeticParser(text.replace("−", "-").replace("**", "^"), _GRAMMAR)
+            syntax = parser.expression()
+            if parser.peek().kind != "end":
+                raise parser.unexpected("+, -, *, / or ^")
+            compiler = _Compiler(parameters, literal)
+            return cls(compiler.steps(syntax), text, tuple(compiler.readings))
 
     def evaluate(
         self,
@@ -81,6 +87,16 @@ class Expression:
         return self.text
 
 
+class _ArithmeticParser(Parser):
+    def operand(self, depth: int) -> Syntax:
+        if self.peek().kind == "name" and self.peek(1).text == "(":
+            raise InputError(
+                f"{quoted(self.peek().text)} is a function here, and an expression can hold only "
+                "numbers, parameters, + - * / and whole powers"
+            )
+        return super().operand(depth)
+
+
 class _Size(NamedTuple):
     """Upper bounds on an expression once it is multiplied out, found without doing so."""
 
@@ -91,119 +107,72 @@ class _Size(NamedTuple):
     def combined(self, operator: str, other: "_Size") -> "_Size":
         other = other.inverse() if operator == "/" else other
         top = self.top_degree + other.top_degree
-        if operator in "+-":
+        if operator == "+":
             top = max(self.top_degree + other.bottom_degree, other.top_degree + self.bottom_degree)
         return _Size(top, self.bottom_degree + other.bottom_degree, self.digits + other.digits)
 
     def inverse(self) -> "_Size":
         return _Size(self.bottom_degree, self.top_degree, self.digits)
 
+    def checked(self) -> "_Size":
+        if max(self.top_degree, self.bottom_degree) > MAX_DEGREE:
+            raise LimitError(f"its degree is past the limit of {MAX_DEGREE}")
+        if self.digits > MAX_DIGITS:
+            raise LimitError(f"it multiplies out past the limit of {MAX_DIGITS:,} digits")
+        return self
 
-class _Parser:
-    """Recursive descent, with one method for each line of the grammar."""
 
-    def __init__(self, text: str, parameters: Collection[str], literal: bool) -> None:
-        self._text, self._parameters, self._literal = text, parameters, literal
-        self._tokens = ["", *reversed(_TOKEN.findall(text.replace("−", "-")))]
-        self._steps: list[Step] = []
-        self._depth = 0
+class _Part(NamedTuple):
+    steps: list[Step]
+    size: _Size
+
+    @classmethod
+    def number(cls, value: Fraction) -> "_Part":
+        digits = 1 + max(abs(value.numerator), value.denominator).bit_length() // 3
+        return cls([value], _Size(0, 0, digits))
+
+    def combined(self, operator: str, other: "_Part") -> "_Part":
+        """The result takes over this part's steps, so that a long sum takes linear time."""
+        self.steps.extend([*other.steps, operator])
+        return _Part(self.steps, self.size.combined(operator, other.size).checked())
+
+    def power(self, exponent: int) -> "_Part":
+        size = _Size(*(part * abs(exponent) for part in self.size)).checked()
+        power = _Part([*self.steps, abs(exponent)], size)
+        return power if exponent >= 0 else _Part.number(Fraction(1)).combined("/", power)
+
+
+class _Compiler:
+    """Turns syntax into steps, and checks their size."""
+
+    def __init__(self, parameters: Collection[str], literal: bool) -> None:
+        self._parameters, self._literal = parameters, literal
         self.readings: list[str] = []
 
-    def steps(self) -> tuple[Step, ...]:
-        self._sum()
-        if self._tokens[-1]:
-            raise self._expected("+, -, *, / or ^")
-        return tuple(self._steps)
+    def steps(self, syntax: Syntax) -> tuple[Step, ...]:
+        parts: dict[Syntax, _Part] = {}
+        for node in syntax.nodes():
+            parts[node] = self._part(node, [parts.pop(operand) for operand in node.operands])
+        return tuple(parts[syntax].steps)
 
-    def _take(self, *wanted: str) -> str | None:
-        return self._tokens.pop() if self._tokens[-1] in wanted else None
-
-    def _expected(self, what: str) -> InputError:
-        found = quoted(self._tokens[-1]) if self._tokens[-1] else "the end"
-        return InputError(f"in {quoted(self._text)}: expected {what}, found {found}")
-
-    def _checked(self, size: _Size) -> _Size:
-        if max(size.top_degree, size.bottom_degree) > MAX_DEGREE:
-            raise LimitError(
-                f"the degree of {quoted(self._text)} is past the limit of {MAX_DEGREE}"
-            )
-        if size.digits > MAX_DIGITS:
-            raise LimitError(
-                f"{quoted(self._text)} multiplies out past the limit of {MAX_DIGITS:,} digits"
-            )
-        return size
-
-    def _chain(self, operand: Callable[[], _Size], *operators: str) -> _Size:
-        size = operand()
-        while operator := self._take(*operators):
-            size = self._checked(size.combined(operator, operand()))
-            self._steps.append(operator)
-        return size
-
-    def _sum(self) -> _Size:
-        return self._chain(self._product, "+", "-")
-
-    def _product(self) -> _Size:
-        return self._chain(self._signed, "*", "/")
-
-    def _signed(self) -> _Size:
-        is_negative = False
-        while sign := self._take("+", "-"):
-            is_negative ^= sign == "-"
-        start, size = len(self._steps), self._atom()
-        if self._take("^", "**"):
-            exponent = self._exponent()
-            size = self._checked(_Size(*(part * abs(exponent) for part in size)))
-            self._steps.append(abs(exponent))
-            if exponent < 0:
-                self._steps.insert(start, Fraction(1))
-                self._steps.append("/")
-                size = size.inverse()
-        if is_negative:
-            self._steps += [Fraction(-1), "*"]
-        return size
-
-    def _exponent(self) -> int:
-        bracket, sign = self._take("("), self._take("+", "-")
-        if not re.fullmatch(r"[0-9]{1,9}(\.0*)?", self._tokens[-1]):
-            raise self._expected("a whole exponent of at most 9 digits")
-        exponent = int((sign or "") + self._tokens.pop().partition(".")[0])
-        if bracket and not self._take(")"):
-            raise self._expected("')' after a whole exponent")
-        if self._tokens[-1] in ("^", "**"):
-            raise InputError(f"in {quoted(self._text)}: a power of a power needs brackets")
-        return exponent
-
-    def _atom(self) -> _Size:
-        if self._take("("):
-            self._depth += 1
-            if self._depth > MAX_NESTING:
-                raise LimitError(
-                    f"the nesting of {quoted(self._text)} is past the limit of {MAX_NESTING}"
-                )
-            size = self._sum()
-            if not self._take(")"):
-                raise self._expected("an operator or ')'")
-            self._depth -= 1
-            return size
-        if _NUMBER.fullmatch(self._tokens[-1]):
-            value = self._number(self._tokens.pop())
-            self._steps.append(value)
-            return _Size(0, 0, 1 + max(value.numerator, value.denominator).bit_length() // 3)
-        if not NAME.fullmatch(self._tokens[-1]):
-            raise self._expected("a number, a parameter or '('")
-        if (name := self._tokens.pop()) in self._parameters:
-            self._steps.append(name)
-            return _Size(1, 0, 1)
-        if self._tokens[-1] == "(":
-            raise InputError(
-                f"in {quoted(self._text)}: {quoted(name)} is a function, and an expression can "
-                "hold only numbers, parameters, + - * / and whole powers"
-            )
-        raise InputError(f"in {quoted(self._text)}: {unknown('parameter', name, self._parameters)}")
+    def _part(self, node: Syntax, operands: list[_Part]) -> _Part:
+        match node.symbol:
+            case "number":
+                return _Part.number(self._number(node.value))
+            case "name":
+                if node.value not in self._parameters:
+                    raise unknown("parameter", node.value, self._parameters)
+                return _Part([node.value], _Size(1, 0, 1))
+            case "neg":
+                return operands[0].combined("*", _Part.number(Fraction(-1)))
+            case "pos":
+                return operands[0]
+            case "^":
+                return operands[0].power(_exponent(node.operands[1]))
+        return reduce(lambda left, right: left.combined(node.symbol, right), operands)
 
     def _number(self, token: str) -> Fraction:
-        written = parameter(f"in {quoted(self._text)}", token)
+        written = parameter("a number", token)
         digits = token.lower().partition("e")[0].replace(".", "").strip("0")
         if self._literal or written.denominator == 1 or len(digits) < LONG_DIGITS:
             return written
@@ -217,7 +186,15 @@ class _Parser:
             if parameter(token, math.nextafter(float(token), 0)) == written:
                 return written
         raise InputError(
-            f"in {quoted(self._text)}: {quoted(token)} may have been rounded; write it as a "
-            "fraction, or take it as exact with ",
+            f"{quoted(token)} may have been rounded; write it as a fraction, "
+            "or take it as exact with ",
             Option("literal"),
         )
+
+
+def _exponent(syntax: Syntax) -> int:
+    sign = -1 if syntax.symbol == "neg" else 1
+    digits = syntax.operands[0] if syntax.symbol in ("neg", "pos") else syntax
+    if digits.symbol != "number" or not re.fullmatch(r"[0-9]{1,9}(\.0*)?", digits.value):
+        raise InputError("expected a whole exponent of at most 9 digits")
+    return sign * int(digits.value.partition(".")[0])

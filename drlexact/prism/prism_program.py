@@ -66,7 +66,7 @@ def prism_program(file: PrismFile) -> Program:
             )
             for written in module.commands
         ]
-    synchronisations = compose(commands, file.system)
+    synchronisations = compose(commands, file.systems)
     _require_separate_updates(synchronisations)
     actions = {label for own in commands.values() for label, _ in own}
     actions |= {label for label, _ in synchronisations}

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from drlexact.errors import InputError, quoted
+from drlexact.inputs.syntax import Parser, Syntax
 from drlexact.prism.conventions import require_discrete
+from drlexact.prism.language.grammar import PRISM
 from drlexact.prism.language.scope import Definition, Scope
-from drlexact.prism.language.syntax import Syntax, Tokens
 from drlexact.prism.prism_composition import System, parse_system
 
 _MODEL_TYPES = {
@@ -57,150 +58,156 @@ class PrismFile:
     modules: dict[str, Module] = field(default_factory=dict)
     rewards: list[tuple[str, list[RewardItem]]] = field(default_factory=list)
     initial: Definition | None = None
-    system: System | None = None
+    systems: dict[str, System] = field(default_factory=dict)  # One may have the empty name.
 
 
 def parse_prism(text: str) -> PrismFile:
-    tokens, file = Tokens(text), PrismFile()
-    with tokens.locating():
-        while tokens.peek().kind != "end":
-            if not parse_definition(tokens, file):
-                _parse_part(tokens, file)
+    parser, file = Parser(text, PRISM), PrismFile()
+    with parser.locating():
+        while parser.peek().kind != "end":
+            if not parse_definition(parser, file):
+                _parse_part(parser, file)
     file.labels = list(file.scope.labels)
     if not file.modules:
         raise InputError("there is no module")
     return file
 
 
-def parse_definition(tokens: Tokens, file: PrismFile) -> bool:
+def parse_definition(parser: Parser, file: PrismFile) -> bool:
     """Take in a constant, a formula or a label, if one comes next."""
-    line = tokens.peek().line
-    if tokens.accept("label"):
-        name = tokens.take("name" if tokens.peek().kind == "name" else "label")
-        file.scope.declare_label(name, Definition(_after(tokens, "="), line, "bool"))
-    elif tokens.accept("formula"):
-        name = tokens.take("name")
-        file.scope.declare(name, Definition(_after(tokens, "="), line))
-    elif tokens.accept("const") or tokens.peek().text in ("rate", "prob"):
-        is_typed = tokens.peek().text in _TYPES and tokens.peek(1).kind == "name"
-        type_name = _TYPES[tokens.next().text] if is_typed else None
-        name = tokens.take("name")
-        if tokens.peek().text == ";":
+    line = parser.peek().line
+    if parser.accept("label"):
+        name = parser.take("name" if parser.peek().kind == "name" else "label")
+        file.scope.declare_label(name, Definition(_after(parser, "="), line, "bool"))
+    elif parser.accept("formula"):
+        name = parser.take("name")
+        file.scope.declare(name, Definition(_after(parser, "="), line))
+    elif parser.accept("const") or parser.peek().text in ("rate", "prob"):
+        is_typed = parser.peek().text in _TYPES and parser.peek(1).kind == "name"
+        type_name = _TYPES[parser.next().text] if is_typed else None
+        name = parser.take("name")
+        if parser.peek().text == ";":
             file.open_constants[name] = type_name or "int"
         else:
-            file.scope.declare(name, Definition(_after(tokens, "="), line, type_name or "real"))
+            file.scope.declare(name, Definition(_after(parser, "="), line, type_name or "real"))
     else:
         return False
-    tokens.expect(";")
+    parser.expect(";")
     return True
 
 
-def _after(tokens: Tokens, sign: str) -> Syntax:
-    tokens.expect(sign)
-    return tokens.expression()
+def _after(parser: Parser, sign: str) -> Syntax:
+    parser.expect(sign)
+    return parser.expression()
 
 
-def _parse_part(tokens: Tokens, file: PrismFile) -> None:
-    _, word, line = tokens.peek()
+def _parse_part(parser: Parser, file: PrismFile) -> None:
+    _, word, line = parser.peek()
     if word in _MODEL_TYPES:
         file.model_type = _MODEL_TYPES[word]
         require_discrete(file.model_type)
-        tokens.next()
+        parser.next()
     elif word in ("observables", "observable", "player"):
         require_discrete("smg" if word == "player" else "pomdp")
-    elif tokens.accept("global"):
-        file.variables.append(_declaration(tokens))
-    elif tokens.accept("module"):
-        if (name := tokens.take("name")) in file.modules:
+    elif parser.accept("global"):
+        file.variables.append(_declaration(parser))
+    elif parser.accept("module"):
+        if (name := parser.take("name")) in file.modules:
             raise InputError(f"the module {quoted(name)} is declared twice")
-        file.modules[name] = _module(tokens, line)
-    elif tokens.accept("rewards"):
-        name = tokens.take("label") if tokens.peek().kind == "label" else ""
-        file.rewards.append((name, _reward_items(tokens)))
-    elif file.initial is None and tokens.accept("init"):
-        file.initial = Definition(tokens.expression(), line)
-        tokens.expect("endinit")
-    elif file.system is None and tokens.accept("system"):
-        file.system = parse_system(tokens)
-        tokens.expect("endsystem")
+        file.modules[name] = _module(parser, line)
+    elif parser.accept("rewards"):
+        name = parser.take("label") if parser.peek().kind == "label" else ""
+        file.rewards.append((name, _reward_items(parser)))
+    elif parser.accept("init"):
+        if file.initial is not None:
+            raise InputError("there are two init blocks")
+        file.initial = Definition(parser.expression(), line)
+        parser.expect("endinit")
+    elif parser.accept("system"):
+        name, system = parse_system(parser)
+        if name in file.systems:
+            raise InputError(f"two system blocks have {f'the name {name}' if name else 'no name'}")
+        file.systems[name] = system
     else:
-        raise tokens.unexpected("a declaration such as module, const, formula, label or rewards")
+        raise parser.unexpected("a declaration such as module, const, formula, label or rewards")
 
 
-def _declaration(tokens: Tokens) -> Declaration:
-    line, name, bounds = tokens.peek().line, tokens.take("name"), None
-    tokens.expect(":")
-    if tokens.accept("clock"):
+def _declaration(parser: Parser) -> Declaration:
+    line, name, bounds = parser.peek().line, parser.take("name"), None
+    parser.expect(":")
+    if parser.accept("clock"):
         require_discrete("pta")
-    if not ((is_bool := tokens.accept("bool")) or tokens.accept("int")):
-        bounds = _after(tokens, "["), _after(tokens, "..")
-        tokens.expect("]")
-    initial = tokens.expression() if tokens.accept("init") else None
-    tokens.expect(";")
+    if not ((is_bool := parser.accept("bool")) or parser.accept("int")):
+        bounds = _after(parser, "["), _after(parser, "..")
+        parser.expect("]")
+    initial = parser.expression() if parser.accept("init") else None
+    parser.expect(";")
     return Declaration(line, name, is_bool, bounds, initial)
 
 
-def _module(tokens: Tokens, line: int) -> Module:
-    module = Module(line, [], [], tokens.take("name") if tokens.accept("=") else None, {})
+def _module(parser: Parser, line: int) -> Module:
+    module = Module(line, [], [], parser.take("name") if parser.accept("=") else None, {})
     if module.base is not None:
-        tokens.expect("[")
-        while not module.renaming or tokens.accept(","):
-            if (old := tokens.take("name")) in module.renaming:
+        parser.expect("[")
+        while not module.renaming or parser.accept(","):
+            if (old := parser.take("name")) in module.renaming:
                 raise InputError(f"{quoted(old)} is renamed twice")
-            tokens.expect("=")
-            module.renaming[old] = tokens.take("name")
-        tokens.expect("]", "endmodule")
+            parser.expect("=")
+            module.renaming[old] = parser.take("name")
+        parser.expect("]", "endmodule")
         return module
-    while not tokens.accept("endmodule"):
-        if tokens.peek().text == "[":
-            module.commands.append(_command(tokens))
-        elif tokens.peek(1).text == ":":
-            module.variables.append(_declaration(tokens))
+    while not parser.accept("endmodule"):
+        if parser.peek().text == "[":
+            module.commands.append(_command(parser))
+        elif parser.peek().text == "invariant" and parser.peek(1).text != ":":
+            require_discrete("pta")
+        elif parser.peek(1).text == ":":
+            module.variables.append(_declaration(parser))
         else:
-            raise tokens.unexpected("a variable, a command or endmodule")
+            raise parser.unexpected("a variable, a command or endmodule")
     return module
 
 
-def _action(tokens: Tokens) -> str:
-    tokens.expect("[")
-    label = "" if tokens.peek().text == "]" else tokens.take("name")
-    tokens.expect("]")
+def _action(parser: Parser) -> str:
+    parser.expect("[")
+    label = "" if parser.peek().text == "]" else parser.take("name")
+    parser.expect("]")
     return label
 
 
-def _command(tokens: Tokens) -> WrittenCommand:
-    command = WrittenCommand(tokens.peek().line, _action(tokens), tokens.expression(), [])
-    tokens.expect("->")
-    while not command.branches or tokens.accept("+"):
-        if tokens.peek().text == "[":
+def _command(parser: Parser) -> WrittenCommand:
+    command = WrittenCommand(parser.peek().line, _action(parser), parser.expression(), [])
+    parser.expect("->")
+    while not command.branches or parser.accept("+"):
+        if parser.peek().text == "[":
             require_discrete("imdp")
-        ahead = [tokens.peek(count).text for count in range(3)]
+        ahead = [parser.peek(count).text for count in range(3)]
         probability = Syntax("number", value="1")
         if ahead[::2] != ["(", "'"] and ahead[:2] not in (["true", ";"], ["true", "+"]):
-            probability = tokens.expression()
-            tokens.expect(":")
-        command.branches.append((probability, _assignments(tokens)))
-    tokens.expect(";")
+            probability = parser.expression()
+            parser.expect(":")
+        command.branches.append((probability, _assignments(parser)))
+    parser.expect(";")
     return command
 
 
-def _assignments(tokens: Tokens) -> list[tuple[str, Syntax]]:
+def _assignments(parser: Parser) -> list[tuple[str, Syntax]]:
     assignments: list[tuple[str, Syntax]] = []
-    if not tokens.accept("true"):
-        while not assignments or tokens.accept("&"):
-            tokens.expect("(")
-            name = tokens.take("name")
-            tokens.expect("'")
-            assignments.append((name, _after(tokens, "=")))
-            tokens.expect(")")
+    if not parser.accept("true"):
+        while not assignments or parser.accept("&"):
+            parser.expect("(")
+            name = parser.take("name")
+            parser.expect("'")
+            assignments.append((name, _after(parser, "=")))
+            parser.expect(")")
     return assignments
 
 
-def _reward_items(tokens: Tokens) -> list[RewardItem]:
+def _reward_items(parser: Parser) -> list[RewardItem]:
     items = []
-    while not tokens.accept("endrewards"):
-        line = tokens.peek().line
-        label = _action(tokens) if tokens.peek().text == "[" else None
-        items.append(RewardItem(line, label, tokens.expression(), _after(tokens, ":")))
-        tokens.expect(";")
+    while not parser.accept("endrewards"):
+        line = parser.peek().line
+        label = _action(parser) if parser.peek().text == "[" else None
+        items.append(RewardItem(line, label, parser.expression(), _after(parser, ":")))
+        parser.expect(";")
     return items

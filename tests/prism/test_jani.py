@@ -258,7 +258,8 @@ def test_properties(jani, query, key, value):
         ({"op": "Pmax", "exp": {"op": "F", "exp": op(EVENTUALLY, ">", 0)}}, {}, "nested"),
         ({"op": "Pmax", "exp": {"op": "F", "exp": {"op": "G", "exp": GOAL}}}, {}, "path formula"),
         (TOTAL | {"step-instant": 3}, {}, "bounded"),
-        (TOTAL | {"accumulate": ["time"]}, {}, "over time"),
+        (TOTAL | {"accumulate": ["step"]}, {}, "did you mean 'steps'"),
+        (TOTAL | {"accumulate": [], "step-instant": 3}, {}, "one instant"),
         (TOTAL | {"exp": "x"}, {}, "before the step or after"),
         (TOTAL | {"accumulate": []}, {}, "accumulates nothing"),
         ({"op": "Emax", "exp": "pay", "accumulate": ["steps"]}, {}, "without a goal"),
@@ -267,3 +268,33 @@ def test_properties(jani, query, key, value):
 def test_other_properties_are_refused_by_name(jani, query, filtered, cause):
     with pytest.raises(dx.InputError, match=f"property 'p': .*{cause}"):
         jani(asking(paying(4), query, **filtered), property="p")
+
+
+def alternating():
+    """The two steps pay 4 and 2, and the location 10."""
+    edges = [edge(("x", 1 - x), ("pay", 4 - 2 * x), guard=op("x", "=", x)) for x in (0, 1)]
+    location = {"name": "l", "transient-values": [{"ref": "pay", "value": 10}]}
+    return model([bounded("x", 1), transient("pay")], automaton("m", *edges, locations=[location]))
+
+
+@pytest.mark.parametrize(
+    ("kinds", "gain"),
+    [(None, 13), (["exit"], 10), (["steps"], 3), (["steps", "time"], 3), (["time"], 0)],
+)
+def test_what_a_long_run_average_accumulates(jani, kinds, gain):
+    query = {"op": "Smax", "exp": "pay"} | ({"accumulate": kinds} if kinds else {})
+    assert dx.analyze(jani(asking(alternating(), query), property="p")).initial_gain == gain
+
+
+@pytest.mark.parametrize(("states", "chance"), [("deadlock", 1), ("initial", 0)])
+def test_a_set_of_states_can_stand_inside_an_expression(jani, states, chance):
+    document = model([bounded("x", 1)], automaton("m", edge(("x", 1), guard=op("x", "=", 0))))
+    query = {"op": "Pmax", "exp": {"op": "F", "exp": op({"op": states}, "∧", op("x", "=", 1))}}
+    assert dx.analyze(jani(asking(document, query), property="p")).initial_gain == chance
+
+
+def test_a_feature_that_may_change_the_meaning_is_refused(jani):
+    with pytest.raises(dx.InputError, match="feature 'x-magic'"):
+        jani(paying(0) | {"features": ["arrays", "x-magic"]})
+    with pytest.raises(dx.InputError, match=r"edge 1: .*'edge-priorities'"):
+        jani(model([], automaton("m", edge(priority={"exp": 1}))))

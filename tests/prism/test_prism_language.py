@@ -67,6 +67,18 @@ def test_names_constants_and_reward_structures(prism):
         ("x>0 ->", "lot ->", "did you mean 'lit'"),
         ("x>0 ->", "x>0 & (lit ->", "line 7: expected ')' after 'lit', found '->'"),
         ("x=2 : 1", "[og] x=2 : 1", "line 10: unknown action 'og'"),
+        ("x=2 : 1", "x=2 : 2*x%3", "line 10: a*b%c needs brackets"),
+        ("x=2 : 1", "x=2 : 2/-x%3", "a/b%c needs brackets"),
+        ("x=2 : 1", "x=2 : 7%x^2", "a%b^c needs brackets"),
+        ("x=2 : 1", "x=2 : 2^3^x", "write (a^b)^c or a^(b^c)"),
+        ("x=2 : 1", "lit => lit | lit => lit : 1", "a=>b=>c needs brackets"),
+        ("x=2 : 1", "x=2 : log(x, 6)", "irrational"),
+        ("mdp", "init true endinit init true endinit", "two init blocks"),
+        ("mdp", "system m || m ||| m endsystem", "a || b ||| c needs brackets"),
+        ("mdp", "system m ||| m |[go]| m endsystem", "a ||| b |[…]| c needs brackets"),
+        ("mdp", 'system "a" m endsystem system "b" m endsystem', "any of the systems 'a', 'b'"),
+        ("mdp", 'system "a" "a" || m endsystem', "in terms of themselves"),
+        ("mdp", 'system "part" endsystem', "unknown system 'part'"),
         ("x=2 : 1", "x=2 : pow(x, 0.5)", "irrational"),
         ("x=2 : 1", "x=2 : pow(x, pow(10, 12))", "limit"),
         ("lit : bool", "lit : bool; y : [1..2] init 0", "y starts at 0, out of its range [1..2]"),
@@ -94,7 +106,10 @@ def test_refusals(cli, write, old, new, cause):
         ("pow(x, 12) + 1 > pow(x, 12) ? pow(2, -x) : 0", lambda x: F(1, 2**x)),
         ("x*x*x*x*x*x*x*x*x*x*x - 1", lambda x: x**11 - 1),
         ("x>0 & 1/x < 0.1 ? 1 : x=0 ? 2 : 3/x", lambda x: 1 if x > 10 else F(3, x) if x else 2),
-        ("(x>5 => x>9 => x>20) ? 1 : 0", lambda x: not 9 < x <= 20),
+        ("(x>5 => (x>9 => x>20)) ? 1 : 0", lambda x: not 9 < x <= 20),
+        ("(x>5 => x>9 | even) ? 1 : 0", lambda x: x not in (7, 9)),
+        ("x%3*2 + 2*(x%5) + (2^3)^2 + -x%4", lambda x: x % 3 * 2 + 2 * (x % 5) + 64 + -x % 4),
+        ("log(2, 4) + log(pow(2, x), 1/8) + log(8/27, 4/9)", lambda x: 2 - F(x, 3)),
         ("(x>5 <=> x>9) ? 1 : 0", lambda x: not 5 < x <= 9),
         ("!x=3 & x<5 | x=9 ? 1 : 0", lambda x: x in (0, 1, 2, 4, 9)),
         ("100 - x - 2*x/4/2 - -2^2", lambda x: 96 - x - F(x, 4)),
@@ -209,6 +224,8 @@ def test_renaming_reaches_into_formulas_and_can_swap(prism):
         ("m || n", {"a": {"x=true,y=true": 1}}),
         ("m ||| n", {"a": {"x=true,y=false": 1}, "a#2": {"x=false,y=true": 1}}),
         ("m/{a} || n", {"0": {"x=true,y=false": 1}, "a": {"x=false,y=true": 1}}),
+        ('"top" m || n', {"a": {"x=true,y=true": 1}}),
+        ('"in" m/{a} endsystem system "out" "in" |[a]| n', {"0": {"x=true,y=false": 1}}),
         ("(m{a<-b} |[b]| n{a<-b})", {"b": {"x=true,y=true": 1}}),
     ],
 )
@@ -218,6 +235,28 @@ def test_a_system_block_says_what_synchronises(prism, system, expected):
         successors(prism(f"{text} system {system} endsystem", goal="x"))["x=false,y=false"]
         == expected
     )
+
+
+@pytest.mark.parametrize(
+    ("system", "moves"),
+    [
+        ("(m |[a]| idle) || n", False),
+        ("m |[a]| idle || n", False),
+        ("(m |[a]| idle){a<-b} || n{a<-b}", False),
+        ("(m |[a]| idle)/{a} || n", True),
+    ],
+)
+def test_a_blocked_action_still_blocks_the_modules_that_share_it(prism, system, moves):
+    text = f"""module m x : bool; [a] true -> (x'=true); endmodule module n = m [x=y] endmodule
+        module idle [] true -> true; endmodule system {system} endsystem"""
+    assert ("x=false,y=true" in prism(text, goal="init").states) == moves
+
+
+def test_a_function_can_be_renamed(prism):
+    text = """formula step = min(1, 3); module m x : [0..9];
+        [go] x=0 -> (x'=step + func(min, 1, 2) + floor(1.5)); endmodule
+        module n = m [x=y, min=max, floor=ceil] endmodule"""
+    assert prism(text, goal="init").states == ("x=0,y=0", "x=3,y=7")
 
 
 def test_several_initial_states(prism):

@@ -30,6 +30,10 @@ def ask(cli, write):
         ('Pmin=? [ F "goal" ]', "gain", "0"),
         ('P max=? [ x!=1 U "goal" ]', "gain", "3/4"),
         ("Pmin=? [ G x!=3 ]", "gain", "3/4"),
+        ("(Pmax=? [ ((F x=3)) ])", "gain", "1/4"),
+        ('Pmax=? [ ((x!=1) U ("goal")) ]', "gain", "3/4"),
+        ("Pmin=? [ !(F x=3) ]", "gain", "3/4"),
+        ('Rmin=? [ (F "goal") ]', "total", "5"),
         ("Pmax=? [ F x>9 ]", "gain", "0"),
         ('Pmax=? [ F "deadlock" & x<4 ]', "gain", "1/4"),
         ('filter(max, Pmax=? [ F (x=3) ], "init")', "gain", "1/4"),
@@ -63,7 +67,18 @@ def test_answers(ask, query, key, value):
         ('Pmax=? [ F "goal" {x=1} ]', "filter"),
         ('filter(min, Pmax=? [ F "goal" ])', "other states"),
         ('Pmax=? [ F "goal" ]\n / Pmin=? [ F "goal" ]', "combines"),
-        ('1 - Pmax=? [ F "goal" ]', "not one P"),
+        ('1 - Pmax=? [ F "goal" ]', "combines"),
+        ("x=0", "has no P"),
+        ('1 <= Rmin=? [ F "goal" ]', "compares"),
+        ("Rmax=? [ I=3 ]", "one instant"),
+        ('Rmax=? [ X X "goal" ]', "not summed up to a goal"),
+        ('Rmax=? [ x=0 U "goal" ]', "not summed up to a goal"),
+        ("Pmax=? [ false R<=3 x=0 ]", "bounded"),
+        ("Pmax=? [ (F x=1) | (F x=3) ]", "path formula"),
+        ("multi(Rmax=? [ C ], P>0 [ F x=3 ])", "several objectives"),
+        ("Pminmax=? [ F x=3 ]", "interval models"),
+        ("E [ F x=3 ]", "asks about paths"),
+        ('Pmax=? [ F "sure" ]; "sure": P>=1 [ F x=2 ]', "nested"),
         ('R{"cast"}max=? [ S ]', "did you mean 'cost'"),
         ('\nPmax=? [ F "gaol" ]', "m.props: line 2: unknown label 'gaol'"),
     ],
@@ -84,6 +99,29 @@ def test_a_file_has_names_constants_and_labels(ask):
     assert "the constant T of the properties has no value" in ask(text, name="ends").err
     assert "did you mean 'ends'" in ask(text, name="end").err
     assert "not both" in ask(text, "--minimize", name="ends").err
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        "(x=0) => P>0 [ F x=1 ]",
+        "!P>=1 [ F x=1 ]",
+        '"goal"',
+        "x = floor\n(0.5)",
+        "P\nmax=?\n[ F x=1 ]\n - 1",
+        'filter\n(max, Pmax=? [ F x=1 ],\n"init")',
+        "Pmax=? [ F<=!? ]",
+    ],
+)
+@pytest.mark.parametrize("first", ["Pmin=? [ F x=1 ]\n", "Pmin=? [ F x=1 ] ", "x=x\n", "true\n"])
+def test_properties_keep_their_numbers_without_semicolons(ask, first, second):
+    text = f"{first}{second}\nPmax=? [ F x=3 ]\nPmax=? [ F x=2 ]"
+    assert ask(text, name="3").json["initial_gain"] == "1/4"
+
+
+def test_an_open_bracket_does_not_renumber_the_properties(ask):
+    text = "Pmax=? [ F (x=1 ]\nPmax=? [ F x=3 ];\nPmax=? [ F x=2 ];"
+    assert "brackets of the property on line 1" in ask(text, name="2").err
 
 
 def test_states_past_the_goal_are_built_only_if_the_run_may_start_there(write):

@@ -74,6 +74,8 @@ class Automaton:
                     raise unknown("action", action, actions)
                 if "rate" in item:
                     require_discrete("ma")
+                if "priority" in item:
+                    raise InputError("the JANI feature 'edge-priorities' cannot be read")
                 guard = self._scope.condition(wrapped_in(item, "guard", True))
                 guard = apply("&", self._is_at(item.get("location")), before_step(guard))
                 shared = assignments_in(item, "assignments", self._scope, self._declared)

@@ -83,7 +83,8 @@ class Network:
         for name in sorted(value.variables - defaults.keys()):
             raise InputError(
                 f"its reward for a step reads {name}, and tools differ on whether that is the "
-                "value before the step or after it; assign a transient variable instead"
+                "value before the step or after it; assign a transient variable instead, "
+                "or accumulate only 'exit'"
             )
         return Reward(of_state, lambda _, effects: substituted(value, defaults | dict(effects)))
 

@@ -14,15 +14,14 @@ from drlexact.prism.jani.syntax import (
 )
 from drlexact.prism.language import questions
 from drlexact.prism.language.expressions import TRUE, Expression
-from drlexact.prism.language.program import Program, Question, Reward
+from drlexact.prism.language.program import Program, Question, Reward, deadlock
 from drlexact.prism.language.scope import Scope
 
 _QUERIES = ("Pmin", "Pmax", "Emin", "Emax", "Smin", "Smax")
 _PATHS = ("U", "F", "G", "W", "R", "X")
-_BOUNDS = (
-    "step-bounds", "time-bounds", "reward-bounds", "step-instant", "time-instant", "reward-instants"
-)  # fmt: skip
-_STATE_SETS = {"initial": "init", "deadlock": "deadlock"}
+_ACCUMULATIONS = ("steps", "exit", "time")
+_BOUNDS = ("step-bounds", "time-bounds", "reward-bounds")
+_INSTANTS = ("step-instant", "time-instant", "reward-instants")
 
 
 class JaniProperty:
@@ -38,7 +37,9 @@ class JaniProperty:
         self._network, self._written = network, items[names.index(name)]
 
     def question(self, program: Program) -> Question:
-        self._scope = Scope(self._network.scope, labels=program.scope.labels)
+        self._scope = Scope(self._network.scope)
+        self._scope.labels["initial"] = program.initial
+        self._scope.labels["deadlock"] = deadlock(program.synchronisations)
         query: Any = member(self._written, "expression", dict)
         function = "values"
         if query.get("op") == "filter":
@@ -49,14 +50,19 @@ class JaniProperty:
             if query.get("op") in _QUERIES:
                 questions.require_plain_filter(function)
             if not (isinstance(states, dict) and states.get("op") == "initial"):
-                raise questions.refusal("its filter is over other states than the initial ones")
+                raise questions.refusal(questions.OTHER_STATES)
         return replace(self._query(query), filter=function)
 
     def _query(self, query: Json) -> Question:
         if (symbol := str(query.get("op"))) not in _QUERIES:
-            is_comparison = symbol in ("<", "≤", ">", "≥", "=", "≠")
-            cause = questions.COMPARES if is_comparison else "it is not one P, E or S operator"
-            raise questions.refusal(cause)
+            if symbol in ("<", "≤", ">", "≥", "=", "≠"):
+                raise questions.refusal(questions.COMPARES)
+            if symbol == "Multi":
+                raise questions.refusal(questions.MULTIPLE)
+            raise questions.refusal("it is not one P, E or S operator")
+        if _has_any(query, _INSTANTS):
+            is_summed = query.get("accumulate")
+            raise questions.refusal(questions.BOUNDED if is_summed else questions.INSTANT)
         _require_unbounded(query)
         minimize = symbol.endswith("min")
         if symbol.startswith("P"):
@@ -65,10 +71,10 @@ class JaniProperty:
         if symbol.startswith("S"):
             if value.kind == "bool":
                 return questions.share_of_time(self._network.in_state(value), minimize)
-            return Question(minimize, reward=self._reward(value, query, is_average=True))
+            return Question(minimize, reward=self._reward(value, query, ["exit", "steps"]))
         if "reach" not in query:
             raise questions.refusal(questions.NO_GOAL)
-        reward = self._reward(value, query, is_average=False)
+        reward = self._reward(value, query, [])
         return Question(minimize, self._condition(query, "reach"), reward=reward)
 
     def _probability(self, path: Any, minimize: bool) -> Question:
@@ -82,25 +88,22 @@ class JaniProperty:
         before, goal = self._condition(path, "left"), self._condition(path, "right")
         return questions.until(before, goal, minimize)
 
-    def _reward(self, value: Expression, query: Json, *, is_average: bool) -> Reward:
-        kinds = member(query, "accumulate", list) if "accumulate" in query else []
-        if any(kind not in ("steps", "exit") for kind in kinds):
-            raise questions.refusal(
-                "it accumulates a reward over time, and the model has only steps"
-            )
-        if not (kinds or is_average):
+    def _reward(self, value: Expression, query: Json, default: list[str]) -> Reward:
+        """No time passes in an untimed model, so accumulating over "time" adds nothing."""
+        kinds = member(query, "accumulate", list) if query.get("accumulate") else default
+        if not kinds:
             raise questions.refusal("it accumulates nothing, and asks for a value at the goal")
-        on_exit = "exit" in kinds or not kinds
+        for kind in kinds:
+            if kind not in _ACCUMULATIONS:
+                raise unknown("way to accumulate", kind, _ACCUMULATIONS)
         return self._network.reward(
-            value.expect("number"), on_exit=on_exit, on_steps="steps" in kinds
+            value.expect("number"), on_exit="exit" in kinds, on_steps="steps" in kinds
         )
 
     def _condition(self, owner: Json, key: str) -> Expression:
         return self._network.in_state(self._resolved(member(owner, key, object)).expect("bool"))
 
     def _resolved(self, written: Any) -> Expression:
-        if isinstance(written, dict) and str(written.get("op")) in _STATE_SETS:
-            return self._scope.label(_STATE_SETS[written["op"]])
         try:
             return self._scope.resolve(expression(written))
         except UnknownOperatorError as error:
@@ -111,6 +114,10 @@ class JaniProperty:
             raise
 
 
+def _has_any(written: Json, keys: tuple[str, ...]) -> bool:
+    return any(written.get(key) not in (None, []) for key in keys)
+
+
 def _require_unbounded(written: Json) -> None:
-    if any(written.get(key) not in (None, []) for key in _BOUNDS):
+    if _has_any(written, _BOUNDS):
         raise questions.refusal(questions.BOUNDED)

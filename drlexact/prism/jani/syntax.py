@@ -8,16 +8,17 @@ from typing import Any, TypeVar
 
 from drlexact.errors import InputError, described, quoted
 from drlexact.inputs.documents import Numeral, parse_json
-from drlexact.prism.language.syntax import Syntax, combined
+from drlexact.inputs.syntax import Syntax, combined
 
 Json = dict[str, Any]
 _Member = TypeVar("_Member")
 # Tools write a conjunction of a thousand terms as a thousand levels of JSON.
 _MAX_JSON_DEPTH = 10_000
 _NOUNS = {str: "a name", list: "a list", dict: "an object", object: "a value"}
-_OPERANDS = {
+_OPERANDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys((*"∧∨⇒=≠<≤>≥+-*/%", "pow", "log", "min", "max"), ("left", "right")),
     **dict.fromkeys(("¬", "floor", "ceil", "abs", "sgn", "trc", "sin", "cos"), ("exp",)),
+    **dict.fromkeys(("initial", "deadlock"), ()),
     "ite": ("if", "then", "else"),
     "aa": ("exp", "index"),
     "ac": ("length", "exp"),
@@ -27,6 +28,13 @@ _SYMBOLS = {
     "ite": "?", "aa": "element",
 }  # fmt: skip
 _IRRATIONALS = ("e", "π")
+# These extensions add only operators, types and properties, which are read or refused where they
+# are used. Any other may change what the rest of the file means.
+_FEATURES = (
+    "arrays", "datatypes", "derived-operators", "functions", "hyperbolic-functions",
+    "multi-objective-properties", "named-expressions", "nondet-selection", "quantile-properties",
+    "state-exit-rewards", "tradeoff-properties", "trigonometric-functions",
+)  # fmt: skip
 
 
 class UnknownOperatorError(InputError):
@@ -40,6 +48,9 @@ def parse_jani(text: str) -> Json:
         document = parse_json(text, Numeral)
     if not (isinstance(document, dict) and "jani-version" in document):
         raise InputError("there is no 'jani-version'; is this a JANI file?")
+    for feature in member(document, "features", list) if "features" in document else ():
+        if feature not in _FEATURES:
+            raise InputError(f"it needs the JANI feature {quoted(feature)}, which cannot be read")
     return document
 
 
@@ -128,6 +139,8 @@ def _converted(node: Any, operands: list[Syntax]) -> Syntax:
             return Syntax("call", operands, member(node, "function", str))
         case "ac":
             return Syntax("comprehension", operands, member(node, "var", str))
+        case "initial" | "deadlock":
+            return Syntax("label", value=symbol)
         case "av":
             return Syntax("array", operands)
     return combined(_SYMBOLS.get(symbol, symbol), operands)

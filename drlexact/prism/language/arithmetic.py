@@ -8,6 +8,7 @@ an expression in an open constant, for which only the four basic operations and 
 import math
 import operator
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import partial, reduce
 from itertools import chain
 from typing import Any
@@ -127,9 +128,12 @@ def _logarithm(value: mpq, base: mpq) -> Value:
     if value <= 0 or base <= 0 or base == 1:
         raise InputError(f"log({short_text(value)}, {short_text(base)}) is not defined")
     enclosure = _enclosed("log", [value, base])
-    nearest = round(float(enclosure))
-    if abs(nearest) <= _bits(value) and base**nearest == value:
-        return mpq(nearest)
+    # If the logarithm is p/q, the base is a q-th power, so q is at most its length in bits.
+    nearest = mpq(Fraction(float(enclosure)).limit_denominator(_bits(base)))
+    if (_bits(base) - 1) * abs(nearest) <= _bits(value):
+        power = _power(base, nearest)
+        if not is_irrational(power) and power == value:
+            return nearest
     return enclosure
 
 

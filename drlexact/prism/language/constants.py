@@ -9,10 +9,11 @@ from gmpy2 import mpq
 from drlexact.build.parameters import OpenParametersError
 from drlexact.errors import InputError, Option, located, unknown
 from drlexact.inputs.assignments import assignments
+from drlexact.inputs.syntax import Parser
 from drlexact.model.numbers import parameter
 from drlexact.prism.language.expressions import Expression, constant, fault, value_of
+from drlexact.prism.language.grammar import PRISM
 from drlexact.prism.language.scope import Scope, typed
-from drlexact.prism.language.syntax import Tokens
 
 
 def given_constants(
@@ -30,9 +31,9 @@ def _value(place: str, value: Any, scope: Scope) -> Expression:
     if not isinstance(value, str):
         return constant(mpq(parameter(place, value)))
     with located(place):
-        tokens = Tokens(value.lower())
-        expression = Scope(long_decimals=scope.long_decimals).resolve(tokens.expression())
-        tokens.expect("")
+        parser = Parser(value.lower(), PRISM)
+        expression = Scope(long_decimals=scope.long_decimals).resolve(parser.expression())
+        parser.expect("")
         return constant(value_of(expression))
 
 
@@ -48,7 +49,7 @@ def define_constants(
             raise unknown("open constant", name, types)
     if missing := [name for name in types if name not in given and name not in optional]:
         hint = ",".join(f"{name}=…" for name in missing)
-        cause = "it is parametric until its constants have values: give ", Option("constants", hint)
+        cause = "the file leaves constants without a value: give ", Option("constants", hint)
         if all(types[name] == "real" for name in missing):
             raise OpenParametersError(*cause, ", or ask about a whole range with `regions`")
         raise InputError(*cause)

@@ -13,14 +13,13 @@ from weakref import WeakValueDictionary
 from gmpy2 import mpq
 
 from drlexact.errors import InputError, LimitError
+from drlexact.inputs.syntax import ASSOCIATIVE, MAX_DEPTH, too_deep
 from drlexact.prism.language.arithmetic import COMPARISONS, Value, is_irrational, operate
 
 Kind = Literal["bool", "number", "array"]
-MAX_DEPTH = 100
 _MAX_MAGNITUDE = 2**62
 _MAX_MERGED = 1000  # Merging longer lists of operands would take quadratic time.
 _NOUNS = {"bool": "true or false", "number": "a number", "array": "an array"}
-ASSOCIATIVE = ("&", "|", "+", "*", "min", "max")
 _known: WeakValueDictionary[tuple[object, ...], "Expression"] = WeakValueDictionary()
 
 
@@ -49,10 +48,6 @@ class Expression:
         if self.kind != kind:
             raise InputError(f"expected {_NOUNS[kind]}, found {_NOUNS[self.kind]}")
         return self
-
-
-def too_deep() -> LimitError:
-    return LimitError(f"an expression is nested past the limit of {MAX_DEPTH} levels")
 
 
 @contextmanager

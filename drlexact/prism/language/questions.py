@@ -6,8 +6,11 @@ from drlexact.prism.language.program import Question, Reward
 
 BOUNDED = "it is bounded in steps, time or reward"
 COMPARES = "it compares a value with a bound, where it should ask for the value"
+INSTANT = "it asks for the reward at one instant"
+MULTIPLE = "it has several objectives"
 NESTED = "it is nested: it has one property inside another"
 NO_GOAL = "it asks for a total reward without a goal"
+OTHER_STATES = "its filter is over other states than the initial ones"
 OTHER_PATH = "its path formula is not one F, G or U between conditions on states"
 # Over one state, each of these filters gives that state's value.
 _PLAIN_FILTERS = ("values", "min", "max", "avg", "sum", "first", "state", "print", "printall")

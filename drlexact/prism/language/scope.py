@@ -7,6 +7,7 @@ from functools import lru_cache
 from gmpy2 import mpq
 
 from drlexact.errors import InputError, LimitError, located, quoted, unknown
+from drlexact.inputs.syntax import MAX_DEPTH, Syntax, too_deep
 from drlexact.model.numbers import parse
 from drlexact.prism.language.arithmetic import whole
 from drlexact.prism.language.expressions import (
@@ -19,11 +20,11 @@ from drlexact.prism.language.expressions import (
     fault,
     value_of,
 )
-from drlexact.prism.language.syntax import Syntax
 
 _DEFINING = "in the definition of "
 _MAX_LENGTH = 100_000
-_ARITIES = {
+# With the number of arguments, where that is fixed.
+FUNCTIONS = {
     "min": None, "max": None, "floor": 1, "ceil": 1, "round": 1, "abs": 1, "pow": 2, "mod": 2,
     "log": 2, "atLeastOneOf": None, "atMostOneOf": None, "exactlyOneOf": None,
 }  # fmt: skip
@@ -90,6 +91,8 @@ class Scope:
     def resolve(self, syntax: Syntax) -> Expression:
         """The expression, with every name but those of variables replaced by its meaning."""
         symbol, value = syntax.symbol, syntax.value
+        if syntax.depth > MAX_DEPTH:
+            raise too_deep()
         if symbol == "bool":
             return constant(value)
         if symbol == "number":
@@ -105,10 +108,9 @@ class Scope:
             length = self.length(syntax.operands[0])
             scopes = (Scope(self, {value: constant(index)}) for index in range(length))
             return array([scope.resolve(syntax.operands[1]) for scope in scopes])
-        operands = [self.resolve(operand) for operand in syntax.operands]
         if symbol == "call":
-            return self._call(value, operands)
-        return _operator(symbol, operands)
+            return self._call(value, syntax.operands)
+        return _operator(symbol, [self.resolve(operand) for operand in syntax.operands])
 
     def meaning(self, name: str) -> Expression:
         name = self.renaming.get(name, name)
@@ -160,15 +162,18 @@ class Scope:
             raise InputError(f"{quoted(name)} is defined in terms of itself")
         return found
 
-    def _call(self, name: str, arguments: list[Expression]) -> Expression:
+    def _call(self, name: str, written: list[Syntax]) -> Expression:
+        if name == "func" and len(written) > 1 and written[0].symbol == "name":
+            name, written = written[0].value, written[1:]  # PRISM's old form, func(max, x, y)
+        name, arguments = self.renaming.get(name, name), list(map(self.resolve, written))
         for scope in self._chain():
             meaning = scope.names.get(name)
             if isinstance(meaning, Definition) and meaning.parameters is not None:
                 return scope._worked_out(name, meaning, *arguments)
-        if name not in _ARITIES:
-            raise unknown("function", name, _ARITIES)
-        if _ARITIES[name] not in (None, len(arguments)):
-            raise InputError(f"{name} takes {_ARITIES[name]} arguments, not {len(arguments)}")
+        if name not in FUNCTIONS:
+            raise unknown("function", name, FUNCTIONS)
+        if FUNCTIONS[name] not in (None, len(arguments)):
+            raise InputError(f"{name} takes {FUNCTIONS[name]} arguments, not {len(arguments)}")
         return _operator(name, arguments)
 
 

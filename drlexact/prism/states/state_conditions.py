@@ -9,10 +9,11 @@ import numpy as np
 
 from drlexact.errors import InputError, located, quoted
 from drlexact.exact.rationals import Indices, Mask
+from drlexact.inputs.syntax import Parser
 from drlexact.prism.language.expressions import nesting_limited
+from drlexact.prism.language.grammar import PRISM
 from drlexact.prism.language.program import Variable
 from drlexact.prism.language.scope import Scope
-from drlexact.prism.language.syntax import Tokens
 from drlexact.prism.states.evaluation import holds_in
 from drlexact.prism.states.valuations import Layout, Valuations
 
@@ -34,11 +35,11 @@ class StateVariables:
         scope = Scope(self.scope, labels={label: flag.expression for label, flag in flags.items()})
         with located(quoted(expression)):
             with _resolving, nesting_limited():
-                tokens = Tokens(expression)
-                syntax = tokens.expression()
-                if tokens.peek().text == ",":
+                parser = Parser(expression, PRISM)
+                syntax = parser.expression()
+                if parser.peek().text == ",":
                     raise InputError("no state has this name; to join conditions, write & or |")
-                tokens.expect("")
+                parser.expect("")
                 condition = scope.condition(syntax)
             used = {flags[k]: labels[k] for k in labels if flags[k].name in condition.variables}
             holds = holds_in(self._with(used), condition)

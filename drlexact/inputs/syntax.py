@@ -1,35 +1,46 @@
-"""The tokens and expressions of the PRISM language, which conditions are also written in."""
+"""The one parser of expressions. A `Grammar` gives it the tokens and operators of a language."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
-from drlexact.errors import InputError, located, quoted
-from drlexact.prism.language.expressions import ASSOCIATIVE, MAX_DEPTH, too_deep
+from drlexact.errors import InputError, LimitError, located, quoted
 
-_TOKEN = re.compile(
-    r"""(?P<skipped>\s+|//[^\n]*|/\*.*?\*/)
-    |(?P<number>(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
-    |(?P<name>[A-Za-z_][A-Za-z0-9_]*)
-    |(?P<label>"[^"\n]*")
-    |(?P<sign><=>|=>|->|<=|>=|!=|\.\.|.)""",
-    re.VERBOSE | re.DOTALL,
-)
-# From the loosest to the tightest, as in PRISM's manual. ":" stands for a complete "? :".
-_LEVELS = (
-    ("?", ":"), ("=>",), ("<=>",), ("|",), ("&",), ("!",), ("=", "!="), ("<", "<=", ">", ">="),
-    ("+", "-"), ("*", "/", "%"), ("^",), ("neg",),
-)  # fmt: skip
-_PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols}
-_PREFIXES = {"!": "!", "-": "neg"}
-_SYNONYMS = {"^": "pow", "%": "mod"}
+MAX_DEPTH = 100
+NUMBER = r"(?:[0-9]+(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+OPERANDS = ("number", "bool", "name", "label")  # the kinds of token that stand for a value
+ASSOCIATIVE = ("&", "|", "+", "*", "min", "max")
+
+
+def too_deep() -> LimitError:
+    return LimitError(f"an expression is nested past the limit of {MAX_DEPTH} levels")
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """The tokens and operators of a language. Operators group to the left, except for `? :`."""
+
+    token: re.Pattern[str]  # with a group for "skipped", for "sign", and for each kind of operand
+    levels: Sequence[Sequence[str]]  # the operators, from the loosest to the tightest
+    prefixes: Mapping[str, str]  # for each sign before an operand, its symbol in `levels`
+    synonyms: Mapping[str, str]  # for a sign between operands, its symbol in `Syntax`
+    ambiguous: Collection[tuple[str, str]]  # operators that need brackets to follow each other
+
+    @cached_property
+    def precedence(self) -> dict[str, int]:
+        return {symbol: level for level, symbols in enumerate(self.levels) for symbol in symbols}
+
+    @cached_property
+    def infixes(self) -> set[str]:
+        return self.precedence.keys() - {":", *self.prefixes.values()}
 
 
 @dataclass(eq=False)
 class Syntax:
-    """An expression as written: an operator, or a "number", "bool", "name", "label" or "call"."""
+    """An expression as written: an operator, a "call", or one of the `OPERANDS`."""
 
     symbol: str
     operands: list["Syntax"] = field(default_factory=list)
@@ -38,8 +49,14 @@ class Syntax:
 
     def __post_init__(self) -> None:
         self.depth = 1 + max((operand.depth for operand in self.operands), default=0)
-        if self.depth > MAX_DEPTH:
-            raise too_deep()
+
+    def nodes(self) -> list["Syntax"]:
+        """All its parts, each after its operands."""
+        found, waiting = [], [self]
+        while waiting:
+            found.append(node := waiting.pop())
+            waiting += node.operands
+        return found[::-1]
 
 
 def combined(symbol: str, operands: list[Syntax]) -> Syntax:
@@ -65,22 +82,23 @@ class Token(NamedTuple):
     line: int
 
 
-class Tokens:
+class Parser:
     """A text that is being parsed, and the position reached in it."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, grammar: Grammar) -> None:
+        self.grammar = grammar
         self._tokens: list[Token] = []
         self.position, line = 0, 1
-        for match in _TOKEN.finditer(text):
+        for match in grammar.token.finditer(text):
             if match.lastgroup == "skipped":
                 line += match[0].count("\n")
             else:
                 self._tokens.append(Token(str(match.lastgroup), match[0], line))
         self._end = Token("end", "", self._tokens[-1].line if self._tokens else line)
 
-    def within(self, span: slice) -> "Tokens":
-        """The tokens in a range of positions, from their start."""
-        part = Tokens("")
+    def within(self, span: slice, grammar: Grammar) -> Self:
+        """A parser for the tokens in a range of positions."""
+        part = type(self)("", grammar)
         part._tokens = self._tokens[span]
         part._end = self._end._replace(line=self._tokens[span.stop - 1].line)
         return part
@@ -128,22 +146,28 @@ class Tokens:
         """Parse by operator precedence. Brackets need no recursion, so any number may be open."""
         if depth > MAX_DEPTH:
             raise too_deep()
+        grammar, precedence = self.grammar, self.grammar.precedence
         operands: list[Syntax] = []
         pending: list[str] = []
         unclosed: list[str] = []  # the "(" and "?" that still wait for their ")" and ":"
 
-        def reduce(level: int) -> None:
-            while pending and pending[-1] not in ("(", "?") and _PRECEDENCE[pending[-1]] >= level:
-                count = {":": 3, "!": 1, "neg": 1}.get(symbol := pending.pop(), 2)
-                symbol = "?" if symbol == ":" else _SYNONYMS.get(symbol, symbol)
+        def reduce(level: int, following: str = "") -> None:
+            """Apply the pending operators of this level and of tighter ones."""
+            while pending and (symbol := pending[-1]) not in ("(", "?"):
+                if (symbol, following) in grammar.ambiguous:
+                    raise needs_brackets(symbol, following)
+                if precedence[symbol] < level:
+                    return
+                count = 3 if pending.pop() == ":" else 2 if symbol in grammar.infixes else 1
+                symbol = "?" if symbol == ":" else grammar.synonyms.get(symbol, symbol)
                 operands[-count:] = [combined(symbol, operands[-count:])]
 
         while True:
-            while (text := self.peek().text) in ("(", *_PREFIXES):
-                pending.append(_PREFIXES.get(self.next().text, text))
+            while (text := self.peek().text) == "(" or text in grammar.prefixes:
+                pending.append(grammar.prefixes.get(self.operator(), text))
                 if text == "(":
                     unclosed.append(text)
-            operands.append(self._operand(depth))
+            operands.append(self.operand(depth))
             while unclosed[-1:] == ["("] and self.accept(")"):
                 reduce(0)
                 del pending[-1], unclosed[-1]
@@ -151,30 +175,38 @@ class Tokens:
             if text == ":" and unclosed[-1:] == ["?"]:
                 reduce(0)
                 del pending[-1], unclosed[-1]
-            elif text in _PRECEDENCE and text not in (":", "!", "neg"):
-                reduce(_PRECEDENCE[text] + (text in ("?", "=>")))  # These two group to the right.
-                if text == "?":
-                    unclosed.append(text)
+            elif text == "?" and text in grammar.infixes:
+                reduce(precedence[text] + 1)
+                unclosed.append(text)
+            elif text in grammar.infixes:
+                reduce(precedence[text], text)
             elif unclosed:
                 raise self.unexpected("')'" if unclosed[-1] == "(" else "':'")
             else:
                 reduce(0)
                 return operands[0]
-            pending.append(self.next().text)
+            pending.append(self.operator())
 
-    def _operand(self, depth: int) -> Syntax:
-        if self.peek().kind not in ("number", "name", "label"):
+    def operator(self) -> str:
+        """Pass over an operator. A language whose operators carry more, as `F<=3`, extends this."""
+        return self.next().text
+
+    def operand(self, depth: int) -> Syntax:
+        """A value or a call. A language with other operands extends this."""
+        if self.peek().kind not in OPERANDS:
             raise self.unexpected("a number, a name or '('")
         kind, text, _ = self.next()
-        if text in ("true", "false"):
-            return Syntax("bool", value=text == "true")
         if kind != "name" or not self.accept("("):
-            return Syntax(kind, value=text.strip('"'))
-        if text == "func":
-            text = self.take("name")
-            self.expect(",")
+            return Syntax(kind, value=text == "true" if kind == "bool" else text.strip('"'))
         arguments = [self.expression(depth + 1)]
         while self.accept(","):
             arguments.append(self.expression(depth + 1))
         self.expect(")")
         return Syntax("call", arguments, text)
+
+
+def needs_brackets(first: str, second: str) -> InputError:
+    return InputError(
+        f"a{first}b{second}c needs brackets, since tools group it differently: "
+        f"write (a{first}b){second}c or a{first}(b{second}c)"
+    )
