@@ -32,12 +32,12 @@ from .graph.paths import Move as Move
 from .graph.paths import Path as Path
 from .learning.agent.information import Information as Information
 from .learning.agent.information import information as information
-from .learning.agent.repetitions import Simulations as Simulations
-from .learning.agent.repetitions import simulate_many as simulate_many
 from .learning.agent.setting import Setting as Setting
 from .learning.agent.setting import prepare as prepare
 from .learning.agent.simulation import Simulation as Simulation
+from .learning.agent.simulation import Simulations as Simulations
 from .learning.agent.simulation import simulate as simulate
+from .learning.agent.simulation import simulate_many as simulate_many
 from .learning.agent.stepwise import Agent as Agent
 from .learning.agent.to_gymnasium import to_gymnasium as to_gymnasium
 from .learning.agent.tuning import Corollary as Corollary

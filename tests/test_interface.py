@@ -5,6 +5,7 @@ import inspect
 import re
 from graphlib import TopologicalSorter
 from pathlib import Path
+from typing import Unpack, get_origin
 
 import pytest
 
@@ -22,7 +23,8 @@ def test_a_function_explains_itself(name):
     if name.startswith("load_") and "`load`" in text:  # The readers share its keywords.
         text += inspect.getdoc(dx.load)
     for parameter in signature.parameters.values():
-        assert parameter.kind != parameter.VAR_KEYWORD
+        # An editor can list the keywords behind `**` only if they are declared.
+        assert parameter.kind != parameter.VAR_KEYWORD or get_origin(parameter.annotation) is Unpack
         assert re.search(rf"\b{parameter.name}\b", text)
 
 

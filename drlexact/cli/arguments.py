@@ -67,14 +67,17 @@ class Commands:
             add_workers(parser)
         return parser
 
-    def on_class(self, name: str, about: str, work: OnModel, *, parallel: bool = True) -> Parser:
-        """A command that runs `work(hypotheses, options)`."""
+    def on_class(
+        self, name: str, about: str, work: OnModel, *, parallel: bool = True, agent: bool = True
+    ) -> Parser:
+        """A command that runs `work(hypotheses, options)`, with the reference `agent`'s flags."""
         parser = self.add(name, about, partial(run_on_class, work, _load_class))
         files = "a class file or example:NAME" + "; or several model files" * parallel
         parser.add_argument("models", metavar="CLASS", nargs="+" if parallel else 1, help=files)
-        add_agent(parser)
+        if agent:
+            add_agent(parser)
         add_reading(parser, one_model=False)
-        if parallel:
+        if parallel and agent:
             add_workers(parser)
         return parser
 

@@ -3,11 +3,18 @@
 An option that is left out is not passed on, so every default is the library's.
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 import drlexact as dx
-from drlexact.cli.arguments import Commands, add_output, agent_parameters, given_keywords
+from drlexact.cli.arguments import (
+    WORKER_FLAGS,
+    Commands,
+    add_output,
+    agent_parameters,
+    given_keywords,
+)
+from drlexact.cli.parser import Parser
 from drlexact.errors import InputError
 from drlexact.learning import defaults
 from drlexact.parallel import workers
@@ -19,6 +26,7 @@ if TYPE_CHECKING:
 _SWEPT = ("gamma", "eta", "episode_length")
 _SWEEPS = "; lists such as --eta 1/10,1/20 make a sweep"
 _OPTIONS = {
+    "gamma": ("G", "the discount γ, in place of the class's own"),
     "budget": ("NODES", "limit the nodes of the chain for each hypothesis, in place of --effort"),
     "effort": ("X", "allow X times the work (default: 1, up to about half a minute)"),
     "only": (
@@ -43,7 +51,7 @@ _OPTIONS = {
 }
 _REGRET = ("budget", "effort", "only", "max_delegations")
 _ESTIMATE = ("confidence", "precision", "seed", "horizon", "effort")
-_OPTIMUM = ("delegations", "effort")
+_OPTIMUM = ("gamma", "delegations", "effort")
 _BOUNDS = ("budget", "effort", "max_delegations", "confidence", "seed")
 
 
@@ -61,12 +69,18 @@ def register(commands: Commands) -> None:
         action="store_true",
         help="give the belief's entropy, and the information gained, at each step",
     )
+    parser.needs("--no-beliefs", "-o")
+    parser.excludes("--runs", "-o", "--information")
+    parser.excludes("--information", "-o")
+    for flag in WORKER_FLAGS:
+        parser.needs(flag, "--runs")
 
     parser = commands.on_class(
         "regret", "prove the agent's regret and delegations" + _SWEEPS, _regret
     )
     _add_baselines(parser)
     _add(parser, _REGRET, defaults.REGRET_WIDTH)
+    parser.excludes("--budget", "--effort")
 
     parser = commands.on_class("estimate", "estimate the regret by simulation" + _SWEEPS, _estimate)
     _add_baselines(parser, can_compare=True)
@@ -76,6 +90,7 @@ def register(commands: Commands) -> None:
         "optimum",
         "enclose the least mean regret that any agent can have; η, T and ε play no part",
         _optimum,
+        agent=False,
     )
     _add(parser, _OPTIMUM, defaults.OPTIMUM_WIDTH)
 
@@ -86,9 +101,10 @@ def register(commands: Commands) -> None:
         help="estimate the agent's figures by simulation, for a class too large to prove them",
     )
     _add(parser, _BOUNDS, defaults.BOUNDS_WIDTH)
+    parser.excludes("--budget", "--effort")
 
 
-def _add(parser: ArgumentParser, names: tuple[str, ...], width: str | None = None) -> None:
+def _add(parser: Parser, names: tuple[str, ...], width: str | None = None) -> None:
     if width:
         about = f"the widest interval wanted around a figure that is not exact (default: {width})"
         parser.add_argument("--width", metavar="W", help=about)
@@ -97,7 +113,7 @@ def _add(parser: ArgumentParser, names: tuple[str, ...], width: str | None = Non
         parser.add_argument("--" + name.replace("_", "-"), metavar=metavar, help=about)
 
 
-def _add_baselines(parser: ArgumentParser, *, can_compare: bool = False) -> None:
+def _add_baselines(parser: Parser, *, can_compare: bool = False) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     names = "never-delegate, always-delegate or imaginary"
     add("--baseline", metavar="NAME", help=f"evaluate {names} in place of the agent")
@@ -109,8 +125,6 @@ def _add_baselines(parser: ArgumentParser, *, can_compare: bool = False) -> None
 def _strategy(options: Namespace) -> dict[str, Any]:
     """The agent's parameters, with lists if there is a sweep; and the baseline."""
     keywords = agent_parameters(options) | {"baseline": options.loaded_policy or options.baseline}
-    if options.policy == "advisor":
-        keywords["baseline"] = "always-delegate"
     lists = {name: keywords[name].split(",") for name in _SWEPT if "," in (keywords[name] or "")}
     return keywords | lists
 
@@ -122,8 +136,6 @@ def _is_sweep(keywords: dict[str, Any]) -> bool:
 def _simulate(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
     run = hypotheses, options.truth, options.steps
     keywords = agent_parameters(options) | given_keywords(options, "seed")
-    if (options.runs is not None) + bool(options.output) + options.information > 1:
-        raise InputError("a trace holds one run: give only one of -o, --runs and --information")
     if options.information:
         return dx.information(*run, **keywords)
     if options.runs is None:
@@ -158,7 +170,7 @@ def _estimate(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
 
 
 def _optimum(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
-    return dx.optimum(hypotheses, **given_keywords(options, "gamma", "width", *_OPTIMUM))
+    return dx.optimum(hypotheses, **given_keywords(options, "width", *_OPTIMUM))
 
 
 def _bounds(hypotheses: "HypothesisClass", options: Namespace) -> "Result":

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from drlexact.display.picture import BLUE, GREY, MOST_LINES, ORANGE, Picture, li
 from drlexact.display.sketch import brief
 from drlexact.errors import InputError, LimitError
 from drlexact.exact.enclosure import Enclosure
-from drlexact.learning.agent.setting import Setting
+from drlexact.learning.agent.setting import AgentParameters, Setting
 from drlexact.learning.agent.simulation import steps_of
 from drlexact.learning.agent.stepwise import Agent
 from drlexact.learning.agent.truth import World
@@ -19,7 +19,7 @@ from drlexact.learning.regret.mean_regret import Regret
 from drlexact.learning.sampling.estimates import Estimate, Interval
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.names import Name
-from drlexact.model.numbers import Number, count
+from drlexact.model.numbers import count
 from drlexact.results.wording import cell
 
 if TYPE_CHECKING:
@@ -34,12 +34,7 @@ def belief_plot(
     truth: Name | None = None,
     steps: int = DEFAULT_STEPS,
     seed: int = 0,
-    *,
-    gamma: Number | None = None,
-    eta: Number | None = None,
-    episode_length: Number | None = None,
-    epsilon: Number | None = None,
-    allow_insane: bool = False,
+    **parameters: Unpack[AgentParameters],
 ) -> Picture:
     """The agent's belief in each hypothesis over one run, with its delegations marked.
 
@@ -48,7 +43,7 @@ def belief_plot(
         truth: The hypothesis that is true in the run; by default, the first.
         steps: The length of the run.
         seed: The seed of the run, as for `simulate`.
-        gamma, eta, episode_length, epsilon, allow_insane: As for `prepare`.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
 
     Returns:
         The picture.
@@ -57,15 +52,7 @@ def belief_plot(
     >>> belief_plot(load_class("example:two_doors_class"), "b_safe")
     <Picture: The belief before each step of one run (seed 0), when b_safe is true.>
     """
-    agent = Agent(
-        hypotheses,
-        seed=seed,
-        gamma=gamma,
-        eta=eta,
-        episode_length=episode_length,
-        epsilon=epsilon,
-        allow_insane=allow_insane,
-    )
+    agent = Agent(hypotheses, seed=seed, **parameters)
     models = agent.setting.hypotheses
     names, true = list(models), 0 if truth is None else models.position_of(truth)
     if (steps := count("steps", steps, 1)) > MAX_STEPS:

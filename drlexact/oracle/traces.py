@@ -3,11 +3,12 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Unpack
 
 from drlexact.errors import InputError, located, printable
 from drlexact.exact.rationals import decimal_text
 from drlexact.files.trace import Trace, read_trace
-from drlexact.learning.agent.setting import Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.numbers import Number, proportion
 from drlexact.oracle.breach import Allowed, Breach
@@ -102,11 +103,7 @@ def check_trace(
     strict: bool = False,
     tolerance: Number = DEFAULT_TOLERANCE,
     false_alarm_rate: Number = DEFAULT_FALSE_ALARM_RATE,
-    gamma: Number | None = None,
-    eta: Number | None = None,
-    episode_length: Number | None = None,
-    epsilon: Number | None = None,
-    allow_insane: bool = False,
+    **parameters: Unpack[AgentParameters],
 ) -> Conformance:
     """Replay runs of another agent against the pseudo-code of the paper's Appendix A.
 
@@ -119,7 +116,7 @@ def check_trace(
         strict: Demand the reference agent's own choices where the paper leaves them open.
         tolerance: How far a belief given in floats may be from the exact one.
         false_alarm_rate: The most that the chance of blaming a correct sampler may be.
-        gamma, eta, episode_length, epsilon, allow_insane: As for `prepare`.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
 
     Returns:
         The verdict, with the first wrong step if there is one.
@@ -130,14 +127,7 @@ def check_trace(
     >>> bool(verdict), verdict.line, verdict.allowed
     (False, 10, [None])
     """
-    setting = prepare(
-        hypotheses,
-        gamma=gamma,
-        eta=eta,
-        episode_length=episode_length,
-        epsilon=epsilon,
-        allow_insane=allow_insane,
-    )
+    setting = prepare(hypotheses, **parameters)
     if not traces:
         raise InputError("give at least one trace")
     slack, rate = read_tolerance(tolerance), proportion("false_alarm_rate", false_alarm_rate)

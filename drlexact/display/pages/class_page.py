@@ -59,7 +59,7 @@ class Study:
                 statistical=self.statistical,
                 effort=self._agent_effort,
                 budget=self.budget,
-                seed=self.seed,
+                seed=self.seed if self.statistical else None,
                 executor=self.executor,
             )
         except InputError as error:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
+from typing import Unpack
 
 from flint import arb
 
@@ -11,13 +12,13 @@ from drlexact.errors import LimitError
 from drlexact.exact.balls import ball, bits_for, enclosed, precision
 from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
 from drlexact.learning.agent.belief import Belief
-from drlexact.learning.agent.setting import Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
 from drlexact.learning.agent.simulation import steps_of, world_of
 from drlexact.learning.agent.stepwise import Agent
 from drlexact.learning.agent.update import told
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.names import Name
-from drlexact.model.numbers import Number, count
+from drlexact.model.numbers import count
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
@@ -83,11 +84,7 @@ def information(
     seed: int = 0,
     *,
     imaginary: bool = False,
-    gamma: Number | None = None,
-    eta: Number | None = None,
-    episode_length: Number | None = None,
-    epsilon: Number | None = None,
-    allow_insane: bool = False,
+    **parameters: Unpack[AgentParameters],
 ) -> Information:
     """Follow the entropy of the belief, and the information gained, along the run of `simulate`.
 
@@ -98,7 +95,7 @@ def information(
         seed: The same seed as in `simulate` gives the same run.
         imaginary: Run the imaginary agent of Appendix A, which is told the truth whenever it would
             discard it. Only its belief is always the true posterior.
-        gamma, eta, episode_length, epsilon, allow_insane: As for `prepare`.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
 
     Returns:
         The entropy and the gain at each step, as enclosures.
@@ -108,14 +105,7 @@ def information(
     >>> [gain.brief() for gain in run.gain]
     ['≈0.6931471806', '0']
     """
-    setting = prepare(
-        hypotheses,
-        gamma=gamma,
-        eta=eta,
-        episode_length=episode_length,
-        epsilon=epsilon,
-        allow_insane=allow_insane,
-    )
+    setting = prepare(hypotheses, **parameters)
     if (length := count("steps", steps, 1)) > MAX_STEPS:
         raise LimitError(f"information is limited to {MAX_STEPS:,} steps")
     agent, position = Agent(setting, seed=seed), setting.hypotheses.position_of(truth)

@@ -1,10 +1,10 @@
 """A hypothesis class with the agent's parameters, checked and completed before any run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Self
+from typing import Self, TypedDict, Unpack
 
 import numpy as np
 from gmpy2 import mpq
@@ -27,6 +27,16 @@ from drlexact.solver.solution import solve
 from drlexact.solver.undecided import row_verdicts
 
 
+class AgentParameters(TypedDict, total=False):
+    """The keywords of `prepare`. Every call on a class takes them, and passes them on."""
+
+    gamma: Number | None
+    eta: Number | None
+    episode_length: Number | None
+    epsilon: Number | None
+    allow_insane: bool
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Setting(Result):
     """A class that is ready to run. Every call on a class also takes one of these.
@@ -37,7 +47,7 @@ class Setting(Result):
         episode_length: T, the number of steps between two samples of a hypothesis.
         epsilon: The advisors' ε.
         prior: The probability of each hypothesis at the start, or None if all are equal.
-        tuning: Where η or T came from, if they were not given.
+        tuning: Where η or T came from, if they were not given; or that they have no effect.
         insane: The hypotheses whose advisor is not ε-sane, and was let through.
         undecided: The hypotheses whose advisor's sanity the input's precision cannot decide.
         needs_delegation: The states in which the hypotheses share no safe action.
@@ -139,7 +149,7 @@ def prepare(
     """
     given = {"gamma": gamma, "eta": eta, "episode_length": episode_length, "epsilon": epsilon}
     if isinstance(hypotheses, Setting):
-        if any(number is not None for number in given.values()):
+        if allow_insane or any(number is not None for number in given.values()):
             raise InputError("a prepared setting has its parameters already")
         return hypotheses
     if not isinstance(hypotheses, HypothesisClass):
@@ -184,6 +194,21 @@ def prepare(
         _hypotheses=hypotheses,
         _candidates=[_candidates(mdp, threshold) for mdp in hypotheses.values()],
     )
+
+
+def prepare_without_belief(
+    hypotheses: HypothesisClass | Setting, strategy: str, **parameters: Unpack[AgentParameters]
+) -> Setting:
+    """`prepare`, for a `strategy` that has no use for η and T. They are refused, and not tuned."""
+    for name in ("eta", "episode_length"):
+        if parameters.get(name) is not None:
+            raise InputError(Option(name), f" has no effect on {strategy}")
+    if not isinstance(hypotheses, HypothesisClass):
+        return prepare(hypotheses, **parameters)
+    own, least = hypotheses.parameters, min(prior_of(hypotheses).probabilities(len(hypotheses)))
+    parameters.update({"eta": own.eta or least / 2, "episode_length": own.episode_length or 1})
+    setting = prepare(hypotheses, **parameters)
+    return replace(setting, tuning=f"η and T have no effect on {strategy}.")
 
 
 def prior_of(hypotheses: HypothesisClass) -> Belief:

@@ -2,37 +2,42 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from itertools import count as endless
 from itertools import islice
 from random import Random
-from typing import IO
+from typing import IO, Unpack
 
 from gmpy2 import mpq
 
-from drlexact.errors import LimitError
+from drlexact.errors import InputError, LimitError, Option
 from drlexact.exact.rationals import to_fraction
 from drlexact.files.replacing import replacing
 from drlexact.files.trace import Step, TraceWriter
 from drlexact.inputs.streams import FilePath
 from drlexact.learning.agent.belief import Belief
-from drlexact.learning.agent.setting import Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
 from drlexact.learning.agent.stepwise import Agent
 from drlexact.learning.agent.truth import World
 from drlexact.learning.agent.update import Observation
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.names import Name
-from drlexact.model.numbers import Number, count
+from drlexact.model.numbers import count
 from drlexact.model.view import row_view
+from drlexact.parallel import mapped
 from drlexact.progress import announce
+from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
 from drlexact.solver.undecided import row_verdicts
 
 MAX_STEPS = 10**12
+MAX_RUNS = 10**6
+_BATCHES = 64  # These are enough to share out, and few enough that sending the class costs little.
 _ANNOUNCE_EVERY = 2**14
 
 
@@ -108,11 +113,7 @@ def simulate(
     trace: FilePath | None = None,
     beliefs: bool = True,
     force: bool = False,
-    gamma: Number | None = None,
-    eta: Number | None = None,
-    episode_length: Number | None = None,
-    epsilon: Number | None = None,
-    allow_insane: bool = False,
+    **parameters: Unpack[AgentParameters],
 ) -> Simulation:
     """Run the reference agent in one true hypothesis, whose advisor acts on each delegation.
 
@@ -124,7 +125,7 @@ def simulate(
         trace: A file to which each step is written as it is taken, as a line of JSON.
         beliefs: Whether the trace has the exact beliefs, which grow long until they settle.
         force: Write the trace even over an input, or over a file that is not a trace.
-        gamma, eta, episode_length, epsilon, allow_insane: As for `prepare`.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
 
     Returns:
         The counts of the run, and how it ended.
@@ -134,30 +135,26 @@ def simulate(
     >>> run.delegations, run.trap_actions, run.mean_reward
     (1, 0, Fraction(1, 1))
     """
-    setting = prepare(
-        hypotheses,
-        gamma=gamma,
-        eta=eta,
-        episode_length=episode_length,
-        epsilon=epsilon,
-        allow_insane=allow_insane,
-    )
-    world, length = world_of(setting, truth), run_length(steps)
+    if trace is None and (force or not beliefs):
+        unused = Option("force") if force else "leaving out the beliefs"
+        raise InputError(unused, " has no effect without ", Option("trace"))
+    setting = prepare(hypotheses, **parameters)
+    world, length = world_of(setting, truth), _run_length(steps)
     with nullcontext() if trace is None else replacing(trace, "trace", force=force) as file:
-        return run_once(setting, world, str(truth), length, count("seed", seed), file, beliefs)
+        return _run_once(setting, world, str(truth), length, count("seed", seed), file, beliefs)
 
 
 def world_of(setting: Setting, truth: Name) -> World:
     return World(list(setting.hypotheses.values())[setting.hypotheses.position_of(truth)])
 
 
-def run_length(steps: int) -> int:
+def _run_length(steps: int) -> int:
     if (length := count("steps", steps, 1)) > MAX_STEPS:
         raise LimitError(f"a run is limited to {MAX_STEPS:,} steps")
     return length
 
 
-def run_once(
+def _run_once(
     setting: Setting,
     world: World,
     truth: str,
@@ -199,6 +196,80 @@ def run_once(
         belief=agent.belief,
         setting=setting,
     )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Simulations(Result):
+    """Several runs under one true hypothesis.
+
+    Attributes:
+        runs: The runs, in the order of their seeds.
+    """
+
+    runs: tuple[Simulation, ...]
+
+    def summary(self) -> list[str]:
+        runs, first = self.runs, self.runs[0]
+        return [
+            f"{counted(len(runs), 'run')} of {counted(first.steps, 'step')} "
+            f"under {cell(first.truth)}: "
+            f"{sum(run.delegations for run in runs):,} delegations in all; "
+            f"{sum(run.trap_actions > 0 for run in runs):,} runs took a trap action and "
+            f"{sum(run.truth_discarded for run in runs):,} discarded the truth.",
+            *first.setting.summary(),
+        ]
+
+    def tables(self) -> list[ResultTable]:
+        def rows() -> Iterator[tuple[object, ...]]:
+            for r in self.runs:
+                yield r.seed, r.delegations, r.discards, r.trap_actions, r.resets, r.mean_reward
+
+        mean = f"mean {payoff_noun(self.runs[0].setting)}"
+        header = ("seed", "delegations", "discards", "trap actions", "resets", mean)
+        return [ResultTable("Runs", header, rows, len(self.runs))]
+
+
+def simulate_many(
+    hypotheses: HypothesisClass | Setting,
+    truth: Name,
+    steps: int,
+    runs: int,
+    seed: int = 0,
+    *,
+    executor: Executor | None = None,
+    **parameters: Unpack[AgentParameters],
+) -> Simulations:
+    """Run `simulate` once for each of several successive seeds.
+
+    Args:
+        hypotheses: The class, or a prepared setting.
+        truth: The name of the true hypothesis.
+        steps: The length of each run.
+        runs: How many runs to make.
+        seed: The seed of the first run.
+        executor: Shares out the runs; see `workers`. The result does not depend on it.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
+
+    Returns:
+        Every run's summary.
+
+    >>> from drlexact import load_class
+    >>> done = simulate_many(load_class("example:two_doors_class"), "b_safe", 10, 3)
+    >>> [run.delegations for run in done.runs]
+    [1, 1, 1]
+    """
+    setting = prepare(hypotheses, **parameters)
+    first = count("seed", seed)
+    if (runs := count("runs", runs, 1)) > MAX_RUNS:
+        raise LimitError(f"the limit is {MAX_RUNS:,} runs")
+    seeds, size = range(first, first + runs), runs // _BATCHES + 1
+    batches = [seeds[start : start + size] for start in range(0, runs, size)]
+    done = mapped(partial(_batch, setting, str(truth), _run_length(steps)), batches, executor)
+    return Simulations(tuple(run for batch in done for run in batch))
+
+
+def _batch(setting: Setting, truth: str, steps: int, seeds: range) -> list[Simulation]:
+    return list(map(partial(_run_once, setting, world_of(setting, truth), truth, steps), seeds))
 
 
 class _Recorder:

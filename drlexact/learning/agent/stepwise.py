@@ -2,14 +2,15 @@
 
 from fractions import Fraction
 from random import Random
+from typing import Unpack
 
 from drlexact.errors import InputError
 from drlexact.learning.agent.belief import draw
-from drlexact.learning.agent.setting import Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
 from drlexact.learning.agent.update import Observation
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.names import Name
-from drlexact.model.numbers import Number, count
+from drlexact.model.numbers import count
 
 
 class Agent:
@@ -21,7 +22,7 @@ class Agent:
     Args:
         hypotheses: The class, or a prepared setting.
         seed: For the samples. A seed gives the same run on every platform.
-        gamma, eta, episode_length, epsilon, allow_insane: As for `prepare`.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
 
     Attributes:
         setting: The class and the parameters in use.
@@ -43,20 +44,9 @@ class Agent:
         hypotheses: HypothesisClass | Setting,
         *,
         seed: int = 0,
-        gamma: Number | None = None,
-        eta: Number | None = None,
-        episode_length: Number | None = None,
-        epsilon: Number | None = None,
-        allow_insane: bool = False,
+        **parameters: Unpack[AgentParameters],
     ) -> None:
-        self.setting = prepare(
-            hypotheses,
-            gamma=gamma,
-            eta=eta,
-            episode_length=episode_length,
-            epsilon=epsilon,
-            allow_insane=allow_insane,
-        )
+        self.setting = prepare(hypotheses, **parameters)
         self._view, self._names = self.setting.view, list(self.setting.hypotheses)
         self._random = Random(f"agent {count('seed', seed)}")
         self._state = self._view.start  # line 1

@@ -4,14 +4,20 @@ A choice is a number. The model's rows come first. After them, each state has on
 the action to a stationary policy: to the advisor, which is a delegation, or to the user's policy.
 """
 
-from typing import Literal, get_args
+from typing import Literal, Unpack, get_args
 
 import numpy as np
 
 from drlexact.errors import unknown
 from drlexact.exact.rationals import Mask
 from drlexact.learning.agent.belief import members_of
-from drlexact.learning.agent.setting import Setting
+from drlexact.learning.agent.setting import (
+    AgentParameters,
+    Setting,
+    prepare,
+    prepare_without_belief,
+)
+from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.policy import Policy, PolicyLike
 
 StrategyName = Literal["agent", "imaginary", "never-delegate", "always-delegate"]
@@ -43,6 +49,19 @@ class Strategy:
         self.episode_length = setting.episode_length if self.learns else 1
         self._rows, self._states = len(setting.view.matrix), len(setting.view.states)
         self._possible: dict[tuple[int, bool], Mask] = {}
+
+    @classmethod
+    def of(
+        cls,
+        hypotheses: HypothesisClass | Setting,
+        baseline: Baseline,
+        **parameters: Unpack[AgentParameters],
+    ) -> "Strategy":
+        """The strategy, on a class that is prepared for it."""
+        if baseline is None or (isinstance(baseline, str) and baseline != "always-delegate"):
+            return cls(prepare(hypotheses, **parameters), baseline)
+        kind = "the advisor" if isinstance(baseline, str) else "a stationary policy"
+        return cls(prepare_without_belief(hypotheses, kind, **parameters), baseline)
 
     def choice(self, support: int, sample: int, state: int) -> int:
         """What it chooses while it believes in `support` and has sampled `sample`."""

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, Unpack
 
-from drlexact.errors import InputError
+from drlexact.errors import InputError, Option
 from drlexact.exact.enclosure import Enclosure
 from drlexact.learning import defaults
-from drlexact.learning.agent.setting import Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
 from drlexact.learning.agent.tuning import Corollary, RewardMap, corollary, mean_slope, reward_map
 from drlexact.learning.regret.mean_regret import Regret, regret
 from drlexact.learning.regret.theorem import Theorem, unmet_premises
@@ -149,16 +149,12 @@ def bounds(
     width: Number = defaults.BOUNDS_WIDTH,
     budget: Number | None = None,
     effort: Number = 1,
-    max_delegations: Number = defaults.MAX_DELEGATIONS,
+    max_delegations: Number | None = None,
     statistical: bool = False,
-    confidence: Number = defaults.CONFIDENCE,
-    seed: int = 0,
+    confidence: Number | None = None,
+    seed: int | None = None,
     executor: Executor | None = None,
-    gamma: Number | None = None,
-    eta: Number | None = None,
-    episode_length: Number | None = None,
-    epsilon: Number | None = None,
-    allow_insane: bool = False,
+    **parameters: Unpack[AgentParameters],
 ) -> Bounds:
     """Evaluate the bounds of Theorem 1, and check the agent's regret and delegations against them.
 
@@ -171,8 +167,8 @@ def bounds(
         budget, effort, max_delegations, executor: As for `regret`.
         statistical: Take the agent's figures from `estimate` and not from `regret`, for a class
             that is too large to prove them. The verdicts are then statistical too.
-        confidence, seed: As for `estimate`.
-        gamma, eta, episode_length, epsilon, allow_insane: As for `prepare`.
+        confidence, seed: With `statistical`, as for `estimate`.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
 
     Returns:
         Each term of the bounds, the verdicts, and the tuning of Corollary 1.
@@ -182,14 +178,12 @@ def bounds(
     >>> result.applies, result.regret.verdict
     (True, 'holds')
     """
-    setting = prepare(
-        hypotheses,
-        gamma=gamma,
-        eta=eta,
-        episode_length=episode_length,
-        epsilon=epsilon,
-        allow_insane=allow_insane,
-    )
+    unused = {"budget": budget} if statistical else {"confidence": confidence, "seed": seed}
+    for name, given in unused.items():
+        if given is not None:
+            cause = f" has no effect {'with' if statistical else 'without'} "
+            raise InputError(Option(name), cause, Option("statistical"))
+    setting = prepare(hypotheses, **parameters)
     models, discount = setting.hypotheses, setting.require_gamma()
     tolerance = enclosure_width(width)
     if len(models) < 2:
@@ -202,8 +196,8 @@ def bounds(
     if statistical:
         computed = estimate(
             setting,
-            confidence=confidence,
-            seed=seed,
+            confidence=defaults.CONFIDENCE if confidence is None else confidence,
+            seed=0 if seed is None else seed,
             effort=effort,
             max_delegations=max_delegations,
             executor=executor,

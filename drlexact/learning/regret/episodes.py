@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Unpack
 
 from gmpy2 import mpq
 
@@ -13,11 +14,11 @@ from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
 from drlexact.exact.rationals import ONE, ZERO, to_fraction
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.information import BITS, entropy_of
-from drlexact.learning.agent.setting import Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
 from drlexact.learning.agent.simulation import world_of
 from drlexact.learning.agent.update import told
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.numbers import Number, count
+from drlexact.model.numbers import count
 from drlexact.model.view import row_view
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
@@ -77,12 +78,7 @@ class Episodes(Result):
 def episodes(
     hypotheses: HypothesisClass | Setting,
     number: int,
-    *,
-    gamma: Number | None = None,
-    eta: Number | None = None,
-    episode_length: Number | None = None,
-    epsilon: Number | None = None,
-    allow_insane: bool = False,
+    **parameters: Unpack[AgentParameters],
 ) -> Episodes:
     """Compute the utilities and the information gain that the proof of Theorem 1 sums over.
 
@@ -91,7 +87,7 @@ def episodes(
     Args:
         hypotheses: The class, or a prepared setting.
         number: How many episodes to follow.
-        gamma, eta, episode_length, epsilon, allow_insane: As for `prepare`.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
 
     Returns:
         EU*ₙ, EU♯ₙ, EU!ₙ and Iₙ for each n below `number`.
@@ -101,14 +97,7 @@ def episodes(
     >>> result.utilities["a_safe"][0].imaginary, [gain.brief() for gain in result.information]
     (Fraction(1, 1), ['≈0.6931471806', '0'])
     """
-    setting = prepare(
-        hypotheses,
-        gamma=gamma,
-        eta=eta,
-        episode_length=episode_length,
-        epsilon=epsilon,
-        allow_insane=allow_insane,
-    )
+    setting = prepare(hypotheses, **parameters)
     total, prior = count("number", number, 1), setting.updater.prior
     followers = {name: _Follower(setting, name) for name in setting.hypotheses}
     utilities: dict[str, list[Utilities]] = {name: [] for name in followers}

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from drlexact.errors import Message, Option
 from drlexact.exact.enclosure import Enclosure
 from drlexact.learning import defaults
-from drlexact.learning.agent.setting import Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters, Setting
 from drlexact.learning.chain.strategies import Baseline, Strategy
 from drlexact.learning.regret.one_hypothesis import Figure, Performance
 from drlexact.learning.regret.request import Request, request_for
@@ -126,13 +126,9 @@ def regret(
     budget: Number | None = None,
     effort: Number = 1,
     only: Iterable[Figure] | str | None = None,
-    max_delegations: Number = defaults.MAX_DELEGATIONS,
+    max_delegations: Number | None = None,
     executor: Executor | None = None,
-    gamma: Number | None = None,
-    eta: Number | None = None,
-    episode_length: Number | None = None,
-    epsilon: Number | None = None,
-    allow_insane: bool = False,
+    **parameters: Unpack[AgentParameters],
 ) -> Regret:
     """Prove the agent's regret, its delegations, and its chances of going wrong.
 
@@ -148,9 +144,9 @@ def regret(
         budget: How many nodes to expand for each hypothesis at most, in place of the limit on work.
         effort: How many times the default work is allowed.
         only: The figures to compute beside the regret, by their names in `Performance`.
-        max_delegations: The highest K for which Pr[D > K] is given.
+        max_delegations: The highest K for which Pr[D > K] is given; by default 4.
         executor: Shares out the hypotheses; see `workers`. The result does not depend on it.
-        gamma, eta, episode_length, epsilon, allow_insane: As for `prepare`.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
 
     Returns:
         The figures under each hypothesis, and their means.
@@ -162,16 +158,10 @@ def regret(
     >>> regret(load_class("example:two_doors_class"), baseline="never-delegate").mean_regret
     9/20
     """
-    setting = prepare(
-        hypotheses,
-        gamma=gamma,
-        eta=eta,
-        episode_length=episode_length,
-        epsilon=epsilon,
-        allow_insane=allow_insane,
-    )
-    request = request_for(len(setting.hypotheses), width, budget, effort, only, max_delegations)
-    return proved([Strategy(setting, baseline)], request, executor, lambda points: points[0])
+    strategy = Strategy.of(hypotheses, baseline, **parameters)
+    count = len(strategy.setting.hypotheses)
+    request = request_for(count, width, budget, effort, only, max_delegations)
+    return proved([strategy], request, executor, lambda points: points[0])
 
 
 def proved(

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import cast
 
 from drlexact.errors import InputError, LimitError, Option, unknown
+from drlexact.learning import defaults
 from drlexact.learning.chain.work import allowed_work
 from drlexact.learning.regret.one_hypothesis import FLAGS, Figure
 from drlexact.model.numbers import Number, count, enclosure_width
@@ -31,13 +32,16 @@ def request_for(
     budget: Number | None,
     effort: Number,
     only: Iterable[Figure] | str | None,
-    max_delegations: Number,
+    max_delegations: Number | None,
 ) -> Request:
     """Check the options of `regret`, for a class of this many hypotheses."""
     names = only.split(",") if isinstance(only, str) else FLAGS if only is None else only
     figures = {"regret", *(str(name).strip().removeprefix("mean_") for name in names)}
     for name in sorted(figures - set(FLAGS)):
         raise unknown("figure", name, FLAGS)
+    if max_delegations is not None and "delegations_exceed" not in figures:
+        cause = " has no effect unless ", Option("only"), " names delegations_exceed"
+        raise InputError(Option("max_delegations"), *cause)
     nodes, work = math.inf, allowed_work(effort) / hypotheses
     if budget is not None:
         if work != allowed_work(1) / hypotheses:
@@ -47,7 +51,9 @@ def request_for(
     return Request(asked, enclosure_width(width), highest_count(max_delegations), nodes, work)
 
 
-def highest_count(max_delegations: Number) -> int:
+def highest_count(max_delegations: Number | None) -> int:
+    if max_delegations is None:
+        return defaults.MAX_DELEGATIONS
     if (highest := count("max_delegations", max_delegations)) > MAX_COUNT:
         raise LimitError(f"Pr[D > K] is limited to K ≤ {MAX_COUNT:,}")
     return highest

@@ -7,7 +7,7 @@ from itertools import product
 
 from drlexact.errors import InputError
 from drlexact.learning import defaults
-from drlexact.learning.agent.setting import Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters
 from drlexact.learning.chain.strategies import Baseline, Strategy
 from drlexact.learning.regret.mean_regret import INTERRUPTED, Regret, proved
 from drlexact.learning.regret.one_hypothesis import Figure
@@ -73,7 +73,7 @@ def sweep(
     budget: Number | None = None,
     effort: Number = 1,
     only: Iterable[Figure] | str | None = None,
-    max_delegations: Number = defaults.MAX_DELEGATIONS,
+    max_delegations: Number | None = None,
     executor: Executor | None = None,
 ) -> Sweep:
     """Run `regret` at every combination of some values of γ, η and T.
@@ -97,10 +97,10 @@ def sweep(
     >>> [point.mean_regret for point in result.points]
     [1/4, 2/5]
     """
-    settings = _settings(hypotheses, (gamma, eta, episode_length), epsilon, allow_insane)
+    points = _grid(gamma, eta, episode_length, epsilon, allow_insane)
+    strategies = [Strategy.of(hypotheses, baseline, **point) for point in points]
     request = request_for(len(hypotheses), width, budget, effort, only, max_delegations)
-    strategies = [Strategy(setting, baseline) for setting in settings]
-    return proved(strategies, request, executor, lambda points: Sweep(tuple(points)))
+    return proved(strategies, request, executor, lambda results: Sweep(tuple(results)))
 
 
 def sweep_estimates(
@@ -137,6 +137,8 @@ def sweep_estimates(
     >>> result.points[0].mean_regret.lower > result.points[1].mean_regret.upper
     True
     """
+    points = _grid(gamma, eta, episode_length, epsilon, allow_insane)
+    settings = [Strategy.of(hypotheses, baseline, **point).setting for point in points]
     return Sweep(
         tuple(
             estimate(
@@ -149,21 +151,19 @@ def sweep_estimates(
                 effort=effort,
                 executor=executor,
             )
-            for setting in _settings(
-                hypotheses, (gamma, eta, episode_length), epsilon, allow_insane
-            )
+            for setting in settings
         )
     )
 
 
-def _settings(
-    hypotheses: HypothesisClass, swept: Iterable[Values], epsilon: Number | None, allow_insane: bool
-) -> list[Setting]:
+def _grid(
+    gamma: Values, eta: Values, episode_length: Values, epsilon: Number | None, allow_insane: bool
+) -> list[AgentParameters]:
     return [
-        prepare(
-            hypotheses, gamma=g, eta=e, episode_length=t, epsilon=epsilon, allow_insane=allow_insane
+        AgentParameters(
+            gamma=g, eta=e, episode_length=t, epsilon=epsilon, allow_insane=allow_insane
         )
-        for g, e, t in product(*map(_listed, swept))
+        for g, e, t in product(*map(_listed, (gamma, eta, episode_length)))
     ]
 
 

@@ -4,18 +4,23 @@ import math
 from concurrent.futures import Executor
 from fractions import Fraction
 from operator import methodcaller
-from typing import get_args
+from typing import Unpack, get_args
 
 from drlexact.errors import InputError, LimitError, Option
 from drlexact.learning import defaults
-from drlexact.learning.agent.setting import Setting, prepare
+from drlexact.learning.agent.setting import (
+    AgentParameters,
+    Setting,
+    prepare,
+    prepare_without_belief,
+)
 from drlexact.learning.chain.moves import reward_span
 from drlexact.learning.chain.outlook import Open
 from drlexact.learning.chain.strategies import Baseline, Strategy, StrategyName
 from drlexact.learning.chain.work import allowed_work
 from drlexact.learning.regret.request import highest_count
 from drlexact.learning.sampling.estimates import Estimate, Interval, Ranking
-from drlexact.learning.sampling.own_agent import AgentSource
+from drlexact.learning.sampling.own_agent import AgentSource, is_reference
 from drlexact.learning.sampling.rounds import Plan, simulate_rounds
 from drlexact.learning.sampling.tally import Tally
 from drlexact.model.hypotheses import HypothesisClass
@@ -37,13 +42,9 @@ def estimate(
     seed: int = 0,
     horizon: Number | None = None,
     effort: Number = 1,
-    max_delegations: Number = defaults.MAX_DELEGATIONS,
+    max_delegations: Number | None = None,
     executor: Executor | None = None,
-    gamma: Number | None = None,
-    eta: Number | None = None,
-    episode_length: Number | None = None,
-    epsilon: Number | None = None,
-    allow_insane: bool = False,
+    **parameters: Unpack[AgentParameters],
 ) -> Estimate:
     """Estimate regret, delegations and the chances of going wrong, by simulation.
 
@@ -63,9 +64,9 @@ def estimate(
         horizon: Count delegations, traps and discards only in this many steps. Your own agent
             always has one: by default, enough steps for the discount to make the rest negligible.
         effort: How many times the default work, of about half a minute, is allowed.
-        max_delegations: The highest K for which Pr[D > K] is given.
+        max_delegations: The highest K for which Pr[D > K] is given; by default 4.
         executor: Shares out the runs; see `workers`. The result does not depend on it.
-        gamma, eta, episode_length, epsilon, allow_insane: As for `prepare`.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
 
     Returns:
         The estimates with their intervals.
@@ -75,16 +76,12 @@ def estimate(
     >>> result.statistical, Fraction(9, 20) in result.mean_regret
     (True, True)
     """
-    setting = prepare(
-        hypotheses,
-        gamma=gamma,
-        eta=eta,
-        episode_length=episode_length,
-        epsilon=epsilon,
-        allow_insane=allow_insane,
-    )
     if agent is not None and baseline is not None:
         raise InputError("give ", Option("agent"), " or ", Option("baseline"), ", not both")
+    if agent is not None and not is_reference(agent):
+        hypotheses, parameters = prepare_without_belief(hypotheses, "your agent", **parameters), {}
+    strategy = Strategy.of(hypotheses, baseline, **parameters)
+    setting = strategy.setting
     level, aim = proportion("confidence", confidence), proportion("precision", precision)
     if min(1 - level, aim) < _LEAST_RATE:
         raise LimitError("the precision, and one minus the confidence, must be at least 1e-100")
@@ -94,7 +91,7 @@ def estimate(
         steps = max(_discount_horizon(setting, aim), _LEAST_STEPS)
     elif (steps := count("horizon", horizon, 1)) > MAX_HORIZON:
         raise LimitError(f"the horizon is limited to {MAX_HORIZON:,} steps")
-    plan = Plan(Strategy(setting, baseline), agent, steps, horizon is not None, count("seed", seed))
+    plan = Plan(strategy, agent, steps, horizon is not None, count("seed", seed))
     truths, counts = range(len(setting.hypotheses)), range(highest_count(max_delegations) + 1)
     highest = max(plan.simulator(truth).range.highest for truth in truths)
     digits = math.ceil(-math.log10(aim)) + 2
@@ -139,11 +136,7 @@ def compare(
     horizon: Number | None = None,
     effort: Number = 1,
     executor: Executor | None = None,
-    gamma: Number | None = None,
-    eta: Number | None = None,
-    episode_length: Number | None = None,
-    epsilon: Number | None = None,
-    allow_insane: bool = False,
+    **parameters: Unpack[AgentParameters],
 ) -> Ranking:
     """Estimate your own agent beside the reference agent and the baselines, on one horizon.
 
@@ -152,7 +145,7 @@ def compare(
         agent: Your own agent, as for `estimate`. Without one, the others are compared.
         confidence, precision, seed, horizon, effort, executor: As for `estimate`, and for each
             strategy.
-        gamma, eta, episode_length, epsilon, allow_insane: As for `prepare`.
+        **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
 
     Returns:
         The statistical figures of each strategy.
@@ -165,14 +158,7 @@ def compare(
     >>> result.estimates["own"].mean_regret.lower > result.estimates["agent"].mean_regret.upper
     True
     """
-    setting = prepare(
-        hypotheses,
-        gamma=gamma,
-        eta=eta,
-        episode_length=episode_length,
-        epsilon=epsilon,
-        allow_insane=allow_insane,
-    )
+    setting = prepare(hypotheses, **parameters)
     if horizon is None:
         horizon = _discount_horizon(setting, proportion("precision", precision))
     estimates = {}

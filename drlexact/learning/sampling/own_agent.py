@@ -32,6 +32,11 @@ class AgentLike(Protocol):
 AgentSource = AgentLike | Callable[..., AgentLike]
 
 
+def is_reference(source: object) -> bool:
+    """Whether it is `Agent` or a subclass, which is made from the parameters in force."""
+    return isinstance(source, type) and issubclass(source, Agent)
+
+
 def _is_agent(thing: object) -> bool:
     methods = (getattr(thing, name, None) for name in ("act", "observe"))
     return not isinstance(thing, type) and all(map(callable, methods))
@@ -52,9 +57,7 @@ def _seeded(function: Callable[..., Any], setting: Setting) -> Callable[[int], A
     parameters = _parameters(function)
     fixed: dict[str, object] = {}
     if parameters.get("hypotheses"):
-        # The reference agent takes the setting, which has the parameters that are in force.
-        is_reference = isinstance(function, type) and issubclass(function, Agent)
-        fixed["hypotheses"] = setting if is_reference else setting.hypotheses
+        fixed["hypotheses"] = setting if is_reference(function) else setting.hypotheses
     others = [name for name, needed in parameters.items() if needed and name not in fixed]
     if "seed" in parameters and set(others) <= {"seed"}:
         return lambda seed: function(seed=seed, **fixed)
