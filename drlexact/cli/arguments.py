@@ -70,7 +70,10 @@ class Commands:
     def on_class(
         self, name: str, about: str, work: OnModel, *, parallel: bool = True, agent: bool = True
     ) -> Parser:
-        """A command that runs `work(hypotheses, options)`, with the reference `agent`'s flags."""
+        """A command that runs `work(hypotheses, options)`.
+
+        Unless it runs the reference `agent`, it has no flags for that or for workers.
+        """
         parser = self.add(name, about, partial(run_on_class, work, _load_class))
         files = "a class file or example:NAME" + "; or several model files" * parallel
         parser.add_argument("models", metavar="CLASS", nargs="+" if parallel else 1, help=files)

@@ -58,7 +58,7 @@ def test_a_keyword_without_effect_is_refused():
 
 def test_eta_and_the_episode_length_are_not_tuned_for_a_strategy_that_ignores_them():
     rows = {"s": {"now": "poor", "later": "wait"}, "wait": {"now": "rich"}}
-    advice = {"s": "later", "wait": "now", "poor": "now", "rich": "now"}
+    advice = {"s": "later", "wait": "now"}
     mdp = dx.MDP(rows, {"poor": "1/2", "rich": 1}, absorbing=["poor", "rich"], advisor=advice)
     impatient = dx.HypothesisClass(dict.fromkeys("gh", mdp), gamma="1/4", epsilon="1/4")
     with pytest.raises(dx.InputError, match="to tune η and T"):
