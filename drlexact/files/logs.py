@@ -32,7 +32,8 @@ _Pair = tuple[str, str]  # a state and an action
 MAX_RECORDS = 10**12
 _REQUIRED = ("state", "action")
 _SUFFIXES = (*TABLE.suffixes, *DOCUMENT_SUFFIXES, ".jsonl", ".npy")
-_CLOCK_COLUMNS = ("episode", "step", "t", "time")  # These hold numbers that are never counts.
+# Columns that say where in the log a record stands. The manual lists them.
+_BOOKKEEPING = ("episode", "run", "step", "timestep", "t", "time", "id", "index", "done")
 
 
 class Log(NamedTuple):
@@ -183,28 +184,35 @@ def _mapping_entries(log: Any) -> Iterator[_Entry]:
 
 def _record_entries(records: Iterable[tuple[str, Any]]) -> Iterator[_Entry]:
     """A record is a pair, or a mapping whose keys are read as a table's titles are."""
-    roles_of = cache(lambda keys: Naming().header(list(map(str, keys))).roles)
-    unread: dict[str, list[tuple[_Pair, object]]] = defaultdict(list)
+    roles_of = cache(_roles)
+    pairs: list[_Pair] = []
+    unread: dict[str, list[str]] = defaultdict(list)
     for place, record in records:
-        fields: dict[str | None, Any] = {}
-        if isinstance(record, Mapping):
-            roles = roles_of(tuple(record))
-            fields = dict(zip(roles, record.values())) | dict(record)
-        elif is_list(record) and len(record) == 2:
-            roles, fields = [], {"state": record[0], "action": record[1]}
-        if "state" not in fields or "action" not in fields:
+        if is_list(record) and len(record) == 2:
+            yield _Entry(record[0], record[1], 1, place)
+            continue
+        roles = roles_of(tuple(record)) if isinstance(record, Mapping) else {}
+        if "state" not in roles or "action" not in roles:
             raise InputError(
                 f"{place}: expected a (state, action) pair, or a mapping with the keys state and "
                 "action"
             )
-        yield _Entry(fields["state"], fields["action"], fields.get("count", 1), place)
-        if None in roles and "count" not in fields:
-            pair = name_of(fields["state"]), name_of(fields["action"])
-            for role, (key, value) in zip(roles, record.items()):
-                if role is None and isinstance(value, str | Real):
-                    unread[str(key)].append((pair, value))
-    for title, cells in unread.items():
-        _refuse_if_counts(title, *zip(*cells))
+        state, action = record[roles["state"]], record[roles["action"]]
+        yield _Entry(state, action, record[roles["count"]] if "count" in roles else 1, place)
+        if len(record) > len(roles) and "count" not in roles:
+            pairs.append((name_of(state), name_of(action)))
+            for key in record.keys() - roles.values():
+                if isinstance(record[key], str | Real):
+                    unread[str(key)].append(str(record[key]))
+    for title, cells in sorted(unread.items()):
+        if len(cells) == len(pairs):
+            _refuse_if_counts(title, pairs, cells)
+
+
+def _roles(keys: tuple[Any, ...]) -> dict[str, Any]:
+    """The key that has each role. A key such as `state` goes before its other spellings."""
+    roles = Naming().header(list(map(str, keys))).roles
+    return {role: role if role in keys else key for role, key in zip(roles, keys) if role}
 
 
 def _table_entries(sheet: Sheet) -> Iterable[_Entry]:
@@ -222,14 +230,14 @@ def _table_entries(sheet: Sheet) -> Iterable[_Entry]:
     return (_Entry(*pair, times, f"line {first_lines[pair]}") for pair, times in totals.items())
 
 
-def _refuse_if_counts(title: str, pairs: Sequence[_Pair], cells: Sequence[object]) -> None:
+def _refuse_if_counts(title: str, pairs: Sequence[_Pair], cells: Sequence[str]) -> None:
     """Refuse an unread column of numbers where it matters whether they are counts.
 
     That is so if no pair repeats, as in a summary of a log. It is also so if a pair has only zeros:
     taking its rows for records could prove a trap that was never taken. A 0/1 flag is no count.
     """
-    texts = [str(cell).strip().removesuffix(".0") for cell in cells]
-    if title.lower() in _CLOCK_COLUMNS or not texts[0].lstrip(".")[:1].isdigit():
+    texts = [cell.strip().removesuffix(".0") for cell in cells]
+    if title.lower() in _BOOKKEEPING or not texts[0].lstrip(".")[:1].isdigit():
         return
     listed_pairs, taken = set(pairs), {pair for pair, text in zip(pairs, texts) if text != "0"}
     is_flag = set(texts) <= {"0", "1"}

@@ -46,7 +46,7 @@ def spelt(key: str, axes: str) -> str:
 
 
 def product_transitions(key: str, given: Any, axes: str) -> tuple[Transitions, Message | None]:
-    """The moves in an array with three axes; and a hint, if only other orders give rows of 1."""
+    """The transitions in a 3-D array; and a hint, if only other orders of axes give rows of 1."""
     entries = entries_of(given)
     require_filled(max(entries.shape), "states or actions", len(entries.values))
     hint = None
@@ -65,9 +65,8 @@ def product_transitions(key: str, given: Any, axes: str) -> tuple[Transitions, M
             hint = Message("a single matrix goes in a list, as the one action")
         raise InputError(Message.joined("; ", filter(None, [problem, hint])))
     length, place = dict(zip(axes, entries.shape)), dict(zip(axes, entries.places))
-    return Transitions(
-        length["s"], length["a"], place["s"], place["a"], place["t"], entries.values
-    ), hint
+    indices = place["s"], place["a"], place["t"]
+    return Transitions(length["s"], length["a"], *indices, entries.values), hint
 
 
 def _is_square(shape: tuple[int, ...], axes: str) -> bool:
@@ -89,7 +88,7 @@ def _fits(entries: Entries, axes: str) -> bool:
 
 
 def paired_transitions(arrays: dict[str, Any]) -> Transitions:
-    """The moves in `Q[k, t]`, whose row k is the pair `s_indices[k]`, `a_indices[k]`."""
+    """The transitions in `Q[k, t]`, whose row k is the pair `s_indices[k]`, `a_indices[k]`."""
     if not {"Q", "s_indices", "a_indices"} <= arrays.keys():
         raise InputError("state-action pairs need all of Q, s_indices and a_indices")
     with located("Q"):
@@ -120,21 +119,21 @@ def _indices(arrays: dict[str, Any], count: int, **limits: int) -> Iterator[Indi
 
 
 class Rewards(NamedTuple):
-    """The rewards of a model, as one of them for each move."""
+    """The rewards of a model, as one of them for each transition."""
 
     values: NDArray[Any]
     depend_on_target: bool
 
 
-def rewards_of(given: Any, moves: Transitions, axes: str, pair_count: int | None) -> Rewards:
+def rewards_of(given: Any, transitions: Transitions, axes: str, pair_count: int | None) -> Rewards:
     """The rewards in `R[s]`, `R[s, a]`, `R[k]`, or an array with the axes of the transitions."""
-    size, width = moves.size, moves.width
-    by_axis = {"s": moves.states, "a": moves.actions, "t": moves.targets}
+    size, width = transitions.size, transitions.width
+    by_axis = {"s": transitions.states, "a": transitions.actions, "t": transitions.targets}
     full_shape = tuple(width if axis == "a" else size for axis in axes)
     array: Any = entries_of(given, summed=True) if is_sparse(given) else dense(given)
     shapes: dict[str, tuple[int, ...]] = {"s": (size,), "sa": (size, width), axes: full_shape}
-    if moves.pairs is not None and pair_count is not None:
-        shapes, by_axis["k"] = {"k": (pair_count,)}, moves.pairs
+    if transitions.pairs is not None and pair_count is not None:
+        shapes, by_axis["k"] = {"k": (pair_count,)}, transitions.pairs
     for layout, shape in shapes.items():
         if array.shape == shape:
             places = tuple(by_axis[axis] for axis in layout)

@@ -54,7 +54,7 @@ def read_advisor(path: Path, columns: Columns | None) -> dict[str, dict[str, str
 
 
 def kind_of(path: Path) -> Literal["model", "advisor"] | None:
-    """What a table holds, by its header, if it is no more than a model or an advisor."""
+    """Whether a table has a model's header, or just the three columns of a saved advisor."""
     roles = find_layout(next(text_chunks(path, MAX_LINE)), _ADVISOR_COLUMNS, Naming()).header.roles
     if set(_MODEL_COLUMNS) <= set(roles):
         return "model"

@@ -91,7 +91,7 @@ class Sheet:
 
 
 def _translated(cells: Sequence[str], meanings: dict[str, str]) -> list[str]:
-    """Each cell's meaning. In a clean file that is the cell itself, which saves a look-up each."""
+    """Each cell as `meanings` translates it. The look-ups are skipped if none changes anything."""
     is_clean = list(meanings) == list(meanings.values())
     return list(cells if is_clean else map(meanings.__getitem__, cells))
 
