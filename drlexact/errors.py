@@ -147,7 +147,7 @@ class located:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, InputError):
+        if isinstance(error, InputError) and self._place != "":
             name = "" if self._name is None else f" {quoted(self._name)}"
             if not error.message.startswith(f"{self._place}{name}: "):
                 raise type(error)(self._place, f"{name}: ", error.message) from None

@@ -2,5 +2,6 @@
 
 import lazy_loader
 
-# These load only for the models that need them.
+# The stub lists what loads on first use. That includes the few calls through which the constructors
+# in `model` have their arguments read, so that importing `model` imports nothing from here.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from itertools import count
+from itertools import chain, count
 from operator import methodcaller
 from typing import Any
 
@@ -12,7 +12,8 @@ from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from drlexact.exact.coded import Coded
-from drlexact.model.numbers import Number
+from drlexact.exact.rationals import objects
+from drlexact.model.numbers import Number, Written
 
 Column = Sequence[Number] | NDArray[Any] | Coded
 
@@ -29,9 +30,21 @@ def coded(column: Column) -> Coded:
     return _coded_by(_keys(numbers, kinds), numbers)
 
 
+def extended(numbers: Any, more: list[Number]) -> Any:
+    """A column with more numbers. An array, which is read faster, stays one if they fit it."""
+    if isinstance(numbers, Coded):
+        codes = len(numbers.values) + np.arange(len(more))
+        return Coded(extended(numbers.values, more), np.append(numbers.codes, codes))
+    if not isinstance(numbers, np.ndarray):
+        return [*numbers, *more]
+    if all(np.dtype(type(number)) == numbers.dtype for number in more):
+        return np.append(numbers, np.array(more, dtype=numbers.dtype))
+    return objects(chain(numbers, more))
+
+
 def _keys(numbers: Sequence[Number], kinds: set[type]) -> Iterable[object]:
     """A key for each number. Two keys are equal only if the numbers get the same reading."""
-    if kinds <= {str, int, mpq}:
+    if kinds <= {str, int, mpq, Written}:
         return numbers
     # The rules tell 0.5 from Fraction(1, 2), although they are equal; and a list has no hash.
     if all(issubclass(kind, str | int | float | np.number) for kind in kinds):

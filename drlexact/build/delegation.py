@@ -5,10 +5,12 @@ from typing import Any
 
 from drlexact.build.mappings import tabulate
 from drlexact.build.provenance import provenance
+from drlexact.build.source import Options, Source
 from drlexact.errors import InputError
 from drlexact.model.hypotheses import DELEGATE
-from drlexact.model.mdp import MDP, advisor_of, build_mdp
+from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.policy import Policy, PolicyLike
+from drlexact.model.view import row_view
 
 
 def delegated(mdp: MDP, advisor: PolicyLike | None = None) -> MDP:
@@ -47,12 +49,12 @@ def delegated(mdp: MDP, advisor: PolicyLike | None = None) -> MDP:
         },
     )
     table.objective = mdp.objective
-    if radii := provenance(mdp).get("rounding"):  # Radii are averaged like the numbers.
+    if radii := provenance(row_view(mdp)).get("rounding"):  # Radii are averaged like the numbers.
         table.stated_rounding = {
             "transitions": _by_target(radii["transitions"], policy, copies),
             "rewards": _by_action(radii["rewards"], policy, copies),
         }
-    return build_mdp(table)
+    return Source(table).build(Options())
 
 
 def _by_target(numbers: Any, policy: Policy, copies: dict[str, list[str]]) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """From nested mappings by name, as in a native file or a call to `MDP`, to a table."""
 
 from collections.abc import Collection, Container, Mapping, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any
 
+from drlexact.build.source import Options, Source
 from drlexact.build.starts import set_start
-from drlexact.build.table import Positions, Table
+from drlexact.build.table import Positions, RewardColumns, Table
 from drlexact.errors import InputError, described, located, quoted, unknown
+from drlexact.model.mdp import MDP
 from drlexact.model.names import (
     MAPPINGS,
     is_among,
@@ -21,8 +24,42 @@ from drlexact.model.names import (
     weighted,
 )
 from drlexact.model.numbers import Number
+from drlexact.model.rewards import UNNAMED
 
 STAY = "stay"  # the action of an absorbing state, if no actions are declared
+_TABULATED = (
+    "transitions",
+    "rewards",
+    "initial",
+    "absorbing",
+    "states",
+    "actions",
+    "grid",
+    "labels",
+)
+
+
+def mdp_from_mappings(arguments: Mapping[str, Any]) -> MDP:
+    """The model that the arguments of `MDP` describe."""
+    return mapping_source(arguments).build(Options.among(arguments, but="initial"))
+
+
+def mapping_source(entries: Mapping[str, Any]) -> Source:
+    """The model in a native file's entries, or in the arguments of `MDP`."""
+    table = tabulate(**{key: entries[key] for key in _TABULATED if key in entries})
+    given = entries.get("reward_structures")
+    with located("reward_structures"):
+        structures = {} if given is None else named("reward structure", given)
+    if not structures:
+        return Source(table, advisor=entries.get("advisor"))
+    index = dict(zip(table.states, range(len(table.states))))
+    has_unnamed = entries.get("rewards") is not None or table.entry_rewards is not None
+    columns = {UNNAMED: table.rewards} if has_unnamed else {}
+    for name, rewards in structures.items():
+        with located("reward structure", name):
+            columns[name] = _reward_columns(table, index, rewards)
+    makers = {name: partial(columns.__getitem__, name) for name in columns}
+    return Source(table, makers, advisor=entries.get("advisor"))
 
 
 def tabulate(
@@ -59,7 +96,12 @@ def tabulate(
         table.grid = None if grid is None else tabulate_grid(grid, index)
     add_labels(table, labels)
     with located("rewards"):
-        _add_rewards(table, index, named("state", {} if rewards is None else rewards))
+        own = _reward_columns(table, index, {} if rewards is None else rewards)
+        if own.by_entry is None:
+            own = own._replace(by_entry=table.entry_rewards)
+        elif table.entry_rewards is not None:
+            raise InputError("give rewards by next state here or in the outcomes, not both")
+    table.set_rewards(own)
     if not _is_null(initial, index):
         set_start(table, initial)
     return table
@@ -219,12 +261,12 @@ def tabulate_grid(rows: Any, index: Collection[str]) -> list[list[str | None]]:
     return grid
 
 
-def _add_rewards(table: Table, index: Mapping[str, int], rewards: Mapping[str, Any]) -> None:
+def _reward_columns(table: Table, index: Mapping[str, int], rewards: Any) -> RewardColumns:
     by_state: list[Number] = [0] * len(table.states)
     by_row: list[Number] = [0] * len(table.row_actions)
     by_entry: list[Number] = [0] * len(table.targets)
-    table.state_rewards, table.row_rewards = by_state, by_row
-    for state, reward in rewards.items():
+    has_entries = False
+    for state, reward in named("state", rewards).items():
         if state not in index:
             raise unknown("state", state, index)
         if not isinstance(reward, MAPPINGS):
@@ -239,9 +281,7 @@ def _add_rewards(table: Table, index: Mapping[str, int], rewards: Mapping[str, A
                 if not isinstance(earned, MAPPINGS):
                     by_row[rows[action]] = earned
                     continue
-                if table.entry_rewards is not None and table.entry_rewards is not by_entry:
-                    raise InputError("give rewards by next state here or in the outcomes, not both")
-                table.entry_rewards = by_entry
+                has_entries = True
                 span = range(*table.first_entries[rows[action] : rows[action] + 2])
                 targets = [table.states[table.targets[entry]] for entry in span]
                 amounts = named("next state", earned)
@@ -250,3 +290,4 @@ def _add_rewards(table: Table, index: Mapping[str, int], rewards: Mapping[str, A
                     if target not in index:
                         with located("action", action):
                             raise unknown("next state", target, targets)
+    return RewardColumns(by_state, by_row, by_entry if has_entries else None)

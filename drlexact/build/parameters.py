@@ -11,8 +11,9 @@ import numpy as np
 
 from drlexact.build.columns import Column, coded
 from drlexact.build.expressions import NAME, Expression
+from drlexact.build.rewards import reward_places
 from drlexact.build.source import Options, Source
-from drlexact.build.table import Table
+from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, Message, Option, located, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.inputs.assignments import assignments
@@ -79,11 +80,31 @@ def instantiated(source: Source, ranges: RangesLike, options: Options) -> Source
             ", or ask about the whole range with `regions` (in Python, `load_parametric` opens it)",
         )
     read, value = expression_reader(checked, options.literal), evaluator(values)
+
+    def evaluated(table: Table) -> Table:
+        return with_numbers(with_expressions(table, read), value)
+
     return replace(
         source,
-        table=with_numbers(with_expressions(source.table, read), value),
+        table=evaluated(source.table),
+        rewards=source.rewards and changed_structures(source.table, source.rewards, evaluated),
         advisor=advisor_with_numbers(source.advisor, lambda number: value(read(number))),
     )
+
+
+def changed_structures(
+    table: Table,
+    structures: Mapping[str, Callable[[], RewardColumns]],
+    change: Callable[[Table], Table],
+) -> dict[str, Callable[[], RewardColumns]]:
+    """The reward structures of `table`, with their numbers changed as `change` does its own."""
+
+    def changed(name: str) -> RewardColumns:
+        own = structures[name]()
+        alone = change(replace(table.with_rewards(own), probabilities=(), notes=list(own.notes)))
+        return alone.rewards._replace(notes=alone.notes)
+
+    return {name: partial(changed, name) for name in structures}
 
 
 def instantiated_advisor(choices: Any, options: Options) -> Any:
@@ -181,17 +202,13 @@ def with_numbers(table: Table, convert: Callable[[Any], Any]) -> Table:
                     raise
         return Coded(converted, codes)
 
-    def reward(place: Callable[[int], str], index: int) -> str:
-        return f"{place(index)}, reward"
-
+    places = reward_places(table)
     return replace(
         table,
         probabilities=column(table.probabilities, table.entry_place),
-        state_rewards=column(
-            table.state_rewards, lambda state: f"state {quoted(table.states[state])}, reward"
-        ),
-        row_rewards=column(table.row_rewards, partial(reward, table.place)),
-        entry_rewards=column(table.entry_rewards, partial(reward, table.entry_place)),
+        state_rewards=column(table.state_rewards, places["by_state"]),
+        row_rewards=column(table.row_rewards, places["by_row"]),
+        entry_rewards=column(table.entry_rewards, places["by_entry"]),
         notes=list(table.notes),
     )
 

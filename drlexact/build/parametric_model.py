@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NoReturn
 
 import numpy as np
 
-from drlexact.build.mappings import tabulate
+from drlexact.build.mappings import mapping_source
 from drlexact.build.parameters import (
     Ranges,
     RangesLike,
     advisor_with_numbers,
+    changed_structures,
     evaluator,
     expression_reader,
     read_ranges,
@@ -21,17 +23,22 @@ from drlexact.build.parameters import (
     with_numbers,
 )
 from drlexact.build.positions import choices_by_state
-from drlexact.build.source import Options, Source
-from drlexact.build.table import Table
+from drlexact.build.source import Options, Source, build_models
+from drlexact.build.table import RewardColumns, Table
+from drlexact.build.worlds import WrittenWorld, read_worlds
 from drlexact.errors import InputError, listed, located
 from drlexact.exact.coded import Coded
+from drlexact.exact.rationals import Mask
 from drlexact.model.conditions import Condition
-from drlexact.model.mdp import MDP, build_mdp
+from drlexact.model.mdp import MDP, mdp_of
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective
 from drlexact.model.policy import PolicyLike
-from drlexact.model.view import row_view
+from drlexact.model.rewards import Structures
+from drlexact.model.view import outline
+from drlexact.model.world import World
+from drlexact.questions.asking import Question
 from drlexact.results.wording import cell, counted
 
 Values = str | Mapping[Any, Number]
@@ -49,8 +56,8 @@ class ParametricMDP:
         initial: The initial state; by default, the first.
         ranges: `{parameter: (lower, upper)}`, each an open interval. A parameter is a name or a
             SymPy symbol.
-        absorbing, states, actions, advisor, grid, labels: As for `MDP`.
-        reach, avoid, until, minimize, literal, normalize: As for `MDP`.
+        absorbing, states, actions, advisor, grid, labels, reward_structures: As for `MDP`.
+        reward, goal, reach, avoid, until, minimize, literal, normalize: As for `MDP`.
 
     >>> bet = ParametricMDP({"s": {"bet": {"win": "p", "pit": "1-p"}}}, {"win": 1},
     ...                     ranges={"p": (0, 1)}, absorbing=["win", "pit"])
@@ -58,9 +65,13 @@ class ParametricMDP:
     {'win': Fraction(2, 3), 'pit': Fraction(1, 3)}
     """
 
-    _table: Table  # Its numbers are as written, or else an `Expression`; so are the advisor's.
+    # Numbers are as written, or else an `Expression`.
+    _table: Table  # It has the reward structure that the question is about, if any.
+    _rewards: Structures[RewardColumns]
     _advisor: Mapping[str, Any] | None
-    _outline: MDP  # It has the same states, actions, labels and objective.
+    _world: World  # It has all but the numbers.
+    _outline: MDP  # That world, asked the question.
+    _question: Question  # Its conditions are resolved.
     _options: Options
     _ranges: Ranges  # Of all parameters, whether or not they have a value.
     _given: Mapping[str, Fraction]
@@ -79,6 +90,9 @@ class ParametricMDP:
         advisor: PolicyLike | None = None,
         grid: Sequence[Sequence[Name | None]] | None = None,
         labels: Mapping[str, Iterable[Name]] | None = None,
+        reward_structures: Mapping[str, Mapping[Any, Any]] | None = None,
+        reward: str | None = None,
+        goal: Condition | None = None,
         reach: Condition | None = None,
         avoid: Condition | None = None,
         until: Condition | None = None,
@@ -86,18 +100,9 @@ class ParametricMDP:
         literal: bool = False,
         normalize: bool = False,
     ) -> None:
-        table = tabulate(
-            transitions, rewards, initial, absorbing, states, actions, grid, labels=labels
-        )
-        options = Options(
-            reach=reach,
-            avoid=avoid,
-            until=until,
-            minimize=minimize,
-            literal=literal,
-            normalize=normalize,
-        )
-        vars(self).update(vars(build_parametric(Source(table, advisor=advisor), options, ranges)))
+        arguments = locals()
+        source, options = mapping_source(arguments), Options.among(arguments, but="initial")
+        vars(self).update(vars(build_parametric(source, options, ranges)))
 
     @property
     def ranges(self) -> Ranges:
@@ -117,25 +122,57 @@ class ParametricMDP:
     @property
     def objective(self) -> Objective:
         """The question that this model's gain answers."""
-        return self._table.objective
+        return self._outline.objective
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was assumed in reading the model."""
-        return tuple(self._table.notes)
+        return self._outline.notes
+
+    @property
+    def _ends(self) -> Mask:
+        return self._question.ends(len(self.states))
+
+    def ask(
+        self,
+        *,
+        reward: str | None = None,
+        goal: Condition | None = None,
+        reach: Condition | None = None,
+        avoid: Condition | None = None,
+        until: Condition | None = None,
+        minimize: bool = False,
+    ) -> "ParametricMDP":
+        """The family for this question, in place of any earlier one, as by `MDP.ask`."""
+        return self._asked(Question.among(locals()))
+
+    def _asked(self, question: Question) -> "ParametricMDP":
+        world = self._world
+        with located(world.origin):
+            question = Question.among(vars(question)).resolved(world.view.select)
+            name = question.structure(world)
+            table = self._table.with_rewards(
+                RewardColumns() if name is None else self._rewards[name]
+            )
+        asked = mdp_of(world, question, table.grid)
+        return _assembled(vars(self) | {"_table": table, "_outline": asked, "_question": question})
 
     def at(self, values: Values | None = None, /, **by_name: Number) -> MDP:
         """The ordinary model at these values, as in `at(p="2/3")` or `at({p: 0.5})`."""
         given = self.fixing(values, **by_name)
         if given.ranges:
             raise InputError(f"no value is given for {listed(given.ranges)}")
-        value, options = evaluator(given._given), self._options
-        return build_mdp(
-            with_numbers(self._table, value),
-            advisor=advisor_with_numbers(self._advisor, value),
-            literal=options.literal,
-            normalize=options.normalize,
+        value, table, world = evaluator(given._given), self._table, self._world
+        evaluated = partial(with_numbers, convert=value)
+        makers = {name: partial(self._rewards.__getitem__, name) for name in self._rewards}
+        written = WrittenWorld(
+            evaluated(table.with_rewards(RewardColumns())),
+            changed_structures(table, makers, evaluated),
+            world.default,
+            is_lazy=self._question.structure(world) is None,
         )
+        advisor = advisor_with_numbers(self._advisor, value)
+        return build_models([written], [self._question], [advisor], self._options)[0]
 
     def fixing(self, values: Values | None = None, /, **by_name: Number) -> "ParametricMDP":
         """The family in which these parameters have these values, and the others still vary."""
@@ -146,7 +183,7 @@ class ParametricMDP:
         """The same family with this advisor, whose probabilities may be expressions."""
         read = expression_reader(self._ranges, self._options.literal)
         with located("advisor"):
-            advisor = choices_by_state(row_view(self._outline), advisor)
+            advisor = choices_by_state(outline(self._outline), advisor)
         return _assembled(vars(self) | {"_advisor": advisor_with_numbers(advisor, read)})
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -178,36 +215,42 @@ def build_parametric(source: Source, options: Options, ranges: RangesLike) -> Pa
     """The parametric model that a reader has found, with the options applied but `constants`."""
     checked = read_ranges(ranges)
     read = expression_reader(checked, options.literal)
-    # What an objective discards is parsed too, so that a faulty file is refused with any options.
+    parsed = partial(with_expressions, read=read)
+    # Rewards that the question does not use are parsed too, so that no option hides a faulty file.
     with_numbers(source.table, read)
     symbols = {
         str(symbol): symbol for symbol in (ranges if isinstance(ranges, Mapping) else checked)
     }
-    table = with_expressions(source.prepared(options), read)
+    world, question = source.world(options), source.question(options)
+    table = parsed(world.table.with_rewards(RewardColumns()))
+    rewards = Structures(changed_structures(table, world.rewards, parsed))
     model = _assembled(
         {
             "_table": table,
-            "_outline": _outline(table),
+            "_rewards": rewards,
+            "_world": _without_numbers(world._replace(table=table), rewards),
             "_advisor": None,
             "_options": Options(literal=options.literal, normalize=options.normalize),
             "_ranges": checked,
             "_given": {},
             "_symbols": symbols,
         }
-    )
+    )._asked(question)
     return model if source.advisor is None else model.with_advisor(source.advisor)
 
 
-def _outline(table: Table) -> MDP:
-    """The model with equal probabilities and no rewards, which checks all but the numbers."""
-    lengths = np.diff(table.first_entries).astype(np.int64)
+def _without_numbers(world: WrittenWorld, rewards: Structures[RewardColumns]) -> World:
+    """The world with equal probabilities and rewards of 0, which checks all but the numbers."""
+
+    def zeros(name: str) -> RewardColumns:
+        return RewardColumns(notes=rewards[name].notes)
+
+    lengths = np.diff(world.table.first_entries).astype(np.int64)
     different, codes = np.unique(np.repeat(lengths, lengths), return_inverse=True)
     equal = Coded([Fraction(1, length) for length in different.tolist()], codes)
-    return build_mdp(
-        replace(
-            table, probabilities=equal, state_rewards=None, row_rewards=None, entry_rewards=None
-        )
-    )
+    table = replace(world.table, probabilities=equal)
+    makers = {name: partial(zeros, name) for name in rewards}
+    return read_worlds([world._replace(table=table, rewards=makers, is_lazy=True)])[0]
 
 
 def _assembled(attributes: Mapping[str, object]) -> ParametricMDP:

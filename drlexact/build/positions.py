@@ -1,6 +1,8 @@
 """What the positions in a list or an array stand for, and the Python shapes of a policy."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
+from fractions import Fraction
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from scipy.sparse import issparse
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.model.frames import header_and_rows, is_frame, is_series, is_unlabelled
 from drlexact.model.names import Numbering, is_among, name_of, named, names_of
-from drlexact.model.view import RowView, Viewed, row_view
+from drlexact.model.view import RowView, Viewed, outline
 from drlexact.results.columns import ByState, array_order
 
 _CHANCE_TITLES = ("probability", "prob", "p")
@@ -20,7 +22,7 @@ def is_list(value: Any) -> bool:
 
 
 def _view(model: Viewed | RowView) -> RowView:
-    return model if isinstance(model, RowView) else row_view(model)
+    return model if isinstance(model, RowView) else outline(model)
 
 
 def listed_states(model: Viewed | RowView, count: int) -> Sequence[str]:
@@ -93,13 +95,36 @@ def choices_by_state(view: RowView, choices: Any) -> Mapping[str, Any]:
         return _by_position(view, choices.toarray() if issparse(choices) else choices)
     else:
         by_state = dict(named("state", choices))
-    for state, choice in by_state.items():
-        # Such a list could be a row of probabilities, or the set of actions to choose among.
-        if isinstance(choice, list) and all(is_among(item, view.actions) for item in choice):
-            raise InputError(
-                f"state {quoted(state)}: this is a list of actions; give {{action: probability}}"
-            )
-    return _with_named_rows(view, by_state)
+    return _with_named_rows(view, by_state | _sets_of_actions(view, by_state))
+
+
+def _sets_of_actions(view: RowView, by_state: Mapping[str, Any]) -> dict[str, Any]:
+    """A uniform choice for each state that is given a set of actions, or a list of them.
+
+    A list could also be a row of probabilities. So lists are sets only if all of them hold
+    different actions, none of which is given as a number, and some list holds more than 0 and 1.
+    """
+    known = set(view.actions)
+    lists = {state: choice for state, choice in by_state.items() if isinstance(choice, list)}
+    sets = {
+        state: choice
+        for state, choice in by_state.items()
+        if isinstance(choice, Set | list)
+        and not is_among(choice, known)
+        and (state not in lists or all(is_among(item, known) for item in choice))
+    }
+    could_be_rows = (
+        lists.keys() - sets.keys()
+        or any(isinstance(item, Real) for choice in lists.values() for item in choice)
+        or any(len(set(choice)) < len(choice) for choice in lists.values())
+        or all(set(choice) == {"0", "1"} for choice in lists.values())
+    )
+    if could_be_rows and (state := next((state for state in lists if state in sets), None)):
+        raise InputError(
+            f"state {quoted(state)}: this could be a list of actions or of probabilities; "
+            "give {action: probability}"
+        )
+    return {s: {action: Fraction(1, len(own)) for action in own} for s, own in sets.items()}
 
 
 def _by_position(view: RowView, choices: Any) -> dict[str, Any]:
@@ -119,18 +144,8 @@ def _with_named_rows(view: RowView, by_state: dict[str, Any]) -> dict[str, Any]:
             if len(choice) not in columns:
                 with located("state", state):
                     columns[len(choice)] = _listed_actions(view, len(choice))
-            by_state[state] = choice = dict(zip(columns[len(choice)], choice))
-        # Arrays of advice often have a row of zeros for an end state, where no action matters.
-        is_blank = type(choice) is dict and all(not is_list(p) and p == 0 for p in choice.values())
-        if is_blank and choice and _has_equal_actions(view, view.index_of(state)):
-            by_state[state] = {view.actions_of(view.index_of(state))[0]: 1}
+            by_state[state] = dict(zip(columns[len(choice)], choice))
     return by_state
-
-
-def _has_equal_actions(view: RowView, state: int) -> bool:
-    """Whether all actions of a state have the same transitions and the same reward."""
-    first, *others = ((view.matrix.row(row), view.row_rewards[row]) for row in view.rows_of(state))
-    return all(other == first for other in others)
 
 
 def _without_pandas(view: RowView, table: Any) -> Any:

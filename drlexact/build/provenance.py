@@ -7,23 +7,33 @@ from typing import Any, get_args
 import numpy as np
 
 from drlexact.build.table import Table
-from drlexact.errors import InputError, described, located, unknown
-from drlexact.model.names import named
+from drlexact.errors import InputError, described, located, quoted, unknown
+from drlexact.exact.rationals import Floats, size_of
+from drlexact.model.names import name_list, named
+from drlexact.model.numbers import parse
 from drlexact.model.objective import Objective, ObjectiveKind
-from drlexact.model.view import RowView, Viewed, row_view
+from drlexact.model.view import RowView
 
-PROVENANCE_KEYS = ("objective", "rounding")
+PROVENANCE_KEYS = ("objective", "costs", "rounding")
+_ROUNDED = ("transitions", "rewards", "reward_structures")
 _SENSES = ("maximize", "minimize")
 
 
-def provenance(mdp: Viewed) -> dict[str, Any]:
-    """The model's objective and rounding as plain data. An ordinary exact model has neither."""
-    view = row_view(mdp)
+def provenance(view: RowView, structures: Mapping[str, RowView] | None = None) -> dict[str, Any]:
+    """A model's objective and rounding as plain data. An ordinary exact model has neither.
+
+    `structures` has its rows with each of the reward structures that are saved beside it.
+    """
     entries: dict[str, Any] = {}
     if (objective := view.objective) != Objective():
         entries["objective"] = {"kind": objective.kind, "sense": _SENSES[objective.minimize]}
     if view.rounding is not None:
         entries["rounding"] = _radii_by_name(view)
+    for name, own in (structures or {}).items():
+        if own.objective.minimize:
+            entries.setdefault("costs", []).append(name)
+        if own.rounding is not None and (radii := _radii_by_name(own)["rewards"]):
+            entries.setdefault("rounding", {}).setdefault("reward_structures", {})[name] = radii
     return entries
 
 
@@ -35,9 +45,12 @@ def restore(table: Table, entries: Mapping[str, Any]) -> None:
             kind = _one_of("kind", stated.get("kind", "average"), get_args(ObjectiveKind))
             minimize = _one_of("sense", stated.get("sense", _SENSES[0]), _SENSES) == _SENSES[1]
         table.objective = replace(table.objective, kind=kind, minimize=minimize)
+    if "costs" in entries:
+        with located("costs"):
+            table.costs = name_list("reward structure", entries["costs"])
     if "rounding" in entries:
         with located("rounding"):
-            table.stated_rounding = _with_keys(entries["rounding"], ("transitions", "rewards"))
+            table.stated_rounding = _with_keys(entries["rounding"], _ROUNDED)
 
 
 def _with_keys(value: object, known: tuple[str, ...]) -> Mapping[str, Any]:
@@ -69,3 +82,43 @@ def _radii_by_name(view: RowView) -> dict[str, Any]:
         radius = view.rounding.rewards[row]
         rewards.setdefault(states[owners[row]], {})[actions[row]] = f"{radius:.3g}"
     return {"transitions": transitions, "rewards": rewards}
+
+
+def stated_entry_radii(stated: Mapping[str, Any], view: RowView) -> Floats:
+    """The radius that a file states for each probability."""
+    radii = np.zeros(len(view.matrix.columns))
+    for row, by_target in _by_row(stated.get("transitions", {}), view):
+        first, stop = view.matrix.starts[row : row + 2].tolist()
+        entries = dict(zip(view.matrix.columns[first:stop].tolist(), range(first, stop)))
+        for target, number in named("next state", by_target).items():
+            if (entry := entries.get(view.index_of(target))) is not None:
+                radii[entry] += _radius(number)
+    return radii
+
+
+def stated_reward_radii(
+    stated: Mapping[str, Any], view: RowView, default: str | None
+) -> dict[str | None, Floats]:
+    """The radius that a file states for each row's reward, by reward structure."""
+    structures: dict[Any, Any] = {**named("reward structure", stated.get("reward_structures", {}))}
+    if "rewards" in stated:
+        structures[default] = stated["rewards"]
+    radii = {name: np.zeros(len(view.matrix)) for name in structures}
+    for name, by_state in structures.items():
+        for row, number in _by_row(by_state, view):
+            radii[name][row] += _radius(number)
+    return radii
+
+
+def _by_row(by_state: object, view: RowView) -> list[tuple[int, Any]]:
+    return [
+        (view.row_of(state, action), value)
+        for state, by_action in named("state", by_state).items()
+        for action, value in named("action", by_action).items()
+    ]
+
+
+def _radius(number: object) -> float:
+    if not 0 <= (size := size_of(parse(number).value)) < np.inf:
+        raise InputError(f"{quoted(number)} is no radius")
+    return size

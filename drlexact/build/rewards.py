@@ -1,50 +1,87 @@
 """Adding up the rewards that a table has on its states, its rows and its entries."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from drlexact.build.number_rules.distributions import Amounts, Distributions
-from drlexact.build.table import Table
+from drlexact.build.columns import coded
+from drlexact.build.number_rules.distributions import (
+    Amounts,
+    Distributions,
+    Parsed,
+    Place,
+)
+from drlexact.build.number_rules.spellings import spellings_of
+from drlexact.build.table import RewardColumns, Table
+from drlexact.errors import quoted
 from drlexact.exact.matrix import Matrix, gather, ratios, segment_sums
+from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import Floats, Indices, Rationals, distinct, filled, size_of
+from drlexact.model.objective import Objective
+from drlexact.model.rewards import Rewards
 
 
-class Rewards(NamedTuple):
-    by_row: Rationals  # Expected over the next state.
-    by_entry: Rationals | None  # For the entries of the tidied matrix, if they differ within a row.
-    radii: Floats  # How far rounding may have moved each row's expected reward.
+class ParsedRewards(NamedTuple):
+    """`RewardColumns` whose numbers are parsed. `kinds` names the field that each column was."""
+
+    kinds: list[str]
+    numbers: list[Parsed]
+    radii: Floats | None
+    notes: tuple[str, ...]
 
 
-def read_rewards(table: Table, numbers: Distributions, row_states: Indices) -> Rewards:
-    """The rewards in the solver's sign. Equal ones share an object, which the solver relies on."""
-    matrix, signed = numbers.matrix, table.objective.signed
-    amounts = (replace(other, values=signed(other.values)) for other in numbers.others)
-    by_state, by_row, by_entry = (
-        None if column is None else next(amounts)
-        for column in (table.state_rewards, table.row_rewards, table.entry_rewards)
-    )
-    parts = [] if by_row is None else [by_row]
-    if by_state is not None:
-        parts.append(by_state[row_states])
+def reward_places(table: Table) -> dict[str, Place]:
+    """For each kind of column, a function that names a position in it."""
+    return {
+        "by_state": lambda state: f"state {quoted(table.states[state])}, reward",
+        "by_row": lambda row: f"{table.place(row)}, reward",
+        "by_entry": lambda entry: f"{table.entry_place(entry)}, reward",
+    }
+
+
+def parsed_rewards(table: Table, rewards: RewardColumns) -> ParsedRewards:
+    places = reward_places(table)
+    columns = {k: coded(column) for k in places if (column := getattr(rewards, k)) is not None}
+    numbers = [Parsed(spellings_of(own, places[kind]), own.codes) for kind, own in columns.items()]
+    notes = tuple(rewards.notes)
+    return ParsedRewards(list(columns), numbers, rewards.radii, notes)
+
+
+def summed_rewards(
+    parsed: ParsedRewards,
+    amounts: Sequence[Amounts],
+    numbers: Distributions,
+    row_states: Indices,
+    objective: Objective,
+    known_radii: Sequence[Floats],
+) -> Rewards:
+    """The structure whose columns were read as `amounts`. Equal rewards share one object."""
+    matrix, columns = numbers.matrix, dict(zip(parsed.kinds, amounts))
+    by_entry = columns.get("by_entry")
+    parts = [columns["by_row"]] if "by_row" in columns else []
+    if "by_state" in columns:
+        parts.append(columns["by_state"][row_states])
     if by_entry is not None and _is_constant_in_rows(by_entry, matrix):
         parts.append(by_entry[matrix.starts[:-1]])
         by_entry = None
     parts = [part for part in parts if part.values.any()]
-    rewards, radii = filled(len(matrix)), np.zeros(len(matrix))
+    by_row, merged, radii = Pooled.constant(len(matrix)), None, np.zeros(len(matrix))
     if parts:
         total = reduce(_added, parts)
-        rewards, radii = total.values[total.codes], total.radii[total.codes]
-    if by_entry is None:
-        return Rewards(rewards, None, radii)
-    if numbers.radii is not None:
-        radii += _expected_radii(by_entry, matrix, numbers.radii)
-    expected, merged = _expected_and_merged(by_entry, matrix)
-    if not parts:
-        return Rewards(expected, merged, radii)
-    return Rewards(rewards + expected, merged + rewards[matrix.tidied().rows], radii)
+        by_row, radii = Pooled(total.values, total.codes), total.radii[total.codes]
+    if by_entry is not None:
+        if numbers.radii is not None or by_entry.radii.any():
+            radii += _expected_radii(by_entry, matrix, numbers.radii)
+        expected, merged = _expected_and_merged(by_entry, matrix)
+        if parts:
+            fixed = by_row.expanded()
+            expected, merged = expected + fixed, merged + fixed[matrix.tidied().rows]
+        by_row = Pooled.regathered(expected)
+    for known in known_radii:
+        radii += known * by_row.nonzero()
+    return Rewards(by_row, objective, merged, radii if radii.any() else None, parsed.notes)
 
 
 def _added(left: Amounts, right: Amounts) -> Amounts:
@@ -88,9 +125,10 @@ def _expected(amounts: Amounts, matrix: Matrix) -> Rationals:
     return expected
 
 
-def _expected_radii(amounts: Amounts, matrix: Matrix, radii: Floats) -> Floats:
+def _expected_radii(amounts: Amounts, matrix: Matrix, radii: Floats | None) -> Floats:
     """The rewards are uncertain, and so are the probabilities that weigh them."""
     firsts, chances = matrix.starts[:-1], ratios(matrix.weights, matrix.scales[matrix.rows])
     sizes = np.nan_to_num(np.array(list(map(size_of, amounts.values))))[amounts.codes]
     spread = np.abs(sizes - np.add.reduceat(chances * sizes, firsts)[matrix.rows])
-    return np.add.reduceat(chances * amounts.radii[amounts.codes] + radii * spread, firsts)
+    of_chances = 0 if radii is None else radii * spread
+    return np.add.reduceat(chances * amounts.radii[amounts.codes] + of_chances, firsts)

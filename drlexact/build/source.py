@@ -6,34 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from drlexact.build.table import Positions, Table
-from drlexact.errors import InputError, Message, Option, listed, located, unknown
-from drlexact.model.conditions import INITIAL_LABEL, Condition, Exactly
-from drlexact.model.mdp import MDP, build_mdp
+from drlexact.build.policies import WrittenPolicy, read_policies
+from drlexact.build.table import Positions, RewardColumns, Table
+from drlexact.build.worlds import WrittenWorld, read_worlds
+from drlexact.errors import InputError, Message, Option, located
+from drlexact.model.conditions import INITIAL_LABEL, Condition, Selection
+from drlexact.model.mdp import MDP, mdp_of
 from drlexact.model.names import Name
-from drlexact.model.policy import PolicyLike
-from drlexact.questions.objectives import rewarding, states_where, with_objective
-from drlexact.results.naming import text_of
-
-_CONTRADICTIONS = (
-    ("goal", "reward"),
-    ("goal", "reach"),
-    ("goal", "avoid"),
-    ("reward", "reach"),
-    ("reward", "avoid"),
-)
+from drlexact.model.policy import PolicyLike, policy_with
+from drlexact.model.rewards import UNNAMED
+from drlexact.model.view import outline
+from drlexact.questions.asking import Question
 
 
-@dataclass(frozen=True)
-class Options:
-    """How to read a model. `load` documents each field."""
+@dataclass(frozen=True, kw_only=True)
+class Options(Question):
+    """How to read a model, and the question to ask of it then. `load` documents each field."""
 
-    reward: str | None = None
-    goal: Condition | None = None
-    reach: Condition | None = None
-    avoid: Condition | None = None
-    until: Condition | None = None
-    minimize: bool = False
     property: str | None = None
     initial: Name | None = None
     hypothesis: Name | None = None
@@ -54,93 +43,112 @@ class Options:
 
 @dataclass
 class Source:
-    """A model as a reader found it, before the options are applied and its numbers are read.
+    """A model as a reader found it, before its numbers are read and a question is asked.
 
     Attributes:
         table: The model.
-        rewards: For each reward structure, a function that puts it into `table`. It is None if the
-            table has its rewards already.
+        rewards: For each reward structure, a function that gives it. The key `UNNAMED` is for
+            rewards that apply unless another structure is chosen. If this is None, the table has
+            those, and there are no others.
         labels: Labels in the sense of PRISM, where "init" marks the initial states.
         advisor: The file's own advisor.
-        implied: The options that a property stands for, with conditions as masks.
+        implied: The question that a property stands for, with conditions as masks. The `UNNAMED`
+            rewards are then the property's, and apply to no other question.
+        is_lazy: Whether a structure is made only once it is asked for. Otherwise all are made at
+            once, and their numbers are read together with the probabilities.
+        origin: What errors call the model.
     """
 
     table: Table
-    rewards: Mapping[str, Callable[[], None]] | None = None
+    rewards: Mapping[str, Callable[[], RewardColumns]] | None = None
     labels: Mapping[str, Positions] = field(default_factory=dict)
     advisor: PolicyLike | None = None
     implied: Mapping[str, Any] = field(default_factory=dict)
+    is_lazy: bool = False
+    origin: str = ""
 
     def build(self, options: Options) -> MDP:
-        table = self.prepared(options)
-        try:
-            return build_mdp(
-                table, advisor=self.advisor, literal=options.literal, normalize=options.normalize
-            )
-        except InputError as error:  # What was left out or assumed may be the cause.
-            raise type(error)(Message.joined("; ", [error.message, *table.notes])) from None
+        return build_together([self], options)[0]
 
-    def prepared(self, options: Options) -> Table:
-        """The table with its initial state, rewards and objective. No number is read yet."""
+    def world(self, options: Options) -> WrittenWorld:
+        """The world, with the initial state that the options choose. No number is read yet."""
+        table = replace(self.table, notes=list(self.table.notes))
+        table.objective = replace(table.objective, episodic=options.terminal is not None)
+        with located(self.origin):
+            _choose_initial(table, self.labels, options.initial)
+        rewards = {UNNAMED: lambda: table.rewards} if self.rewards is None else self.rewards
+        names = [name for name in rewards if name != UNNAMED]
+        default = names[0] if len(names) == 1 else None
+        if UNNAMED in rewards and not self.implied:
+            default = UNNAMED
+        return WrittenWorld(table, rewards, default, self.is_lazy, self.origin)
+
+    def question(self, options: Options) -> Question:
+        """The question in the options, or the one that their property stands for."""
         if not self.implied:
             options.refuse("property")
+            return options
         implied: dict[str, Any] = {
-            name: Exactly(value) if isinstance(value, np.ndarray) else value
+            name: Selection(value) if isinstance(value, np.ndarray) else value
             for name, value in self.implied.items()
         }
-        options = replace(options, **implied)
-        for first, second in _CONTRADICTIONS:
-            if getattr(options, first) is not None and getattr(options, second) is not None:
-                raise InputError("give ", Option(first), " or ", Option(second), ", not both")
-        self._choose_initial(options.initial)
-        if options.goal is None and options.reach is None and options.avoid is None:
-            self._choose_rewards(options.reward)
-        table = self.table
-        objective = replace(table.objective, episodic=options.terminal is not None)
-        if options.goal is not None:
-            table = rewarding(table, states_where(table, "goal", options.goal))
-            goal = "the goal" if callable(options.goal) else text_of(options.goal)
-            objective = replace(objective, kind="average", minimize=False, goal=goal)
-        return with_objective(
-            replace(table, objective=objective),
-            reach=options.reach,
-            avoid=options.avoid,
-            until=options.until,
-            minimize=options.minimize,
-        )
+        is_probability = "reach" in implied or "avoid" in implied
+        return Question(reward=None if is_probability else UNNAMED, **implied)
 
-    def _choose_initial(self, initial: Condition | None) -> None:
-        table, starts = self.table, self.labels.get(INITIAL_LABEL, ())
-        table.labels |= self.labels
-        if len(starts):
-            table.initial = int(starts[0])
-        if initial is not None:
-            chosen = np.flatnonzero(states_where(table, "initial", initial))
+
+def build_together(sources: Sequence[Source], options: Options) -> list[MDP]:
+    """The models, in all of which a number has one reading. So it has in all their advisors."""
+    written = [source.world(options) for source in sources]
+    return build_models(
+        written,
+        [source.question(options) for source in sources],
+        [source.advisor for source in sources],
+        options,
+    )
+
+
+def build_models(
+    written: Sequence[WrittenWorld],
+    questions: Sequence[Question],
+    advisors: Sequence[PolicyLike | None],
+    options: Options,
+) -> list[MDP]:
+    """Read each world, ask its question, and give it its advisor."""
+    if not written:
+        return []
+    rules = {"literal": options.literal, "normalize": options.normalize}
+    try:
+        worlds = read_worlds(written, **rules)
+    except InputError as error:  # What was left out or assumed may be the cause.
+        notes = dict.fromkeys(note for world in written for note in world.table.notes)
+        raise type(error)(Message.joined("; ", [error.message, *notes])) from None
+    models = list(map(mdp_of, worlds, questions, (world.table.grid for world in written)))
+    policies = {
+        k: WrittenPolicy(outline(mdp), advisor, f"{own.origin}: advisor".removeprefix(": "))
+        for k, (mdp, advisor, own) in enumerate(zip(models, advisors, written))
+        if advisor is not None
+    }
+    read = read_policies(list(policies.values()), **rules) if policies else []
+    for (k, policy), chances in zip(policies.items(), read):
+        with located(policy.origin):
+            models[k] = models[k].with_advisor(policy_with(policy.view, chances))
+    return models
+
+
+def _choose_initial(
+    table: Table, labels: Mapping[str, Positions], initial: Condition | None
+) -> None:
+    starts = labels.get(INITIAL_LABEL, ())
+    table.labels = {**table.labels, **labels}
+    if len(starts):
+        table.initial = int(starts[0])
+    if initial is not None:
+        with located(Option("initial")):
+            chosen = np.flatnonzero(table.vocabulary().where(initial, table.states))
             if len(chosen) > 1:
-                with located(Option("initial")):
-                    raise InputError(f"this holds in {len(chosen):,} states, and not in one")
-            table.initial = int(chosen[0])
-        elif len(starts) > 1:
-            table.notes.append(f"of {len(starts)} initial states, the first is taken")
-        if len(starts):  # From here on the label means the one state that was chosen.
-            del table.labels[INITIAL_LABEL]
-
-    def _choose_rewards(self, name: str | None) -> None:
-        structures = self.rewards
-        if name is not None:
-            if structures is None or name not in structures:
-                raise unknown("reward structure", name, structures or ())
-            structures[name]()
-        elif structures is None:
-            return
-        elif len(structures) > 1:
-            raise InputError(
-                "choose a reward structure with ", Option("reward"), f": {listed(structures)}"
-            )
-        elif structures:
-            next(iter(structures.values()))()
-        else:
-            labels = f" (labels: {listed(self.table.labels)})" if self.table.labels else ""
-            ways = (Option("reach"), ", ", Option("avoid"), " or ", Option("goal"))
-            cause = Message("there are no rewards; give ", *ways, f" a label or a state{labels}")
-            raise InputError(Message.joined("; ", [cause, *self.table.notes]))
+                raise InputError(f"this holds in {len(chosen):,} states, and not in one")
+        table.initial = int(chosen[0])
+    elif len(starts) > 1:
+        table.notes.append(f"of {len(starts)} initial states, the first is taken")
+    if len(starts):  # From here on the label means the one state that was chosen.
+        del table.labels[INITIAL_LABEL]

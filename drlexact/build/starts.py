@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,8 @@ from numpy.typing import NDArray
 from drlexact.build.positions import is_list
 from drlexact.build.table import Table
 from drlexact.errors import InputError, located, unknown
-from drlexact.exact.coded import Coded
-from drlexact.exact.rationals import objects
 from drlexact.model.frames import is_series, is_unlabelled
-from drlexact.model.names import Name, is_among, name_of, named
+from drlexact.model.names import Name, Numbering, is_among, name_of, named
 from drlexact.model.numbers import Number, parse
 from drlexact.results.columns import array_order
 
@@ -75,24 +72,23 @@ def set_start(table: Table, initial: Any) -> None:
             table.initial = table.states.index(first)
             return
     index = dict(zip(table.states, range(len(table.states))))
-    name = unused_name(START, index)
-    if table.state_values is None:
-        table.state_values = table.states  # The added state has no value, and meets no predicate.
-    table.initial, table.states = len(index), (*index, name)
-    table.first_rows = np.append(table.first_rows, len(table.row_actions) + 1)
-    table.row_actions = [*table.row_actions, START]
-    if table.actions is not None and START not in table.actions:
-        table.actions = [*table.actions, START]
-    table.first_entries = np.append(table.first_entries, len(table.targets) + len(chances))
-    table.targets = np.append(table.targets, [index[state] for state in chances])
-    table.probabilities = _extended(table.probabilities, list(chances.values()))
-    for field, count in (("state_rewards", 1), ("row_rewards", 1), ("entry_rewards", len(chances))):
-        if (rewards := getattr(table, field)) is not None:
-            zero = rewards.dtype.type(0) if isinstance(rewards, np.ndarray) else 0
-            setattr(table, field, _extended(rewards, [zero] * count))
+    name = add_start(table, {START: {index[state]: chance for state, chance in chances.items()}})
     table.notes.append(
         f"an added state, {name}, draws the first state; that takes a step with reward 0"
     )
+
+
+def add_start(table: Table, rows: Mapping[str, Mapping[int, Number]], name: str = START) -> str:
+    """Add a last state with these actions and no reward, start there, and give its name.
+
+    `rows` is `{action: {next state's number: probability}}`. The state has no value, so it meets no
+    predicate and no expression.
+    """
+    if table.state_values is None:
+        table.state_values = Numbering(table.states)
+    table.initial = len(table.states)
+    table.add_states({unused_name(name, tuple(table.states)): rows})
+    return table.states[-1]
 
 
 def unused_name(name: str, taken: Container[str]) -> str:
@@ -100,15 +96,3 @@ def unused_name(name: str, taken: Container[str]) -> str:
     while name in taken:
         name += "'"
     return name
-
-
-def _extended(numbers: Any, more: list[Number]) -> Any:
-    """An array stays one where that changes the type of no number, as arrays are read in bulk."""
-    if isinstance(numbers, Coded):
-        codes = len(numbers.values) + np.arange(len(more))
-        return Coded(_extended(numbers.values, more), np.append(numbers.codes, codes))
-    if not isinstance(numbers, np.ndarray):
-        return [*numbers, *more]
-    if all(np.dtype(type(number)) == numbers.dtype for number in more):
-        return np.append(numbers, np.array(more, dtype=numbers.dtype))
-    return objects(chain(numbers, more))

@@ -1,20 +1,31 @@
 """A model as a reader finds it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from drlexact.build.columns import Column
+from drlexact.build.columns import Column, extended
 from drlexact.errors import quoted
 from drlexact.exact.rationals import Floats, Indices
 from drlexact.exact.sharing import read_only
 from drlexact.model.conditions import Variables, Vocabulary
+from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective
-from drlexact.model.rounding import StatedRounding
+from drlexact.model.world import Rowless
 
 Positions = Sequence[int] | Indices
+
+
+class RewardColumns(NamedTuple):
+    """One reward structure as written. Rewards on states, rows and entries add up."""
+
+    by_state: Column | None = None
+    by_row: Column | None = None
+    by_entry: Column | None = None
+    radii: Floats | None = None  # By row. Set by a reader that computes with rounded numbers.
+    notes: Sequence[str] = ()
 
 
 @dataclass
@@ -22,8 +33,8 @@ class Table:
     """One row per state and action, grouped by state, with numbers still as written.
 
     State s has the rows from `first_rows[s]` up to `first_rows[s+1]`, and row r has the entries
-    from `first_entries[r]` up to `first_entries[r+1]`. A target may repeat within a row. Rewards on
-    states, rows and entries add up.
+    from `first_entries[r]` up to `first_entries[r+1]`. A target may repeat within a row. The
+    rewards are those that have no name; see `RewardColumns`.
     """
 
     states: Sequence[str]
@@ -44,10 +55,62 @@ class Table:
     variables: Variables | None = None  # for conditions on PRISM and JANI models
     state_values: Sequence[Any] | None = None  # what predicates get, in place of the names
     objective: Objective = field(default_factory=Objective)  # Rewards keep the user's sign.
-    stated_rounding: StatedRounding | None = None
+    costs: Sequence[str] = ()  # the reward structures of which less is better
+    stated_rounding: Mapping[str, Any] | None = None  # radii by name, as `provenance` gives them
     entry_radii: Floats | None = None  # Set by a reader that multiplies rounded numbers.
+    reward_radii: Floats | None = None  # The same for the reward of each row.
+    rowless: Rowless | None = None
     distinct_names: bool = False  # True if the names are known to differ, and need no check.
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def rewards(self) -> RewardColumns:
+        columns = self.state_rewards, self.row_rewards, self.entry_rewards
+        return RewardColumns(*columns, self.reward_radii)
+
+    def set_rewards(self, rewards: RewardColumns) -> None:
+        own = self.padded(rewards)
+        self.state_rewards, self.row_rewards = own.by_state, own.by_row
+        self.entry_rewards, self.reward_radii = own.by_entry, own.radii
+
+    def with_rewards(self, rewards: RewardColumns) -> "Table":
+        (copy := replace(self)).set_rewards(rewards)
+        return copy
+
+    def padded(self, rewards: RewardColumns) -> RewardColumns:
+        """`rewards` with 0 for the states that have been added since they were written down."""
+
+        def pad(column: Any, size: int) -> Any:
+            if column is None or len(column) == size:
+                return column
+            zero = column.dtype.type(0) if isinstance(column, np.ndarray) else 0
+            return extended(column, [zero] * (size - len(column)))
+
+        return rewards._replace(
+            by_state=pad(rewards.by_state, len(self.states)),
+            by_row=pad(rewards.by_row, len(self.row_actions)),
+            by_entry=pad(rewards.by_entry, len(self.targets)),
+            radii=pad(rewards.radii, len(self.row_actions)),
+        )
+
+    def add_states(self, states: Mapping[str, Mapping[str, Mapping[int, Number]]]) -> None:
+        """Append `{state: {action: {next state's number: probability}}}`, with no rewards."""
+        actions = [action for own in states.values() for action in own]
+        rows = [row for own in states.values() for row in own.values()]
+        chances = [chance for row in rows for chance in row.values()]
+        row_stops = len(self.row_actions) + np.cumsum(list(map(len, states.values())))
+        entry_stops = len(self.targets) + np.cumsum(list(map(len, rows)))
+        self.states = (*self.states, *states)
+        self.first_rows = np.append(self.first_rows, row_stops)
+        self.row_actions = [*self.row_actions, *actions]
+        if self.actions is not None:
+            self.actions = list(dict.fromkeys([*self.actions, *actions]))
+        self.first_entries = np.append(self.first_entries, entry_stops)
+        self.targets = np.append(self.targets, [target for row in rows for target in row])
+        self.probabilities = extended(self.probabilities, chances)
+        if self.entry_radii is not None:
+            self.entry_radii = np.pad(self.entry_radii, (0, len(chances)))
+        self.set_rewards(self.rewards)
 
     def vocabulary(self) -> Vocabulary:
         """What conditions on this model can refer to."""

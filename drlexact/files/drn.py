@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drlexact.build.source import Source
-from drlexact.build.table import Table
+from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices
@@ -20,7 +20,7 @@ from drlexact.files.metadata import COMMENT_MARK, apply_comment, export_of, labe
 from drlexact.inputs.streams import NumberedLines, text_lines
 from drlexact.model.mdp import MDP
 from drlexact.model.names import require_distinct
-from drlexact.model.view import row_view
+from drlexact.model.view import outline
 from drlexact.prism.conventions import action_names, require_discrete
 
 _SECTIONS = (
@@ -79,11 +79,10 @@ def read_model(path: Path) -> Source:
     names = _reward_names(header, vectors, body.reward_lines)
     by_state, by_row = np.array(body.state_rewards), np.array(body.row_rewards)
 
-    def choose(place: int) -> None:
-        table.state_rewards = _column(vectors, place, by_state)
-        table.row_rewards = _column(vectors, place, by_row)
+    def structure(place: int) -> RewardColumns:
+        return RewardColumns(_column(vectors, place, by_state), _column(vectors, place, by_row))
 
-    structures = {name: partial(choose, place) for place, name in enumerate(names)}
+    structures = {name: partial(structure, place) for place, name in enumerate(names)}
     source = Source(table, structures, dict(body.labels))
     apply_comment(source, header.comments)
     return source
@@ -260,16 +259,18 @@ def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
 
 
 def _model_lines(mdp: MDP) -> Iterator[str]:
-    view, export = row_view(mdp), export_of(mdp, for_prism=False)
-    matrix, rewards = view.matrix, view.objective.signed(view.row_rewards)
+    view, export = outline(mdp), export_of(mdp, for_prism=False)
+    matrix, zeros = view.matrix, ", ".join("0" * len(export.rewards))
+    columns = (map(str, own.objective.signed(own.row_rewards)) for own in export.rewards.values())
+    rewards = list(map(", ".join, zip(*columns)))
     labels = labels_by_state(export.labels)
     labels.setdefault(view.start, []).insert(0, "init")
     yield f"// {COMMENT_MARK} {json.dumps(export.metadata)}\n@type: MDP\n@value_type: rational\n"
-    yield "@parameters\n\n@reward_models\nreward\n"
+    yield f"@parameters\n\n@reward_models\n{' '.join(export.rewards)}\n"
     yield f"@nr_states\n{len(view.states)}\n@nr_choices\n{len(matrix)}\n@model\n"
     targets, chances, bounds = matrix.columns.tolist(), matrix.entries(), matrix.starts.tolist()
     for state in range(len(view.states)):
-        yield " ".join([f"state {state} [0]", *labels.get(state, ())]) + "\n"
+        yield " ".join([f"state {state} [{zeros}]", *labels.get(state, ())]) + "\n"
         for row in view.rows_of(state):
             yield f"\taction {export.row_actions[row]} [{rewards[row]}]\n"
             for entry in range(bounds[row], bounds[row + 1]):

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from drlexact.build.gym.endings import Terminal
 from drlexact.build.source import Options
 from drlexact.errors import InputError, wrong_kind
 from drlexact.files.csv.header import Columns
-from drlexact.files.opening import open_advisor, open_any, open_model, place_of
+from drlexact.files.opening import open_advisor, open_any, open_model, open_models, place_of
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import Condition
 from drlexact.model.frames import is_frame
@@ -18,7 +17,7 @@ from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name, require_distinct
 from drlexact.model.policy import Policy, PolicyLike
-from drlexact.model.view import row_view
+from drlexact.model.view import outline
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -80,7 +79,7 @@ def load(
     >>> dx.analyze(dx.load("example:frozen_lake")).initial_gain
     Fraction(14, 17)
     """
-    return open_model(model, _options(locals()), advisor)
+    return open_model(model, Options.among(locals()), advisor)
 
 
 def load_class(
@@ -115,7 +114,7 @@ def load_class(
     >>> list(dx.load_class("example:two_doors_class"))
     ['a_safe', 'b_safe']
     """
-    options = _options(locals())
+    options = Options.among(locals())
     is_many = isinstance(models, Iterable) and not isinstance(models, str | Mapping)
     paths: list[Any] = list(models) if is_many and not is_frame(models) else [models]  # type: ignore[arg-type]
     if len(paths) == 1:
@@ -131,7 +130,7 @@ def load_class(
     if len(set(names)) < len(names):
         names = list(map(str, paths))
     require_distinct("hypothesis", names)
-    return HypothesisClass({name: open_model(path, options) for name, path in zip(names, paths)})
+    return open_models(dict(zip(names, paths)), options)
 
 
 def load_any(
@@ -164,7 +163,7 @@ def load_any(
     >>> type(dx.load_any("example:two_doors_class")).__name__
     'HypothesisClass'
     """
-    return open_any(model, _options(locals()), advisor)
+    return open_any(model, Options.among(locals()), advisor)
 
 
 def load_advisor(
@@ -194,12 +193,7 @@ def load_advisor(
     ...     dx.load_advisor(f"{folder}/best.csv", doors)["s1"]
     {'a': Fraction(1, 1)}
     """
-    row_view(mdp)
+    outline(mdp)
     if not isinstance(path, str | os.PathLike):
         raise wrong_kind("the name of a file", path)
-    return open_advisor(path, mdp, _options(locals()))
-
-
-def _options(arguments: Mapping[str, Any]) -> Options:
-    """The reading options among the arguments of a call."""
-    return Options(**{f.name: arguments[f.name] for f in fields(Options) if f.name in arguments})
+    return open_advisor(path, mdp, Options.among(locals()))

@@ -4,7 +4,7 @@ DRN files keep this in a comment, and PRISM's explicit files in a JSON file besi
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from drlexact.build.mappings import tabulate_grid
@@ -14,13 +14,23 @@ from drlexact.errors import InputError, located, unknown
 from drlexact.exact.rationals import Indices
 from drlexact.inputs.documents import keyed, parse_json
 from drlexact.model.conditions import INITIAL_LABEL
-from drlexact.model.mdp import MDP
+from drlexact.model.mdp import MDP, structure_views
 from drlexact.model.names import name_list, name_of, named
-from drlexact.model.view import row_view
+from drlexact.model.rewards import UNNAMED
+from drlexact.model.view import RowView, outline, row_view
 from drlexact.results.result import plain
 
 COMMENT_MARK = "drlexact:"
-KEYS = ("states", "actions", "renamed", "labels", "advisor", "grid", *PROVENANCE_KEYS)
+KEYS = (
+    "states",
+    "actions",
+    "renamed",
+    "labels",
+    "advisor",
+    "grid",
+    "reward_names",
+    *PROVENANCE_KEYS,
+)
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _PRISM_KEYWORDS = frozenset(
     """A bool C clock const ctmc ctmdp double dtmc E endinit endinvariant endmodule endobservables
@@ -37,10 +47,16 @@ class Export(NamedTuple):
     row_actions: Sequence[str]
     labels: dict[str, Indices]  # without "init"
     metadata: dict[str, Any]
+    rewards: dict[str, RowView]  # The rows with each reward structure that is to be written.
 
 
 def export_of(mdp: MDP, *, for_prism: bool) -> Export:
-    """PRISM takes fewer names than Storm: no numbers, and none of its language's keywords."""
+    """PRISM takes fewer names than Storm: no numbers, and none of its language's keywords.
+
+    A DRN file, which is not `for_prism`, holds all the reward structures.
+    """
+    view = row_view(mdp) if for_prism else outline(mdp)
+    structures = {} if for_prism else structure_views(mdp)
 
     def is_accepted(name: str) -> bool:
         if _IDENTIFIER.fullmatch(name):
@@ -50,20 +66,31 @@ def export_of(mdp: MDP, *, for_prism: bool) -> Export:
     metadata: dict[str, Any] = {"actions": mdp.actions, "advisor": mdp.advisor, "grid": mdp.grid}
     if any(state != str(number) for number, state in enumerate(mdp.states)):
         metadata["states"] = list(mdp.states)
-    row_actions: Sequence[str] = row_view(mdp).row_actions
+    row_actions: Sequence[str] = view.row_actions
     if not all(map(is_accepted, mdp.actions)):
         metadata["renamed"] = True
         tokens = dict(zip(mdp.actions, _numbered_actions(mdp.actions)))
         row_actions = [tokens[action] for action in row_actions]
-    labels, names = row_view(mdp).vocabulary.labels, {}
-    for number, label in enumerate(labels):
-        token = label if is_accepted(label) and label != INITIAL_LABEL else f"label{number}"
-        while token != label and token in labels:
-            token += "_"
-        names[token] = label
+
+    def tokens_of(names: Collection[str], kind: str) -> dict[str, str]:
+        """For each name, one that is accepted and that stands for it."""
+        found = {}
+        for number, name in enumerate(names):
+            token = name if is_accepted(name) and name != INITIAL_LABEL else f"{kind}{number}"
+            while token != name and token in names:
+                token += "_"
+            found[token] = name
+        return found
+
+    labels, rewards = view.vocabulary.labels, {"reward": view}
+    if structures:
+        views = structures if view.refusal else {UNNAMED: view, **structures}
+        metadata["reward_names"] = tokens_of(views, "reward")
+        rewards = dict(zip(metadata["reward_names"], views.values()))
+    names = tokens_of(labels, "label")
     metadata = {key: value for key, value in metadata.items() if value} | {"labels": names}
-    metadata |= provenance(mdp)
-    return Export(row_actions, dict(zip(names, labels.values())), plain(metadata))
+    metadata |= provenance(view, structures)
+    return Export(row_actions, dict(zip(names, labels.values())), plain(metadata), rewards)
 
 
 def labels_by_state(labels: Mapping[str, Indices]) -> dict[int, list[str]]:
@@ -100,6 +127,9 @@ def apply_metadata(source: Source, metadata: Mapping[str, Any]) -> None:
     _restore_labels(source, named("label", metadata.get("labels", {})))
     if "grid" in metadata:
         table.grid = tabulate_grid(metadata["grid"], set(table.states))
+    if source.rewards and "reward_names" in metadata:
+        real = named("reward structure", metadata["reward_names"])
+        source.rewards = {str(real.get(token, token)): own for token, own in source.rewards.items()}
     restore(table, metadata)
     source.advisor = metadata.get("advisor")
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from drlexact import build
-from drlexact.build.mappings import tabulate
+from drlexact.build.mappings import mapping_source
 from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
-from drlexact.build.source import Options, Source
+from drlexact.build.source import Options, Source, build_together
 from drlexact.errors import InputError, described, located
-from drlexact.files.describing import describe
+from drlexact.files.describing import describe, rewards_by_name
 from drlexact.inputs.documents import (
     document_text,
     keyed,
@@ -22,19 +22,18 @@ from drlexact.inputs.documents import (
 )
 from drlexact.inputs.streams import read_text
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.mdp import MDP
+from drlexact.model.mdp import MDP, structure_views
 from drlexact.model.names import name_of, named, require_distinct
 from drlexact.model.policy import PolicyLike
-from drlexact.model.view import row_view
+from drlexact.model.view import outline
 from drlexact.results.result import plain
 
 VERSION = 1
 _ABOUT = ("version", "$schema", "description")
 # In a class, some keys stand at the top, some in each hypothesis, and some in either place.
 _SHARED = ("states", "actions", "initial", "grid")
-_EITHER = ("absorbing", "rewards", "labels", *PROVENANCE_KEYS)
+_EITHER = ("absorbing", "rewards", "reward_structures", "labels", *PROVENANCE_KEYS)
 _OWN = ("transitions", "advisor")
-_TABULATED = (*_SHARED, "absorbing", "rewards", "labels", "transitions")
 
 
 class ClassSource(NamedTuple):
@@ -42,6 +41,10 @@ class ClassSource(NamedTuple):
 
     sources: dict[str, Source]
     parameters: dict[str, Any]
+
+    def build(self, options: Options) -> HypothesisClass:
+        models = build_together(list(self.sources.values()), options)
+        return HypothesisClass(dict(zip(self.sources, models)), **self.parameters)
 
 
 def read(path: Path, options: Options) -> Source | ClassSource:
@@ -107,7 +110,7 @@ def read_advisor(path: Path, mdp: MDP) -> PolicyLike:
     if isinstance(document, list):
         return document
     for key, value in named("state", document).items():
-        is_state = key in row_view(mdp).state_index and "version" not in document
+        is_state = key in outline(mdp).state_index and "version" not in document
         if key.lower() == "advisor" and not is_state:
             require_version(document, VERSION)
             return value
@@ -115,14 +118,25 @@ def read_advisor(path: Path, mdp: MDP) -> PolicyLike:
 
 
 def _source(entries: dict[str, Any]) -> Source:
-    table = tabulate(**{key: entries[key] for key in _TABULATED if key in entries})
-    restore(table, entries)
-    return Source(table, advisor=entries.get("advisor"))
+    source = mapping_source(entries)
+    restore(source.table, entries)
+    return source
 
 
 def model_document(mdp: MDP) -> dict[str, Any]:
     """The data in a model's file."""
-    return {"version": VERSION, **describe(mdp), **provenance(mdp)}
+    return {"version": VERSION, **_entries(mdp)}
+
+
+def _entries(mdp: MDP) -> dict[str, Any]:
+    """The model for its question, and beside it all its reward structures if it has several."""
+    view, structures = outline(mdp), structure_views(mdp)
+    entries = describe(mdp) | provenance(view, structures)
+    if view.refusal:
+        del entries["rewards"]
+    if structures:
+        entries["reward_structures"] = {k: rewards_by_name(own) for k, own in structures.items()}
+    return entries
 
 
 def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
@@ -148,7 +162,7 @@ def text_with_advisor(path: Path, choices: Mapping[str, Mapping[str, Fraction]])
 
 def class_text(hypotheses: HypothesisClass, path: Path) -> str:
     """The text of a class's file. What all hypotheses agree on is written once."""
-    models = {name: describe(mdp) | provenance(mdp) for name, mdp in hypotheses.items()}
+    models = {name: _entries(mdp) for name, mdp in hypotheses.items()}
     first = next(iter(models.values()))
     shared = {
         key: value

@@ -1,13 +1,14 @@
 """From a model's name and the reading options, through its format's reader, to the model."""
 
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from drlexact import build, files
 from drlexact.build.source import Options, Source
-from drlexact.errors import InputError, Option, listed, located, unknown, wrong_kind
+from drlexact.errors import InputError, Option, listed, located, quoted, unknown, wrong_kind
 from drlexact.files.native import ClassSource
 from drlexact.files.registry import SPECIFIC_OPTIONS, TABLE, find_format, format_of
 from drlexact.inputs.streams import FilePath, note_input
@@ -28,12 +29,23 @@ def open_model(
     """As `open_any`, where a class is an error."""
     loaded = open_any(model, options, advisor)
     if isinstance(loaded, HypothesisClass):
-        raise InputError(
-            f"{place_of(model)}: this is a class; give ",
-            Option("hypothesis"),
-            f" with one of {listed(loaded)}",
-        )
+        raise _not_one_model(model, loaded)
     return loaded
+
+
+def open_models(models: Mapping[str, FilePath], options: Options) -> HypothesisClass:
+    """The class that has a hypothesis for each of these models, by name."""
+    sources = {}
+    for name, model in models.items():
+        if isinstance(found := _read(model, options), ClassSource):
+            raise _not_one_model(model, found.sources)
+        sources[name] = found
+    return ClassSource(sources, {}).build(options)
+
+
+def _not_one_model(model: object, names: Iterable[str]) -> InputError:
+    choose = (Option("hypothesis"), f" with one of {listed(names)}")
+    return InputError(f"{place_of(model)}: this is a class; give ", *choose)
 
 
 def open_any(
@@ -48,7 +60,7 @@ def open_any(
     else:
         options = replace(options, columns=None)
     with located(place_of(model)):
-        loaded = _read(model, for_model)
+        loaded = _read(model, for_model).build(for_model)
     if advisor is None:
         return loaded
     if not isinstance(loaded, MDP):
@@ -81,42 +93,40 @@ def _is_table(model: object) -> bool:
     return format is not None and "columns" in format.options
 
 
-def _read(model: Any, options: Options) -> MDP | HypothesisClass:
-    found: Source | ClassSource
+def _read(model: Any, options: Options) -> Source | ClassSource:
+    """What the reader finds; or of a class, the hypothesis that the options choose."""
+    with located(place := place_of(model)):
+        found = _found(model, options)
+        if isinstance(found, Source):
+            options.refuse("hypothesis")
+            return replace(found, origin=place)
+        for name, source in found.sources.items():
+            source.origin = f"{place}: hypothesis {quoted(name)}"
+        if options.hypothesis is None:
+            return found
+        if str(options.hypothesis) not in found.sources:
+            raise unknown("hypothesis", options.hypothesis, found.sources)
+        return found.sources[str(options.hypothesis)]
+
+
+def _found(model: Any, options: Options) -> Source | ClassSource:
     if is_frame(model):
         _refuse_all_but(TABLE.options, options)
-        found = files.csv.source_of(*header_and_rows(model), options)
-    elif os.fspath(model).startswith("gym:"):
+        return files.csv.source_of(*header_and_rows(model), options)
+    if os.fspath(model).startswith("gym:"):
         _refuse_all_but(("terminal", "env_args"), options)
         options.refuse("hypothesis")
         environment = build.gym.make(os.fspath(model).removeprefix("gym:"), options.env_args)
-        found = build.gym.read(environment, options)
-    else:
-        note_input(path := model_path(model))
-        format = format_of(path, "read_model")
-        _refuse_all_but(format.options, options)
-        assert format.read_model
-        found = format.read_model(path, options)
-    if isinstance(found, ClassSource):
-        return _build_class(found, options)
-    options.refuse("hypothesis")
-    return found.build(options)
+        return build.gym.read(environment, options)
+    note_input(path := model_path(model))
+    format = format_of(path, "read_model")
+    _refuse_all_but(format.options, options)
+    assert format.read_model
+    return format.read_model(path, options)
 
 
 def _refuse_all_but(accepted: tuple[str, ...], options: Options) -> None:
     options.refuse(*(name for name in SPECIFIC_OPTIONS if name not in accepted))
-
-
-def _build_class(found: ClassSource, options: Options) -> MDP | HypothesisClass:
-    def build(name: str) -> MDP:
-        with located("hypothesis", name):
-            return found.sources[name].build(options)
-
-    if options.hypothesis is None:
-        return HypothesisClass({name: build(name) for name in found.sources}, **found.parameters)
-    if str(options.hypothesis) not in found.sources:
-        raise unknown("hypothesis", options.hypothesis, found.sources)
-    return build(str(options.hypothesis))
 
 
 def read_advisor_choices(path: FilePath, mdp: MDP, options: Options | None = None) -> PolicyLike:

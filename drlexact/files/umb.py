@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from drlexact.build.source import Source
-from drlexact.build.table import Table
+from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, located, quoted
 from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import starts_of
@@ -20,7 +20,7 @@ from drlexact.prism.states.state_conditions import StateVariables
 from drlexact.prism.states.valuations import Layout
 from drlexact.prism.umb_archive import Archive
 
-_REWARD_COLUMNS = {"states": "state_rewards", "choices": "row_rewards", "branches": "entry_rewards"}
+_REWARD_COLUMNS = {"states": "by_state", "choices": "by_row", "branches": "by_entry"}
 
 
 def read_umb(path: Path) -> Source:
@@ -78,10 +78,10 @@ class _Reader:
             for name, (key, _) in self._annotations("aps").items()
         }
         labels["init"] = archive.bits("state-is-initial.bin", count).nonzero()[0]
-        rewards: dict[str, Callable[[], None]] = {}
+        rewards: dict[str, Callable[[], RewardColumns]] = {}
         for name, (key, described) in self._annotations("rewards").items():
             with located("reward structure", name):
-                rewards[name] = partial(vars(table).update, self._reward_columns(key, described))
+                rewards[name] = partial(RewardColumns, **self._reward_columns(key, described))
         return Source(table, rewards, labels)
 
     def _filled(self, entities: str, column: Coded, value: Any) -> Coded:
@@ -126,7 +126,7 @@ class _Reader:
         require_distinct("label" if group == "aps" else "reward structure", names)
         return dict(zip(names, items.items()))
 
-    def _reward_columns(self, key: str, described: dict[str, Any]) -> dict[str, Coded]:
+    def _reward_columns(self, key: str, described: dict[str, Any]) -> dict[str, Any]:
         if "probability-type" in described:
             raise InputError("its rewards are random, and only fixed ones can be read")
         columns = {}

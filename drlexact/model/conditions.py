@@ -26,11 +26,19 @@ class Variables(Protocol):
         """The states in which `expression` holds. A faulty one raises `InputError`."""
 
 
-@dataclass(frozen=True)
-class Exactly:
-    """A set of states that a reader has worked out. Unlike a user's condition, it may be empty."""
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The states that a condition names. As a condition itself, it may be empty.
+
+    Attributes:
+        states: Those states.
+        text: What messages call the condition.
+        parts: Each alternative that the condition joins, as messages call it, and its states.
+    """
 
     states: Mask
+    text: str = "its condition"
+    parts: Sequence[tuple[str, Indices | list[int]]] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +52,12 @@ class Vocabulary:
     start: int = 0  # The state that has the label "init", unless `labels` says otherwise.
 
     def where(self, condition: Condition, states: Sequence[str]) -> Mask:
+        return self.select(condition, states).states
+
+    def select(self, condition: Condition, states: Sequence[str]) -> Selection:
         """The states that meet `condition`. One that no state meets is an error."""
-        if isinstance(condition, Exactly):
-            return condition.states
+        if isinstance(condition, Selection):
+            return condition
 
         @cache
         def index() -> Mapping[str, int]:
@@ -59,6 +70,7 @@ class Vocabulary:
 
         parts = _parts(condition, find, len(states))
         holds = np.zeros(len(states), dtype=bool)
+        selected = []
         for part in parts:
             found: Any
             if is_mask(part):
@@ -73,9 +85,10 @@ class Vocabulary:
             if not len(found):
                 raise InputError(f"{what} holds in no state")
             holds[found] = True
+            selected.append((what, found))
         if not parts:
             raise InputError("the set of states is empty")
-        return holds
+        return Selection(holds, "the goal" if callable(condition) else text_of(condition), selected)
 
     def _named(
         self, name: str, states: Sequence[str], find: Callable[[str], int | None]

@@ -1,19 +1,18 @@
 """Hypothesis classes: the models that an agent holds possible."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from drlexact.build.joining import joined
-from drlexact.build.number_rules.distributions import read_distribution
-from drlexact.build.positions import is_list
-from drlexact.errors import InputError, listed, located, quoted, unknown
-from drlexact.exact.rationals import to_fraction
-from drlexact.model.mdp import MDP, advisor_of, read_alike
+from drlexact import build  # Only to read the constructor's arguments.
+from drlexact.errors import InputError, located, unknown
+from drlexact.model.conditions import Condition
+from drlexact.model.mdp import MDP, advisor_of, with_question
 from drlexact.model.names import Name, named, require_distinct
-from drlexact.model.numbers import Number, count, parse, proportion
-from drlexact.model.view import row_view
+from drlexact.model.numbers import Number, count, proportion
+from drlexact.questions.asking import Question
 from drlexact.results.naming import text_of
 from drlexact.results.result import key_of
 from drlexact.results.wording import cell, counted
@@ -89,25 +88,23 @@ class HypothesisClass(Mapping[str, MDP]):
         epsilon: Number | None = None,
         own_starts: bool = False,
     ) -> None:
-        self._models = dict(named("hypothesis", models))
-        if not self._models:
+        if isinstance(models, HypothesisClass):
+            prior = models.prior if prior is None else prior
+            models, own_starts = models._given, True
+        # The models before they are joined. That depends on the question, so `ask` starts here.
+        self._given: dict[str, MDP] = dict(named("hypothesis", models))
+        if not self._given:
             raise InputError("a class needs at least one hypothesis")
         self._parameters = Parameters().updated(
             gamma=gamma, eta=eta, episode_length=episode_length, epsilon=epsilon
         )
-        if prior is None and isinstance(models, HypothesisClass):
-            prior = models.prior
         with located("prior"):
-            self._prior, self._notes = _read_prior(prior, list(self))
-        for name, mdp in self._models.items():
-            with located("hypothesis", name):
-                _require_same_question(mdp, self.first, own_starts)
-        alike = read_alike(_advised(self._models))
-        if epsilon is not None and alike[0].advisor is not None:
+            self._prior, self._notes = build.read_prior(prior, list(self._given))
+        self._models = build.class_models(self._given, own_starts)
+        if epsilon is not None and self.first.advisor is not None:
             # ε is compared with the advisors' probabilities, so it must be read as they are.
-            readings = [advisor_of(mdp).reading_of("epsilon", epsilon) for mdp in alike]
+            readings = [advisor_of(mdp).reading_of("epsilon", epsilon) for mdp in self.values()]
             self._parameters = replace(self._parameters, epsilon=max(readings))
-        self._models = joined(dict(zip(self._models, alike)))
 
     @classmethod
     def from_function(
@@ -141,6 +138,26 @@ class HypothesisClass(Mapping[str, MDP]):
             epsilon=epsilon,
             own_starts=own_starts,
         )
+
+    def ask(
+        self,
+        *,
+        reward: str | None = None,
+        goal: Condition | None = None,
+        reach: Condition | None = None,
+        avoid: Condition | None = None,
+        until: Condition | None = None,
+        minimize: bool = False,
+    ) -> "HypothesisClass":
+        """The class in which every hypothesis is asked this question, as by `MDP.ask`."""
+        question = Question.among(locals())
+        asked = copy(self)
+        asked._given = {}
+        for name, mdp in self._given.items():
+            with located("" if mdp._world.origin else "hypothesis", name):
+                asked._given[name] = with_question(mdp, question)
+        asked._models = build.class_models(asked._given, own_starts=True)
+        return asked
 
     @property
     def parameters(self) -> Parameters:
@@ -193,50 +210,3 @@ class HypothesisClass(Mapping[str, MDP]):
     def __repr__(self) -> str:
         size = counted(len(self.first.states), "state")
         return f"<HypothesisClass on {size}: {cell(list(self))}>"
-
-
-def _read_prior(
-    prior: Prior | None, names: list[str]
-) -> tuple[dict[str, Fraction] | None, tuple[str, ...]]:
-    """The probability of each hypothesis, and the notes on how they were read."""
-    if prior is None:
-        return None, ()
-    if is_list(prior) and len(prior) != len(names):
-        raise InputError(f"there are {len(prior)} probabilities for {len(names)} hypotheses")
-    given = dict(zip(names, prior)) if is_list(prior) else named("hypothesis", prior)
-    for name in given:
-        if name not in names:
-            raise unknown("hypothesis", name, names)
-    if missing := [name for name in names if given.get(name) is None]:
-        raise InputError(f"there is none for {listed(missing)}; give every hypothesis one, or none")
-    for name in names:
-        with located("hypothesis", name):
-            if parse(given[name]).value <= 0:
-                raise InputError("it must be above 0; leave out a hypothesis that is impossible")
-    chances, notes = read_distribution(given[name] for name in names)
-    if not all(chances):
-        raise InputError("a probability is so small that it looks like a float's error for 0")
-    return dict(zip(names, map(to_fraction, chances))), notes
-
-
-def _require_same_question(mdp: MDP, first: MDP, own_starts: bool) -> None:
-    row_view(mdp)
-    if mdp.initial != first.initial and not own_starts:
-        raise InputError(
-            f"it starts in {quoted(mdp.initial)}, not {quoted(first.initial)}; if that is meant, "
-            "give all one first state that leads on, as `HypothesisClass` does with `own_starts`"
-        )
-    if mdp.objective != first.objective:
-        raise InputError("its objective differs from the first hypothesis's")
-
-
-def _advised(models: Mapping[str, MDP]) -> list[MDP]:
-    """The models, which must all have an advisor or all lack one, unless they offer no choice."""
-    choosing = [mdp for mdp in models.values() if len(row_view(mdp).matrix) > len(mdp.states)]
-    if choosing and all(mdp.advisor is None for mdp in models.values()):
-        return list(models.values())
-    advised = []
-    for name, mdp in models.items():
-        with located("hypothesis", name):
-            advised.append(mdp if mdp.advisor is not None else mdp.with_advisor(advisor_of(mdp)))
-    return advised

@@ -6,18 +6,18 @@ from typing import Any, NoReturn
 
 from numpy.typing import NDArray
 
-from drlexact.build.mappings import tabulate
-from drlexact.build.table import Table
-from drlexact.build.views import WrittenModel, read_models, written_model
+from drlexact import build  # Only to read the constructor's arguments.
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.conditions import Condition
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective
-from drlexact.model.policy import Policy, PolicyLike, conflicting_draft, policies_read_alike
-from drlexact.model.view import RowView, Viewed, row_view
-from drlexact.questions.objectives import with_objective
+from drlexact.model.policy import Policy, PolicyLike
+from drlexact.model.rewards import UNNAMED
+from drlexact.model.view import RowView, Viewed, outline, row_view
+from drlexact.model.world import World
+from drlexact.questions.asking import Question, asked
 from drlexact.results.result import ByName
 from drlexact.results.wording import cell, counted
 
@@ -39,17 +39,10 @@ class MDP(Viewed):
         advisor: The model's own advisor, in any shape that `Policy` takes.
         grid: Rows of states, to draw the model as a grid world.
         labels: `{label: states}`, for use in conditions.
-        reach: Ask for the probability of ever reaching the states of this condition. A condition
-            is a label, a state, a collection of them, or a predicate on states.
-        avoid: Ask for the probability of never reaching these states, or with `reach`, of reaching
-            those first.
-        until: End the run in these states, so as to ask for its total reward.
-        minimize: Seek the least value, as for costs.
+        reward_structures: `{name: rewards}`, if there are several kinds to ask about.
+        reward, goal, reach, avoid, until, minimize: A question, as for `ask`.
         literal: Take every decimal and float as exactly what is written.
         normalize: Divide each row of probabilities by its sum, as for counts.
-
-    Attributes:
-        notes: What was assumed, or was not read as written.
 
     >>> mdp = MDP({"ledge": {"wait": "ledge", "jump": {"ledge": "2/3", "pit": "1/3"}}},
     ...           rewards={"ledge": 1}, absorbing=["pit"])
@@ -59,8 +52,8 @@ class MDP(Viewed):
 
     advisor: Policy | None
     grid: tuple[tuple[str | None, ...], ...] | None
-    notes: tuple[str, ...]
-    _written: WrittenModel | None  # Kept so that a class can read its models' numbers together.
+    _world: World
+    _question_notes: tuple[str, ...]
 
     def __init__(
         self,
@@ -74,6 +67,9 @@ class MDP(Viewed):
         advisor: PolicyLike | None = None,
         grid: Sequence[Sequence[Name | None]] | None = None,
         labels: Mapping[str, Iterable[Name]] | None = None,
+        reward_structures: Mapping[str, Mapping[Any, Any]] | None = None,
+        reward: str | None = None,
+        goal: Condition | None = None,
         reach: Condition | None = None,
         avoid: Condition | None = None,
         until: Condition | None = None,
@@ -81,12 +77,7 @@ class MDP(Viewed):
         literal: bool = False,
         normalize: bool = False,
     ) -> None:
-        table = tabulate(
-            transitions, rewards, initial, absorbing, states, actions, grid, labels=labels
-        )
-        table = with_objective(table, reach=reach, avoid=avoid, until=until, minimize=minimize)
-        built = build_mdp(table, advisor=advisor, literal=literal, normalize=normalize)
-        vars(self).update(vars(built))
+        vars(self).update(vars(build.mdp_from_mappings(locals())))
 
     @property
     def states(self) -> Sequence[str]:
@@ -115,26 +106,59 @@ class MDP(Viewed):
         """The question that this model's gain answers."""
         return self._view.objective
 
+    @property
+    def reward_structures(self) -> tuple[str, ...]:
+        """The names of the reward structures that `ask` can choose among."""
+        return self._world.reward_names
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed or not read as written, and any condition that no run can meet."""
+        of_advisor = () if self.advisor is None else self.advisor.notes
+        return tuple(dict.fromkeys((*self._world.notes, *self._question_notes, *of_advisor)))
+
+    def ask(
+        self,
+        *,
+        reward: str | None = None,
+        goal: Condition | None = None,
+        reach: Condition | None = None,
+        avoid: Condition | None = None,
+        until: Condition | None = None,
+        minimize: bool = False,
+    ) -> "MDP":
+        """The model whose gain answers this question, in place of any earlier question.
+
+        A condition is a label, a state, an expression on a PRISM or JANI model, a collection of
+        these, or a predicate on states. The states of `reach`, `avoid` and `until` become
+        absorbing, and keep their actions. So the advisor and any other policy still fit.
+
+        Args:
+            reward: Which reward structure to use, if there are several.
+            goal: A condition. Each step there earns 1, and any other step 0.
+            reach: A condition. The gain becomes the greatest probability of ever getting there.
+            avoid: A condition. The gain becomes the greatest probability of never getting there,
+                or with `reach`, of arriving without passing through it.
+            until: A condition. Rewards stop there, so that their total can be asked for.
+            minimize: Whether less is better, as for costs.
+
+        >>> from drlexact import analyze
+        >>> trip = MDP({"s": {"walk": "home", "run": {"home": "9/10", "pit": "1/10"}}},
+        ...            {"s": {"walk": 5, "run": 1}}, absorbing=["home", "pit"])
+        >>> analyze(trip.ask(reach="home", minimize=True)).initial_gain
+        Fraction(9, 10)
+        >>> analyze(trip.ask(until=["home", "pit"])).initial_total
+        Fraction(5, 1)
+        """
+        return with_question(self, Question.among(locals()))
+
     def with_advisor(
         self, advisor: PolicyLike, *, literal: bool = False, normalize: bool = False
     ) -> "MDP":
-        """The same model with this advisor. The keywords are those of `Policy`.
-
-        A decimal that the advisor shows to be rounded, such as 0.333 three times, gets the same
-        reading in the model.
-        """
+        """The same model with this advisor. The keywords are those of `Policy`."""
         with located("advisor"):
             policy = Policy.of(self, advisor, literal=literal, normalize=normalize)
-        view, notes, written = self._view, self.notes, self._written
-        if written is not None and (draft := conflicting_draft(policy, written.draft)):
-            (read,) = read_models([written], beside=[draft])
-            view, notes = read.view, (*written.table.notes, *read.notes)
-            (policy,) = policies_read_alike([policy], [view])
-        notes = tuple(dict.fromkeys(notes + policy.notes))
-        return _assembled(**vars(self) | {"_view": view, "advisor": policy, "notes": notes})
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_written": None}
+        return _assembled(**vars(self) | {"advisor": policy})
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("an MDP cannot be changed")
@@ -146,7 +170,13 @@ class MDP(Viewed):
         """Equality by value. The notes on how a model was read are no part of it."""
         if not isinstance(other, MDP):
             return NotImplemented
-        return (self._view, self.advisor, self.grid) == (other._view, other.advisor, other.grid)
+        return self._contents() == other._contents()
+
+    def _contents(self) -> tuple[object, ...]:
+        # Until a question chooses among the reward structures, all of them matter.
+        unchosen = self._world.rewards.faultless() if self._view.refusal else {}
+        rewards = {name: list(own.by_row) for name, own in unchosen.items()}
+        return self._view, self.advisor, self.grid, self._view.refusal is None, rewards
 
     def __hash__(self) -> int:
         return hash(self._view)
@@ -168,52 +198,60 @@ class MDP(Viewed):
 
     def reward(self, state: Name, action: Name) -> Fraction:
         """R(s, a), expected over the next state."""
-        return to_fraction(
-            self.objective.signed(self._view.row_rewards[self._view.row_of(state, action)])
-        )
+        rewards = row_view(self).row_rewards
+        return to_fraction(self.objective.signed(rewards[self._view.row_of(state, action)]))
 
 
-def build_mdp(
-    table: Table,
-    *,
-    advisor: PolicyLike | None = None,
-    literal: bool = False,
-    normalize: bool = False,
+def mdp_of(
+    world: World, question: Question, grid: Sequence[Sequence[str | None]] | None = None
 ) -> MDP:
-    """The model in a table that a reader has filled."""
-    written = written_model(table, normalize=normalize)
-    (read,) = read_models([written], literal=literal)
-    mdp = wrap_view(read.view, notes=(*table.notes, *read.notes), grid=table.grid)
-    vars(mdp).update(_written=written if read.could_change else None)
-    if advisor is None:
-        return mdp
-    return mdp.with_advisor(advisor, literal=literal, normalize=normalize)
-
-
-def read_alike(models: Sequence[MDP]) -> list[MDP]:
-    """The same models, read again so that a number has one reading in all, advisors included."""
-    views, notes = list(map(row_view, models)), [mdp.notes for mdp in models]
-    written = {k: mdp._written for k, mdp in enumerate(models) if mdp._written is not None}
-    if len(written) > 1 and any(view.rounding or view.coarseness for view in views):
-        for (index, own), read in zip(written.items(), read_models(list(written.values()))):
-            views[index], notes[index] = read.view, (*own.table.notes, *read.notes)
-    advised = {k: mdp.advisor for k, mdp in enumerate(models) if mdp.advisor is not None}
-    policies = policies_read_alike(list(advised.values()), [views[k] for k in advised])
-    alike = [
-        _assembled(**vars(mdp) | {"_view": view, "notes": own, "advisor": None})
-        for mdp, view, own in zip(models, views, notes)
-    ]
-    for index, policy in zip(advised, policies):
-        alike[index] = alike[index].with_advisor(policy)
-    return alike
-
-
-def wrap_view(
-    view: RowView, *, notes: Iterable[str] = (), grid: Sequence[Sequence[str | None]] | None = None
-) -> MDP:
-    """The model that has this row view, and no advisor."""
+    """The model for one question about `world`, with no advisor."""
+    view, notes = asked(world, question)
     cells = tuple(map(tuple, grid)) if grid else None
-    return _assembled(_view=view, advisor=None, grid=cells, notes=tuple(notes), _written=None)
+    return _assembled(_world=world, _view=view, _question_notes=notes, advisor=None, grid=cells)
+
+
+def with_question(mdp: MDP, question: Question) -> MDP:
+    """What `mdp.ask` gives for the keywords in `question`."""
+    new = mdp_of(mdp._world, question, mdp.grid)
+    if mdp.advisor is None:
+        return new
+    if new._view.has_rows_of(mdp._view):
+        return new.with_advisor(mdp.advisor)
+    # A class has given this hypothesis more states, and other actions where they did not matter.
+    advice = {
+        state: {action: mdp.advisor[state].get(action, 0) for action in new.actions_at(state)}
+        for state in new.states
+    }
+    return new.with_advisor(advice)
+
+
+def question_notes(mdp: MDP) -> tuple[str, ...]:
+    """The notes that a verdict should carry, such as that no run can meet a condition."""
+    return mdp._question_notes
+
+
+def structure_views(mdp: MDP) -> dict[str, RowView]:
+    """The rows of `mdp` with each of its named reward structures, if it has a choice of rewards.
+
+    There are none if its question or its class has changed the transitions: the structures belong
+    to the world, and not to that model. Such a model needs rewards of its own.
+    """
+    world = mdp._world
+    if len(world.rewards) < 2 or mdp._view.matrix is not world.view.matrix:
+        mdp._view.require_rewards()
+        return {}
+    views = {name: asked(world, Question(reward=name)).view for name in world.rewards.faultless()}
+    unnamed = views.pop(UNNAMED, None)
+    if world.default == UNNAMED and unnamed is not None and unnamed != mdp._view:
+        views.setdefault("default", unnamed)
+    return views
+
+
+def with_view(mdp: MDP, view: RowView, notes: Iterable[str]) -> MDP:
+    """The model with other rows for its question, more notes, and no advisor."""
+    changes = {"_view": view, "_question_notes": (*mdp._question_notes, *notes), "advisor": None}
+    return _assembled(**vars(mdp) | changes)
 
 
 def _assembled(**attributes: object) -> MDP:
@@ -224,7 +262,7 @@ def _assembled(**attributes: object) -> MDP:
 
 def advisor_of(mdp: MDP, advisor: PolicyLike | None = None) -> Policy:
     """`advisor` as a checked policy; by default, the model's own."""
-    view = row_view(mdp)
+    view = outline(mdp)
     if advisor is None and mdp.advisor is not None:
         return mdp.advisor
     if advisor is None and len(view.matrix) > len(view.states):

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, SupportsFloat
 import numpy as np
 from gmpy2 import mpq, mpz
 
-from drlexact.build.number_rules.snapping import simple_fractions, snapping_tolerances
 from drlexact.errors import InputError, LimitError, described, located, quoted
 from drlexact.exact.rationals import ZERO, short_text, size_of, to_fraction
+from drlexact.exact.snapping import simple_fractions, snapping_tolerances
 
 # Text such as "1/3" or "0.25"; or an int, a float, a Fraction, a Decimal, a NumPy or SymPy number.
 Number = str | SupportsFloat
@@ -47,6 +47,9 @@ class Written(NamedTuple):
         """Half a unit in the last decimal place."""
         return ZERO if self.places is None else _unit(self.places) / 2
 
+    def __float__(self) -> float:
+        return size_of(self.value)
+
     def intended(self) -> mpq:
         """The fraction within rounding error that is too simple to be chance, or else the value."""
         if not (self.is_long or self.epsilon):
@@ -67,6 +70,8 @@ def _unit(places: int) -> mpq:
 def parse(number: object) -> Written:
     if isinstance(number, str):
         return _parse_text(number.strip())
+    if isinstance(number, Written):
+        return number
     if type(number) in (int, mpq):
         return Written(mpq(number))
     if isinstance(number, np.ndarray) and not number.ndim:
@@ -98,10 +103,20 @@ def _parse_text(text: str) -> Written:
         raise LimitError(f"the exponent of {quoted(text)} is past the limit of {MAX_EXPONENT:,}")
     places = len(decimals) - int(power)
     value = mpz(sign.strip("+") + whole + decimals) * _unit(places)
-    written = Written(value, places, len((whole + decimals).lstrip("0")))
-    if written.digits >= FULL_DIGITS and math.isfinite(double := float(text)):
+    return _decimal(value, places, len((whole + decimals).lstrip("0")))
+
+
+def decimal(value: mpq, places: int) -> Written:
+    """`value` as the number rules take it if it is written with this many decimal places."""
+    numerator = abs(value * 10**places).numerator
+    return _decimal(value, places, len(str(numerator)) if numerator else 0)
+
+
+def _decimal(value: mpq, places: int, digits: int) -> Written:
+    written = Written(value, places, digits)
+    if digits >= FULL_DIGITS and math.isfinite(double := size_of(value)):
         # The float is not the value. It only shows whether these digits could be a printed float.
-        is_printed = written.digits <= 17 or abs(mpq(double) - value) <= written.half_digit
+        is_printed = digits <= 17 or abs(mpq(double) - value) <= written.half_digit
         return written._replace(epsilon=DOUBLE) if is_printed else written
     return written
 

@@ -1,8 +1,11 @@
 """How far the numbers of a model, as read, may be from the numbers that were meant."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
+
+from drlexact.exact.matrix import Matrix
 from drlexact.exact.rationals import Floats
 
 
@@ -20,7 +23,12 @@ class Rounding:
     entries: Floats
     rewards: Floats
 
-
-# The same radii by name, as a file keeps them beside exact fractions:
-# {"transitions": {state: {action: {next state: radius}}}, "rewards": {state: {action: radius}}}
-StatedRounding = Mapping[str, Mapping[str, Mapping[str, object]]]
+    @classmethod
+    def of(cls, matrix: Matrix, entries: Floats | None, rewards: Floats | None) -> Self | None:
+        """The rounding of a model with this matrix, or None if all its numbers are exact."""
+        if not any(radii is not None and radii.any() for radii in (entries, rewards)):
+            return None
+        return cls(
+            np.zeros(len(matrix.columns)) if entries is None else entries,
+            np.zeros(len(matrix)) if rewards is None else rewards,
+        )

@@ -1,22 +1,22 @@
 """A model with numbered states and rows, for the algorithms. Users see the `MDP` that holds it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import count, islice
 from threading import RLock
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from drlexact.errors import located, unknown, wrong_kind
+from drlexact.errors import InputError, Message, located, unknown, wrong_kind
 from drlexact.exact.matrix import Matrix, owners_of
 from drlexact.exact.rationals import Indices, Mask, Rationals, distinct
 from drlexact.exact.sharing import read_only
-from drlexact.model.conditions import Condition, Vocabulary
+from drlexact.model.conditions import Condition, Selection, Vocabulary
 from drlexact.model.names import Name, name_of
 from drlexact.model.objective import Objective
 from drlexact.model.rounding import Rounding
@@ -25,6 +25,19 @@ from drlexact.results.result import ByName, Value, plain
 
 if TYPE_CHECKING:
     from drlexact.model.intervals import Intervals
+
+_INDEXES = ("row_states", "state_index", "_row_bounds")
+
+
+class Rows(Protocol):
+    """States and their actions, laid out as in a `RowView`."""
+
+    @property
+    def states(self) -> Sequence[str]: ...
+    @property
+    def first_rows(self) -> Indices: ...
+    @property
+    def row_actions(self) -> tuple[str, ...]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +60,7 @@ class RowView:
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
     rounding: Rounding | None = None  # None for a model of exact numbers
     coarseness: float = 0.0  # How coarsely decimals were rounded, judging by the rows' sums.
+    refusal: Message | None = None  # Why nothing can be computed, if no rewards were chosen.
     intervals: "Intervals | None" = None  # None for a model of exact numbers
 
     def __post_init__(self) -> None:
@@ -86,6 +100,24 @@ class RowView:
         yield from (self.first_rows, self.matrix.starts, self.matrix.columns)
         yield self.matrix.entries()
         yield self.rewards_by_entry()
+
+    def with_same_rows(self, **changes: Any) -> "RowView":
+        """A copy with other numbers for the same states and actions, which shares their indexes."""
+        copy = replace(self, **changes)
+        vars(copy).update({name: vars(self)[name] for name in _INDEXES if name in vars(self)})
+        return copy
+
+    def has_rows_of(self, other: "Rows") -> bool:
+        """Whether both have the same states and actions, in the same order."""
+        return self.first_rows is other.first_rows or (
+            tuple(self.states) == tuple(other.states)
+            and self.row_actions == other.row_actions
+            and np.array_equal(self.first_rows, other.first_rows)
+        )
+
+    def require_rewards(self) -> None:
+        if self.refusal is not None:
+            raise InputError(self.refusal)
 
     def cached(self, derive: Callable[["RowView"], Value]) -> Value:
         """`derive(self)`, computed once, so that all calls on one model share its solution."""
@@ -133,9 +165,12 @@ class RowView:
         is_best = scores == self.per_state(np.maximum, scores)[self.row_states]
         return self.per_state(np.minimum, np.where(is_best, np.arange(len(scores)), len(scores)))
 
+    def select(self, condition: Condition) -> Selection:
+        return self.vocabulary.select(condition, self.states)
+
     def where(self, condition: Condition) -> Mask:
         """The states that meet `condition`."""
-        return self.vocabulary.where(condition, self.states)
+        return self.select(condition).states
 
     def index_of(self, state: Name) -> int:
         if (index := self.state_index.get(name_of(state))) is None:
@@ -201,7 +236,14 @@ class Viewed:
 
 
 def row_view(mdp: Viewed) -> RowView:
-    """The model's `RowView`. Every public call starts here, so a wrong argument gets one error."""
+    """The rows to compute with. Every public call starts here, so each mistake has one error."""
+    view = outline(mdp)
+    view.require_rewards()
+    return view
+
+
+def outline(mdp: Viewed) -> RowView:
+    """The model's rows, for a use that does not need their rewards to have been chosen."""
     if not isinstance(mdp, Viewed):
         raise wrong_kind("a model", mdp)
     return mdp._view

@@ -476,6 +476,7 @@ def row_of(reward: Any, chances: Sparse) -> Row:
 def read_model(document: Json) -> Model:
     """From a JSON model as `drlexact convert` writes it."""
     optional = "$schema actions advisor description grid labels objective rounding states version"
+    optional += " reward_structures costs"  # These are for other questions than the model's own.
     require_keys(document, {"transitions", "rewards", "initial"}, optional.split())
     objective = {"kind": "average", "sense": "maximize"} | document.get("objective", {})
 

@@ -118,10 +118,7 @@ def _problem(case: Mapping[str, Any]) -> Problem:
 
 
 def _hypotheses(case: Mapping[str, Any]) -> HypothesisClass:
-    sources, parameters = native.read_class(case["class"])
-    return HypothesisClass(
-        {name: source.build(Options()) for name, source in sources.items()}, **parameters
-    )
+    return native.read_class(case["class"]).build(Options())
 
 
 def _vector(kind: VectorKind, name: str, case: Mapping[str, Any]) -> Vector:

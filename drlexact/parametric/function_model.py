@@ -177,11 +177,13 @@ class FunctionModel:
         by_row = _filled(table.row_rewards, len(view.matrix))
         by_entry = _filled(table.entry_rewards, len(targets))
         numbers, rows = list(table.probabilities), []
+        ends = self.model._ends.tolist()  # The question has replaced the rows of these states.
         for row, state in enumerate(view.row_states.tolist()):
             span = slice(bounds[row], bounds[row + 1])
             reward, paid = RationalFunction.constant(view.row_rewards[row]), by_entry[span]
-            if _has_expression([by_state[state], by_row[row], *paid]) or (
-                row in varying and any(paid)
+            if not ends[state] and (
+                _has_expression([by_state[state], by_row[row], *paid])
+                or (row in varying and any(paid))
             ):
                 chances = varying.get(row) or self._distribution(numbers[span])
                 parts = (chance * self._function(amount) for chance, amount in zip(chances, paid))
@@ -189,7 +191,7 @@ class FunctionModel:
                 reward = self.signed(sum(parts, fixed))
                 if reward(self.sample) != to_fraction(view.row_rewards[row]):
                     raise self._rounded(row)
-            if row in varying:
+            if row in varying and not ends[state]:
                 rows.append(_row(targets[span], varying[row], reward))
             else:
                 plain = view.matrix.row(row)

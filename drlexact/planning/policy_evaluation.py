@@ -8,12 +8,11 @@ from typing import Any
 from gmpy2 import mpq
 
 from drlexact.exact.rationals import Rationals
-from drlexact.model.mdp import MDP
+from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.numbers import Number, proportion
 from drlexact.model.objective import Objective
 from drlexact.model.policy import PolicyLike
 from drlexact.model.view import row_view
-from drlexact.planning.advising import read_together
 from drlexact.planning.by_state import Total, signed_fractions, total_of, total_text
 from drlexact.planning.phrases import total_noun
 from drlexact.results.columns import ByState
@@ -96,7 +95,7 @@ def evaluate(
     >>> print(evaluate(doors, {"s": "b"}, "9/10").summary()[0])
     The policy has value 1/10, regret 9/10, gain 0, gain loss 1 from s, at γ = 9/10.
     """
-    mdp, followed = read_together(mdp, policy)
+    followed = advisor_of(mdp, policy)
     view = row_view(mdp)
     discount = None if gamma is None else proportion("gamma", gamma, zero=True)
     chain = evaluate_chain(*followed.chain())

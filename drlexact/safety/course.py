@@ -15,8 +15,7 @@ from gmpy2 import mpq
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.rationals import ZERO, Indices, Mask, Rationals, filled
-from drlexact.model.mixing import mixed_rows
-from drlexact.model.policy import Policy
+from drlexact.model.policy import Policy, mixed_rows
 from drlexact.model.view import RowView
 from drlexact.planning.phrases import answer_noun, answer_of, best_answer, with_event
 from drlexact.results.wording import cell

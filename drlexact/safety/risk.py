@@ -11,11 +11,10 @@ import numpy as np
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.rationals import Indices, to_fraction
 from drlexact.model.conditions import Condition
-from drlexact.model.mdp import MDP
+from drlexact.model.mdp import MDP, advisor_of, question_notes
 from drlexact.model.numbers import Number, count
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
-from drlexact.planning.advising import read_together
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions
 from drlexact.planning.phrases import undecided_lines, with_caveat
@@ -201,7 +200,7 @@ def risk(
     (Fraction(1, 5), Fraction(1, 10), Fraction(1, 10))
     """
     is_advisor = policy is None
-    mdp, followed = read_together(mdp, policy)
+    followed = advisor_of(mdp, policy)
     view = row_view(mdp)
     course, steps = Course(view, followed), None if horizon is None else count("horizon", horizon)
     chance = None
@@ -211,4 +210,5 @@ def risk(
         chance = to_fraction(hitting_probability(course.matrix, view.start, is_bad, steps))
     elif steps is not None:
         raise InputError(Option("horizon"), " needs ", Option("bad"), ", the states to look for")
-    return Risk(mdp, followed, chance, steps, followed.notes, course, is_advisor)
+    notes = (*question_notes(mdp), *followed.notes)
+    return Risk(mdp, followed, chance, steps, notes, course, is_advisor)

@@ -11,11 +11,10 @@ from functools import cached_property
 from typing import Any
 
 from drlexact.exact.rationals import to_fraction
-from drlexact.model.mdp import MDP
+from drlexact.model.mdp import MDP, advisor_of, question_notes
 from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import row_view
-from drlexact.planning.advising import read_together
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions, signed_fractions
 from drlexact.planning.phrases import undecided_lines, undecided_table, with_caveat
@@ -145,7 +144,7 @@ def check_sanity(
     >>> check_sanity(doors, {"s": {"a": "0.99", "b": "0.01"}}).violations
     (<In s, the advisor takes the trap b (loss 1) with probability 1/100>,)
     """
-    mdp, policy = read_together(mdp, advisor)
+    policy = advisor_of(mdp, advisor)
     view = row_view(mdp)
     threshold = None if epsilon is None else policy.reading_of("epsilon", epsilon)
     least, states = read_min_loss(min_loss), counted_states(view, reachable_only)
@@ -159,7 +158,7 @@ def check_sanity(
         violations=violations,
         undecided=undecided,
         min_loss=least,
-        notes=policy.notes,
+        notes=(*question_notes(mdp), *policy.notes),
         _mdp=mdp,
         _advisor=policy,
         _evidence=evidence,

@@ -99,7 +99,7 @@ def test_columns_describe_the_advisor_if_the_model_is_no_table(write):
 )
 def test_what_is_ambiguous_is_refused(write, text, columns, cause):
     with pytest.raises(dx.InputError, match=cause):
-        dx.load(write("m.csv", text), columns=columns)
+        dx.analyze(dx.load(write("m.csv", text), columns=columns))
 
 
 def test_a_cost_is_minimised_but_a_goal_is_not(write):

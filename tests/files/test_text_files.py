@@ -94,7 +94,7 @@ def test_spellings_of_one_model(write, name, text):
 )
 def test_refusals(write, name, text, cause):
     with pytest.raises(dx.InputError) as refusal:
-        dx.load(path := write(name, text))
+        dx.analyze(dx.load(path := write(name, text)))
     assert str(refusal.value).startswith(f"{path}: ") and cause in str(refusal.value)
 
 

@@ -134,13 +134,12 @@ def test_a_number_has_one_reading_in_a_model_and_its_advisor_and_epsilon():
     assert advisor.reading_of("epsilon", "0.3") == F(3, 10)
 
 
-def test_an_advisor_can_show_that_a_number_of_the_model_is_rounded():
+def test_an_advisor_never_changes_the_model():
     rows = {"a": {"x": "0.333333", "y": "0.666667"}, "b": {"x": "1/3", "y": "2/3"}, "c": "y"}
     mdp = dx.MDP({"s": rows}, absorbing=["x", "y"])
     advised = mdp.with_advisor({"s": dict.fromkeys("abc", "0.333333")})
-    assert advised.transition("s", "a") == advised.transition("s", "b") != mdp.transition("s", "a")
-    softmax = {"s": {"a": "0.090031", "b": "0.244728", "c": "0.665240"}}
-    assert mdp.with_advisor(softmax).transition("s", "a") == mdp.transition("s", "a")
+    assert advised.transition("s", "a") == mdp.transition("s", "a")
+    assert advised.advisor["s"]["a"] == F(1, 3)
 
 
 @pytest.mark.parametrize(
@@ -156,11 +155,19 @@ def test_a_sharp_softmax_keeps_its_edges(row):
     assert len(read(*row)[0]) == len(row)
 
 
-def test_a_number_has_one_reading_in_a_class():
+def test_a_number_has_one_reading_in_what_is_loaded_together(tmp_path):
     rows = {"even": dict.fromkeys("xyz", "0.333333"), "odd": {"x": "0.333333", "y": "0.666667"}}
-    models = {name: dx.MDP({"s": {"go": row}}, absorbing=list("xyz")) for name, row in rows.items()}
-    assert models["odd"].transition("s", "go")["x"] == F("0.333333")
-    assert {m.transition("s", "go")["x"] for m in dx.HypothesisClass(models).values()} == {F(1, 3)}
+    models = {
+        n: {"transitions": {"s": {"go": row}}, "absorbing": [*"xyz"]} for n, row in rows.items()
+    }
+    dx.save({"hypotheses": [{"name": n, **m} for n, m in models.items()]}, tmp_path / "class.json")
+    paths = [tmp_path / f"{name}.json" for name in models]
+    for model, path in zip(models.values(), paths):
+        dx.save(model, path)
+    for loaded in (dx.load_class(tmp_path / "class.json"), dx.load_class(paths)):
+        assert {mdp.transition("s", "go")["x"] for mdp in loaded.values()} == {F(1, 3)}
+    apart = {path.stem: dx.load(path) for path in paths}
+    assert dict(dx.HypothesisClass(apart)) == {n: m.with_advisor({}) for n, m in apart.items()}
 
 
 def test_a_shortfall_carries_no_number_past_another():

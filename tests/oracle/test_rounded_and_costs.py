@@ -60,13 +60,14 @@ def test_a_refusal_says_when_the_certificate_may_have_to_be_made_again(mdp, is_r
     assert not verdict and ("made again" in str(verdict)) == is_rounded
 
 
-def test_a_given_advisor_is_read_together_with_the_model():
-    """Only the advisor shows that 0.333 stands for 1/3, and so that the actions tie."""
+def test_a_certificate_with_an_advisor_is_about_the_same_model():
     rows = {"a": {"won": "0.333", "lost": "0.667"}, "b": {"won": "1/3", "lost": "2/3"}}
     mdp = dx.MDP({"s": rows | {"c": rows["b"]}}, {"won": 1}, absorbing=["won", "lost"])
     advisor = {"s": dict.fromkeys("abc", "0.333")}
-    verdict = dx.verify(mdp, dx.certify(mdp, advisor, claims="risk"), advisor)
-    assert verdict and verdict.sanity["sane"] and dx.check_sanity(mdp, advisor)
+    certificate = dx.certify(mdp, advisor, claims="risk")
+    verdict = dx.verify(mdp, certificate, advisor)
+    assert verdict and verdict.sanity["sane"] == dx.check_sanity(mdp, advisor).sane
+    assert dx.verify(mdp, dx.certify(mdp, advisor), advisor)
 
 
 def tolls(**objective):

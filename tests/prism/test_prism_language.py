@@ -148,7 +148,7 @@ def test_unnamed_reward_structures_go_by_their_numbers(prism):
     text = COUNTER + " rewards true : 2; endrewards"
     assert dx.analyze(prism(text, reward="2")).initial_gain == 2
     with pytest.raises(dx.InputError, match="choose a reward structure"):
-        prism(text)
+        dx.analyze(prism(text))
 
 
 @pytest.mark.parametrize("kind", ["mdp", "dtmc"])

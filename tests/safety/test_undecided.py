@@ -128,12 +128,12 @@ def test_rounding_never_condemns_a_sane_advisor(seed):
     assert dx.traps(rounded).trap_states == dx.traps(exact).trap_states
 
 
-def test_a_number_has_one_reading_in_a_model_and_an_advisor_given_apart():
+def test_all_calls_on_one_model_solve_that_model():
     thirds = {"win": "1/3", "pit": "2/3"}
     rows = {"a": {"win": "0.333333", "pit": "0.666667"}, "b": thirds, "c": thirds}
     mdp = dx.MDP({"s": rows}, {"win": 1}, absorbing=["win", "pit"])
     advisor = {"s": dict.fromkeys("abc", "0.333333")}
-    assert dx.check_sanity(mdp, advisor).sane is True
-    assert dx.risk(mdp, advisor).trap_probability == 0
-    assert dx.evaluate(mdp, advisor).gain_loss["s"] == 0
+    loss = dx.analyze(mdp).gain["s"] - mdp.transition("s", "a")["win"]
+    assert (dx.check_sanity(mdp, advisor).sane is False) == bool(dx.traps(mdp).trap_actions)
+    assert dx.evaluate(mdp, advisor).gain_loss["s"] == loss / 3
     assert dx.check_sanity(mdp, dx.repair(mdp, advisor, "1/2").advisor, "1/2")

@@ -10,47 +10,34 @@ import numpy as np
 
 from drlexact.build.source import Options
 from drlexact.build.table import Table
-from drlexact.exact.coded import Coded
-from drlexact.exact.matrix import gather, ratios
-from drlexact.exact.rationals import distinct, filled
-from drlexact.model.mdp import build_mdp
-from drlexact.model.view import RowView, row_view
+from drlexact.build.worlds import with_numbers_read
+from drlexact.exact.coded import Coded, zipped
+from drlexact.exact.matrix import gather
+from drlexact.exact.pooled import Pooled
+from drlexact.exact.rationals import ONE, size_of
 
 
 def bypassing_start(table: Table, options: Options) -> Table:
     """`table` with each move to its initial state replaced by the moves of that state's one row."""
-    mdp = build_mdp(table, literal=options.literal, normalize=options.normalize)
-    view = row_view(mdp)
-    matrix, start_row = view.matrix, view.rows_of(view.start).start
+    table = with_numbers_read(table, literal=options.literal, normalize=options.normalize)
+    starts, targets = np.asarray(table.first_entries), np.asarray(table.targets)
     # An entry is followed by the start's row or by one entry of probability 1, put after the rest.
-    count, restarts = len(matrix.columns), matrix.columns == view.start
-    sequels = np.where(restarts, start_row, len(matrix))
-    second, bounds = gather(np.append(matrix.starts, count + 1), sequels)
+    count, restarts = len(targets), targets == table.initial
+    sequels = np.where(restarts, table.first_rows[table.initial], len(table.row_actions))
+    second, bounds = gather(np.append(starts, count + 1), sequels)
     first = np.repeat(np.arange(count), np.diff(bounds))
-    levels, codes = distinct(np.append(matrix.entries(), filled(1) + 1))
-    pairs, products = np.unique(codes[first] * len(levels) + codes[second], return_inverse=True)
-    by_entry = view.row_rewards[matrix.rows] if view.entry_rewards is None else view.entry_rewards
-    amounts, amount_codes = distinct(by_entry)
+    chances = Pooled.of(np.append(np.asarray(table.probabilities), ONE))
+    pairs = zipped([chances[first], chances[second]])
+    assert isinstance(table.entry_rewards, Coded)
     table = replace(
         table,
-        first_entries=bounds[matrix.starts],
-        targets=matrix.columns[np.where(restarts[first], second, first)],
-        probabilities=Coded(levels[pairs // len(levels)] * levels[pairs % len(levels)], products),
-        entry_rewards=Coded(amounts, amount_codes[first]),
-        notes=list(mdp.notes),
+        first_entries=bounds[starts],
+        targets=targets[np.where(restarts[first], second, first)],
+        probabilities=Coded([own * then for own, then in pairs.values], pairs.codes),
+        entry_rewards=table.entry_rewards[first],
     )
-    if view.rounding is not None:
-        sizes = np.append(ratios(matrix.weights, matrix.scales[matrix.rows]), 1)
-        radii = np.append(view.rounding.entries, 0)
+    if table.entry_radii is not None:
+        sizes = np.array(list(map(size_of, chances.values)))[chances.codes]
+        radii = np.append(table.entry_radii, 0)
         table.entry_radii = radii[first] * (sizes + radii)[second] + sizes[first] * radii[second]
-        table.stated_rounding = {"rewards": _reward_radii(view)}
     return table
-
-
-def _reward_radii(view: RowView) -> dict[str, dict[str, float]]:
-    by_name: dict[str, dict[str, float]] = {}
-    radii = () if view.rounding is None else view.rounding.rewards.tolist()
-    for state, action, radius in zip(view.row_states.tolist(), view.row_actions, radii):
-        if radius:
-            by_name.setdefault(view.states[state], {})[action] = radius
-    return by_name

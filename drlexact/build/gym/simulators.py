@@ -18,7 +18,7 @@ from drlexact.build.source import Options, Source
 from drlexact.build.starts import unused_name
 from drlexact.errors import InputError, Message, Option, located, quoted, wrong_kind
 from drlexact.model.conditions import Condition
-from drlexact.model.mdp import MDP, build_mdp
+from drlexact.model.mdp import MDP
 from drlexact.model.names import integers_first, name_of, named, names_of
 from drlexact.model.numbers import count
 from drlexact.model.policy import PolicyLike
@@ -105,10 +105,10 @@ def from_simulator(
     episodes = _episodes(probe, action_names, own_labels)
     table = continuing_table(episodes, options)
     table.notes += [_assumptions(probe, seed), *(clock_notes if uses_rewards else ())]
-    table = Source(table).prepared(options)
+    options = options.resolved(partial(table.vocabulary().select, states=table.states))
     # From here on, predicates and advisors get keys.
     table.state_values = [seen.key for seen in table.state_values or ()]
-    return build_mdp(table, advisor=advisor, literal=literal)
+    return Source(table, None if uses_rewards else {}, advisor=advisor).build(options)
 
 
 class _Predicates:

@@ -13,7 +13,7 @@ from drlexact.build.number_rules.balancing import balanced
 from drlexact.build.number_rules.readings import Readings, read_numbers, with_single_precision
 from drlexact.build.number_rules.row_sums import residue_numbers, residues, row_sums
 from drlexact.build.number_rules.spellings import Spellings, spellings_of
-from drlexact.errors import InputError, Message, Option
+from drlexact.errors import InputError, Message, Option, located
 from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import Matrix, gather, starts_of
 from drlexact.exact.rationals import (
@@ -31,12 +31,19 @@ Place = Callable[[int], str]
 _ZERO = spellings_of(coded([0]), str)
 
 
+class Parsed(NamedTuple):
+    """A column of numbers that are not probabilities. Number k is the spelling `codes[k]`."""
+
+    spellings: Spellings
+    codes: Indices
+
+
 @dataclass(frozen=True, eq=False)
 class Draft:
     """Rows of probabilities as written, and the other numbers that are to be read along with them.
 
     Row r has the entries from `starts[r]` up to `starts[r + 1]`, and no row is empty. The functions
-    name a row, an entry and an entry's outcome in messages.
+    name a row, an entry and an entry's outcome in messages, and `origin` names the whole.
     """
 
     probabilities: Coded
@@ -46,8 +53,9 @@ class Draft:
     row_place: Place
     entry_place: Place
     outcome_name: Place
-    others: Sequence[tuple[Coded, Place]] = ()
+    others: Sequence[Parsed] = ()
     normalize: bool = False
+    origin: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +74,6 @@ class Distributions(NamedTuple):
     others: list[Amounts]
     sizes: Floats  # About how large each spelling of a probability is.
     coarseness: float  # How coarsely decimals were rounded, judging by the rows' sums.
-    could_change: bool  # Whether reading it along with other drafts could give other numbers.
     notes: tuple[str, ...]
 
 
@@ -74,13 +81,25 @@ def read_distribution(
     numbers: Iterable[Number], *, literal: bool = False
 ) -> tuple[list[mpq], tuple[str, ...]]:
     """One distribution on its own, and the notes on how it was read."""
+    (read,) = read_drafts([_one_row(numbers)], literal=literal)
+    return read.matrix.entries().tolist(), read.notes
+
+
+def read_amounts(
+    columns: Sequence[Parsed], coarseness: float, *, literal: bool = False
+) -> tuple[list[Amounts], tuple[str, ...]]:
+    """Rewards for a model whose probabilities have been read, and the notes on how they were."""
+    draft = replace(_one_row([1]), others=columns)
+    (read,) = read_drafts([draft], literal=literal, coarseness=coarseness)
+    return read.others, read.notes
+
+
+def _one_row(numbers: Iterable[Number]) -> Draft:
     column = coded(list(numbers))
     if not (size := len(column)):
         raise InputError("there are no probabilities")
     places = (lambda _: "", lambda entry: f"probability {entry + 1}", lambda k: f"outcome {k + 1}")
-    draft = Draft(column, np.array([0, size]), np.arange(size), size, *places)
-    (read,) = read_drafts([draft], literal=literal)
-    return read.matrix.entries().tolist(), read.notes
+    return Draft(column, np.array([0, size]), np.arange(size), size, *places)
 
 
 def read_drafts(
@@ -88,7 +107,7 @@ def read_drafts(
 ) -> list[Distributions]:
     """Read drafts together, so that a number has one reading in all of them.
 
-    `coarseness` is that of the model, if the drafts are advisors for it.
+    `coarseness` is that of the model, if the drafts are its advisors or its rewards.
     """
     pool = _Pool(drafts)
     if not literal:
@@ -123,7 +142,6 @@ def read_drafts(
         radii = readings.radii[codes]
     if radii is not None and not (radii.any() or readings.radii.any()):
         radii = None
-    could_change = not literal and bool((numbers.places >= 3).any() or coarseness)
 
     def part(index: int) -> Distributions:
         draft, rows, (own, *others) = drafts[index], pool.rows[index], pool.spans[index]
@@ -142,10 +160,9 @@ def read_drafts(
                 width=draft.width,
             ),
             None if radii is None else radii[entries],
-            [_amounts(readings, span, column) for span, (column, _) in zip(others, draft.others)],
+            [_amounts(readings, span, column) for span, column in zip(others, draft.others)],
             numbers.sizes[own],
             coarseness,
-            could_change,
             (*residue_notes.get(index, ()), *(notes if changes else ())),
         )
 
@@ -160,7 +177,7 @@ def _changes(numbers: Spellings, readings: Readings, span: slice) -> list[str]:
     return [f"rounded numbers were read as fractions ({example})"]
 
 
-def _amounts(readings: Readings, span: slice, column: Coded) -> Amounts:
+def _amounts(readings: Readings, span: slice, column: Parsed) -> Amounts:
     values = objects(map(mpq, readings.tops[span].tolist(), readings.bottoms[span].tolist()))
     return Amounts(values, column.codes, readings.radii[span])
 
@@ -175,9 +192,11 @@ class _Pool:
         stop = 1
         for draft in drafts:
             self.spans.append([])
-            for column, place in ((draft.probabilities, draft.entry_place), *draft.others):
-                parts.append(spellings_of(column, place))
-                self.spans[-1].append(slice(stop, stop := stop + len(column.values)))
+            with located(draft.origin):
+                probabilities = spellings_of(draft.probabilities, draft.entry_place)
+            for spellings in (probabilities, *(other.spellings for other in draft.others)):
+                parts.append(spellings)
+                self.spans[-1].append(slice(stop, stop := stop + len(spellings.sizes)))
         self.numbers = Spellings.joined(parts)
         self.codes = np.concatenate(
             [draft.probabilities.codes + spans[0].start for draft, spans in zip(drafts, self.spans)]
@@ -191,8 +210,9 @@ class _Pool:
 
     def error(self, row: int, *cause: object) -> InputError:
         index = int(np.searchsorted(self._first_rows, row, side="right")) - 1
-        place = self._drafts[index].row_place(row - self.rows[index].start)
-        return InputError(f"{place}: " if place else "", *cause)
+        draft = self._drafts[index]
+        places = (draft.origin, draft.row_place(row - self.rows[index].start))
+        return InputError(*(f"{place}: " for place in places if place), *cause)
 
     def drop(self, entries: Indices) -> dict[int, list[str]]:
         """Make these entries 0. This gives a note for each draft that loses some."""

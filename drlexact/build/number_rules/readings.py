@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.build.number_rules.snapping import CHANCE, simple_fractions, snapping_tolerances
 from drlexact.build.number_rules.spellings import Spellings
 from drlexact.exact.rationals import Floats, Indices, Integers, Mask, narrowed
+from drlexact.exact.snapping import CHANCE, simple_fractions, snapping_tolerances
 from drlexact.model.numbers import DOUBLE, LONG_DIGITS, SINGLE
 
 _FLOAT_ERROR = 4  # The units in the last place that a short computation in floats may be off by.

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -11,10 +10,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from drlexact.build.mappings import STAY
 from drlexact.build.provenance import restore
 from drlexact.build.source import Options, Source
-from drlexact.build.table import Positions, Table
-from drlexact.errors import InputError, listed, quoted, unknown
+from drlexact.build.table import Positions, RewardColumns, Table
+from drlexact.errors import InputError, Option, listed, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
@@ -23,6 +23,7 @@ from drlexact.files.csv.cells import name_in
 from drlexact.files.csv.header import Columns, Naming, find_layout
 from drlexact.files.csv.sheet import MAX_LINE, Sheet, read_sheet, sheet_of
 from drlexact.inputs.streams import text_chunks
+from drlexact.model.world import Rowless
 
 LABEL_SEPARATOR = ";"
 _ADVISOR_COLUMNS = ("state", "action")
@@ -64,13 +65,14 @@ def kind_of(path: Path) -> Literal["model", "advisor"] | None:
 def _source(sheet: Sheet) -> Source:
     slips.refuse_episode_ends(sheet)
     notes = _fill_merged_names(sheet)
-    sources, successors = _state_names(sheet)
+    sources, successors, strangers = _state_names(sheet)
     slips.refuse_comments(sheet, successors)
     slips.refuse_wildcard_states(sheet, successors)
     slips.refuse_lookalikes(sheet, sources, successors)
     notes += slips.wildcard_actions(sheet)
     states, owners = _numbered(sources)
-    targets = np.fromiter(map(states.__getitem__, successors), np.int64, len(successors))
+    ends = dict(zip(strangers, count(len(states))))
+    targets = np.fromiter(map((states | ends).__getitem__, successors), np.int64, len(successors))
     actions = sheet.names("action")
     notes += slips.similar_actions(actions)
     action_index, choices = _numbered(actions)
@@ -82,7 +84,7 @@ def _source(sheet: Sheet) -> Source:
     is_first = np.diff(pairs[order], prepend=-1) != 0
     rows = order[is_first].tolist()
     if sheet.others:
-        slips.refuse_repeats(sheet, pairs * len(states) + targets)
+        slips.refuse_repeats(sheet, pairs * (len(states) + len(ends)) + targets)
     if unread := [*sheet.others, *sheet.cells.keys() & {"count"}]:
         notes.append(f"these columns have unknown names and were not read: {listed(unread)}")
 
@@ -101,17 +103,24 @@ def _source(sheet: Sheet) -> Source:
         row_lines=[sheet.lines[row] for row in rows],
         entry_lines=np.array(sheet.lines)[order],
         labels=_labels(sheet.cells.get("labels", ()), owners),
+        costs=["cost"] if "cost" in sheet.cells else [],
         notes=notes,
     )
     restore(table, _provenance(sheet, sources, actions, successors))
 
-    def choose(column: str) -> None:
-        table.notes += slips.check_empty_amounts(sheet, column, sources)
-        table.entry_rewards = ordered(sheet.numbers(column, empty="0"))
-        table.objective = replace(table.objective, minimize=column == "cost")
+    if ends:
+        table.add_states({state: {STAY: {number: 1}} for state, number in ends.items()})
+        first_lines = dict(zip(reversed(successors), reversed(sheet.lines)))
+        error = partial(_no_row, table.states, {ends[state]: first_lines[state] for state in ends})
+        table.rowless = Rowless(np.arange(len(states), len(table.states)), error)
+
+    def structure(column: str) -> RewardColumns:
+        doubts = slips.check_empty_amounts(sheet, column, sources)
+        by_entry = ordered(sheet.numbers(column, empty="0"))
+        return RewardColumns(by_entry=by_entry, notes=doubts)
 
     amounts = (column for column in ("reward", "cost") if column in sheet.cells)
-    source = Source(table, {column: partial(choose, column) for column in amounts})
+    source = Source(table, {column: partial(structure, column) for column in amounts})
     if any(map(str.strip, sheet.cells.get("advisor", ()))):
         source.advisor = _advice(sheet, sheet.numbers("advisor", empty=""), may_repeat=True)
     return source
@@ -132,21 +141,30 @@ def _fill_merged_names(sheet: Sheet) -> list[str]:
     return ["an empty state or action was read as the one above it, as in merged cells"]
 
 
-def _state_names(sheet: Sheet) -> tuple[list[str], list[str]]:
-    """The state and the next state of each row."""
+def _state_names(sheet: Sheet) -> tuple[list[str], list[str], list[str]]:
+    """The state and the next state of each row; and the next states that have no row."""
     sources, successors = sheet.names("state"), sheet.names("next_state")
     states = dict.fromkeys(sources)
     strangers = [state for state in dict.fromkeys(successors) if state not in states]
     if not strangers:
-        return sources, successors
+        return sources, successors, []
     # pandas turns a column of integers into floats as soon as it has held one missing value.
     whole = {name: re.sub(r"^(-?[0-9]+)\.0+$", r"\1", name) for name in {*states, *strangers}}
     known = {whole[state] for state in states}
-    for state in strangers:
-        if whole[state] not in known or len(known) < len(states):
-            line, cause = sheet.lines[successors.index(state)], unknown("next state", state, states)
-            raise InputError(f"line {line}: {cause} (every state needs a row of its own)")
-    return [whole[state] for state in sources], [whole[state] for state in successors]
+    if len(known) < len(states) or known.isdisjoint(map(whole.__getitem__, strangers)):
+        return sources, successors, strangers
+    strangers = [
+        state for state in dict.fromkeys(map(whole.__getitem__, strangers)) if state not in known
+    ]
+    return [whole[state] for state in sources], [whole[state] for state in successors], strangers
+
+
+def _no_row(states: Sequence[str], lines: dict[int, int], state: int) -> InputError:
+    """`lines` has the line that first names each state that has no row. Those states come last."""
+    cause = unknown("next state", states[state], states[: -len(lines)])
+    ways = (Option("reach"), ", ", Option("avoid"), " or ", Option("until"))
+    rule = (" (a state needs a row of its own, unless ", *ways, " ends the run there)")
+    return InputError(f"line {lines[state]}: {cause}", *rule)
 
 
 def _numbered(names: list[str]) -> tuple[dict[str, int], Indices]:

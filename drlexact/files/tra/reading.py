@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from drlexact.build.source import Source
-from drlexact.build.table import Table
+from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, located, quoted
 from drlexact.exact.matrix import owners_of, starts_of
 from drlexact.exact.rationals import Indices, first_of
@@ -116,7 +116,7 @@ def read_model(path: Path) -> Source:
             else:
                 numbered[number].append(file)
     source.rewards = {
-        name: partial(_add_rewards, table, choices, files)
+        name: partial(_read_rewards, table, choices, files)
         for name, files in _structures(numbered).items()
     }
     if starts:
@@ -280,18 +280,20 @@ def _is_on_states(file: Path) -> bool:
     return file.suffix.lower() in (".srew", ".rews")
 
 
-def _add_rewards(table: Table, choices: Indices | None, files: list[Path]) -> None:
+def _read_rewards(table: Table, choices: Indices | None, files: list[Path]) -> RewardColumns:
     """`choices` has each row's number within its state; it is None for a Markov chain."""
     size, rows = len(table.states), owners_of(np.asarray(table.first_entries))
     places = {"state": owners_of(np.asarray(table.first_rows))[rows]}
     places |= {} if choices is None else {"choice": choices[rows]}
     places["target"] = np.asarray(table.targets)
+    by_state = by_entry = None
     for file in files:
         with located(file.name):
             if _is_on_states(file):
-                table.state_rewards = _rewards_at({"state": np.arange(size)}, _Lines.of(file), size)
+                by_state = _rewards_at({"state": np.arange(size)}, _Lines.of(file), size)
             else:
-                table.entry_rewards = _rewards_at(places, _Lines.of(file), size)
+                by_entry = _rewards_at(places, _Lines.of(file), size)
+    return RewardColumns(by_state, by_entry=by_entry)
 
 
 def _rewards_at(places: dict[str, Indices], lines: _Lines, size: int) -> list[Number]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from drlexact.build.columns import Column, coded
 from drlexact.build.source import Source
+from drlexact.build.table import RewardColumns
 from drlexact.errors import InputError, described, located
 from drlexact.exact.coded import Coded
 from drlexact.files import metadata
@@ -78,9 +79,10 @@ def _restore_numbers(source: Source, kept: dict[str, Any]) -> None:
     structures = dict(source.rewards or {})
     if read_rewards := structures.get("default"):
 
-        def choose() -> None:
-            read_rewards()
-            if table.entry_rewards is not None:
-                table.entry_rewards = rewards or exact(table.entry_rewards)
+        def exact_rewards() -> RewardColumns:
+            own = read_rewards()
+            if own.by_entry is None:
+                return own
+            return own._replace(by_entry=rewards or exact(own.by_entry))
 
-        source.rewards = structures | {"default": choose}
+        source.rewards = structures | {"default": exact_rewards}

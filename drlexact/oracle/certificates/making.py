@@ -13,14 +13,12 @@ from drlexact.exact.rationals import ONE, ZERO, Mask, Rationals, filled
 from drlexact.graph.paths import Routes
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP, advisor_of
-from drlexact.model.mixing import mixed_rows
 from drlexact.model.numbers import Number
-from drlexact.model.policy import Policy, PolicyLike
+from drlexact.model.policy import Policy, PolicyLike, mixed_rows
 from drlexact.model.view import RowView, row_view
 from drlexact.oracle import checker
 from drlexact.oracle.certificates.subject import checkers_model
 from drlexact.oracle.options import EXTRA_CLAIMS, ExtraClaim
-from drlexact.planning.advising import read_together
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_values
 from drlexact.planning.discounted import values
@@ -66,7 +64,7 @@ def certify(
     {'s': {'b': '1'}}
     """
     if advisor is not None:
-        mdp, advisor = read_together(mdp, advisor)
+        advisor = advisor_of(mdp, advisor)
     view = row_view(mdp)
     extras = {claims} if isinstance(claims, str) else set(claims or ())
     if strays := extras.difference(EXTRA_CLAIMS):

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from drlexact.build.source import Options, Source
-from drlexact.build.table import Table
+from drlexact.build.starts import add_start
+from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices, Mask
@@ -17,8 +18,7 @@ from drlexact.prism.language.program import Program, Question, Reward, deadlock
 from drlexact.prism.rows.actions import named_rows, named_states
 from drlexact.prism.rows.missed_goals import charge_for_missing
 from drlexact.prism.rows.probabilities import put_probabilities
-from drlexact.prism.rows.rewards import put_rewards
-from drlexact.prism.rows.starts import add_start
+from drlexact.prism.rows.rewards import reward_columns
 from drlexact.prism.search.reachable import StateSpace, search
 from drlexact.prism.search.steps import SELF_LOOP
 from drlexact.prism.states.evaluation import holds_in
@@ -45,19 +45,24 @@ def source_of(program: Program, options: Options, question: Question | None) -> 
         "init": np.arange(space.initial_count),
     }
 
-    def choose(name: str, reward: Callable[[], Reward]) -> None:
+    def structure(name: str, reward: Callable[[], Reward]) -> RewardColumns:
         with located("reward structure", name), nesting_limited():
-            put_rewards(table, space, program, reward(), rounded)
+            return reward_columns(table, space, program, reward(), rounded)
 
     if question is None:
-        rewards = {name: partial(choose, name, own) for name, own in program.rewards.items()}
-        return Source(table, rewards, state_labels)
+        rewards = {name: partial(structure, name, own) for name, own in program.rewards.items()}
+        return Source(table, rewards, state_labels, is_lazy=True)
     with located("property", options.property):
         if has_start := space.initial_count > 1 and options.initial is None:
             question = _filtered(question, program.is_chain, space.initial_count)
         sets = _asked(table, space, program, question)
     if has_start:
-        add_start(table, StateVariables(space.states, program.scope), space.initial_count)
+        count = space.initial_count
+        name = add_start(table, {table.states[state]: {state: 1} for state in range(count)})
+        table.notes.append(
+            f"the added state {name!r} chooses among the {count:,} initial states, "
+            "as the property's filter does"
+        )
         sets = {option: np.append(states, False) for option, states in sets.items()}
         state_labels["init"] = np.array([len(space.states)])
     return Source(table, None, state_labels, implied={"minimize": question.minimize, **sets})
@@ -120,7 +125,7 @@ def _asked(
         if goal is None:
             return {"avoid": forbidden}
         return {"reach": goal, "avoid": forbidden} if forbidden.any() else {"reach": goal}
-    put_rewards(table, space, program, question.reward, rounded=(), unrewarded=goal)
+    table.set_rewards(reward_columns(table, space, program, question.reward, (), unrewarded=goal))
     if goal is None:
         return {}
     charge_for_missing(table, goal, question.minimize and not program.is_chain)

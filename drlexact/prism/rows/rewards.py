@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.build.table import Table
+from drlexact.build.table import RewardColumns, Table
 from drlexact.exact.coded import Coded, compacted, merged, ranked, zipped
 from drlexact.exact.matrix import owners_of
 from drlexact.exact.rationals import Floats, Indices, Mask, size_of
@@ -20,14 +20,14 @@ from drlexact.prism.states.evaluation import numbers_in
 from drlexact.prism.states.valuations import Valuations
 
 
-def put_rewards(
+def reward_columns(
     table: Table,
     space: StateSpace,
     program: Program,
     reward: Reward,
     rounded: Collection[str],
     unrewarded: Mask | None = None,
-) -> None:
+) -> RewardColumns:
     """`rounded` has the program's decimals that are long enough to have been rounded.
 
     The `unrewarded` states earn nothing, so their rewards need not even be defined.
@@ -42,7 +42,7 @@ def put_rewards(
     states = np.arange(len(space.states))
     is_skipped = np.zeros(len(states), dtype=np.int64) if unrewarded is None else unrewarded * 1
     by_state = _each(Coded([reward.of_state, ZERO], is_skipped), space.states, states)
-    table.state_rewards = column(by_state)
+    found = RewardColumns(column(by_state))
     rows = owners_of(space.first_entries)
     effects = {own: number for number, own in enumerate(dict.fromkeys(space.outcomes.effects))}
     by_outcome = np.fromiter(map(effects.__getitem__, space.outcomes.effects), np.int64)
@@ -62,18 +62,16 @@ def put_rewards(
     if np.array_equal(
         (by_row := by_entry[starts[:-1]]).codes.repeat(np.diff(starts)), by_entry.codes
     ):
-        table.row_rewards = column(by_row)
+        found = found._replace(by_row=column(by_row))
     else:
-        table.entry_rewards = column(by_entry)
+        found = found._replace(by_entry=column(by_entry))
     if rounded:
         owners = owners_of(np.asarray(table.first_rows))
         radii = _inherited_radii(by_state, rounded)[owners] + np.maximum.reduceat(
             _inherited_radii(by_entry, rounded), starts[:-1]
         )
-        stated: dict[str, dict[str, object]] = {}
-        for row in radii.nonzero()[0].tolist():
-            stated.setdefault(table.states[owners[row]], {})[table.row_actions[row]] = radii[row]
-        table.stated_rounding = {"rewards": stated} if stated else None
+        found = found._replace(radii=radii)
+    return found
 
 
 def _inherited_radii(rewards: Coded, rounded: Collection[str]) -> Floats:

@@ -26,7 +26,6 @@ class StateVariables:
 
     states: Valuations
     scope: Scope
-    has_start: bool = False  # whether the last state is an added one, in which nothing holds
 
     def where(self, expression: str, labels: Mapping[str, Indices]) -> Mask:
         """The states in which an expression in PRISM's syntax holds."""
@@ -42,14 +41,15 @@ class StateVariables:
                 parser.expect("")
                 condition = scope.condition(syntax)
             used = {flags[k]: labels[k] for k in labels if flags[k].name in condition.variables}
-            holds = holds_in(self._with(used), condition)
-        holds[-1] &= not self.has_start
-        return holds
+            return holds_in(self._with(used), condition)
 
     def _with(self, flags: Mapping[Variable, Indices]) -> Valuations:
         if not flags:
             return self.states
         count, slots = len(self.states), self.states.layout.slots
         layout = Layout([*(slot.variable for slot in slots.values()), *flags])
-        columns = [(f.name, np.bincount(states, minlength=count)) for f, states in flags.items()]
+        # A label may also hold in an added start state, which has no values.
+        columns = [
+            (f.name, np.bincount(states, minlength=count)[:count]) for f, states in flags.items()
+        ]
         return layout.packed(chain(columns, ((n, self.states.column(n)) for n in slots)), count)

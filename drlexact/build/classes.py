@@ -1,5 +1,6 @@
-"""Giving the models of a class the same rows, so that a row's index means the same in all.
+"""The prior and the models of a hypothesis class, checked and made to fit one another.
 
+The models are joined: they get the same rows, so that a row's index means the same in all.
 The states are the union of the models' states. A model that lacks a state cannot reach it, so what
 happens there changes none of its values. It gets an absorbing state, with the actions and the
 rewards that the state has elsewhere in the class. No action there is a trap, and the advisor takes
@@ -8,21 +9,30 @@ a best one, so the advisor is as sane as it was.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from drlexact.build.starts import START, unused_name
-from drlexact.errors import InputError, listed, located, quoted
+from drlexact.build.number_rules.distributions import read_distribution
+from drlexact.build.policies import read_policy
+from drlexact.build.positions import is_list
+from drlexact.build.source import Options, Source
+from drlexact.build.starts import START, add_start, unused_name
+from drlexact.build.table import Table
+from drlexact.errors import InputError, listed, located, quoted, unknown
 from drlexact.exact.matrix import Matrix, gather, owners_of, starts_of
-from drlexact.exact.rationals import Indices, Rationals, filled, objects
+from drlexact.exact.pooled import Pooled
+from drlexact.exact.rationals import Indices, Rationals, objects, to_fraction
 from drlexact.model.conditions import Vocabulary
-from drlexact.model.mdp import MDP, wrap_view
-from drlexact.model.names import Numbering
-from drlexact.model.policy import amended
+from drlexact.model.hypotheses import Prior
+from drlexact.model.mdp import MDP, advisor_of, with_view
+from drlexact.model.names import Numbering, named
+from drlexact.model.numbers import parse
+from drlexact.model.policy import policy_with
 from drlexact.model.rounding import Rounding
-from drlexact.model.view import RowView, row_view
+from drlexact.model.view import RowView, outline
 from drlexact.results.wording import counted
 
 _NEW = -1  # in place of the number of a row that a model does not have
@@ -39,58 +49,118 @@ class _Layout(NamedTuple):
     rewards: Rationals
 
 
-def joined(models: Mapping[str, MDP]) -> dict[str, MDP]:
+def read_prior(
+    prior: Prior | None, names: list[str]
+) -> tuple[dict[str, Fraction] | None, tuple[str, ...]]:
+    """The probability of each hypothesis, and the notes on how they were read."""
+    if prior is None:
+        return None, ()
+    if is_list(prior) and len(prior) != len(names):
+        raise InputError(f"there are {len(prior)} probabilities for {len(names)} hypotheses")
+    given = dict(zip(names, prior)) if is_list(prior) else named("hypothesis", prior)
+    for name in given:
+        if name not in names:
+            raise unknown("hypothesis", name, names)
+    if missing := [name for name in names if given.get(name) is None]:
+        raise InputError(f"there is none for {listed(missing)}; give every hypothesis one, or none")
+    for name in names:
+        with located("hypothesis", name):
+            if parse(given[name]).value <= 0:
+                raise InputError("it must be above 0; leave out a hypothesis that is impossible")
+    chances, notes = read_distribution(given[name] for name in names)
+    if not all(chances):
+        raise InputError("a probability is so small that it looks like a float's error for 0")
+    return dict(zip(names, map(to_fraction, chances))), notes
+
+
+def class_models(models: Mapping[str, MDP], own_starts: bool) -> dict[str, MDP]:
+    """The models as a class holds them."""
+    first = next(iter(models.values()))
+    for name, mdp in models.items():
+        with located("hypothesis", name):
+            _require_same_question(mdp, first, own_starts)
+    return _joined(_advised(models))
+
+
+def _require_same_question(mdp: MDP, first: MDP, own_starts: bool) -> None:
+    outline(mdp)
+    if mdp.initial != first.initial and not own_starts:
+        raise InputError(
+            f"it starts in {quoted(mdp.initial)}, not {quoted(first.initial)}; if that is meant, "
+            "give all one first state that leads on, as `HypothesisClass` does with `own_starts`"
+        )
+    if mdp.objective != first.objective:
+        raise InputError("its objective differs from the first hypothesis's")
+
+
+def _advised(models: Mapping[str, MDP]) -> dict[str, MDP]:
+    """The models, which must all have an advisor or all lack one, unless they offer no choice."""
+    choosing = [mdp for mdp in models.values() if len(outline(mdp).matrix) > len(mdp.states)]
+    if choosing and all(mdp.advisor is None for mdp in models.values()):
+        return dict(models)
+    advised = {}
+    for name, mdp in models.items():
+        with located("hypothesis", name):
+            advised[name] = mdp.with_advisor(advisor_of(mdp))
+    return advised
+
+
+def _joined(models: Mapping[str, MDP]) -> dict[str, MDP]:
     """The same models with the same states and rows in the same order, and one initial state."""
     if len({mdp.initial for mdp in models.values()}) > 1:
         start = unused_name(START, {state for mdp in models.values() for state in mdp.states})
         models = {name: _with_added_start(mdp, start) for name, mdp in models.items()}
-    views = [row_view(mdp) for mdp in models.values()]
-    if all(_has_rows_of(view, views[0]) for view in views):
+    views = [outline(mdp) for mdp in models.values()]
+    if all(view.has_rows_of(views[0]) for view in views):
         return dict(models)
     layout, result = _shared_layout(views), {}
     for name, mdp in models.items():
         with located("hypothesis", name):
-            result[name] = mdp if _has_rows_of(row_view(mdp), layout) else _rearranged(mdp, layout)
+            result[name] = mdp if outline(mdp).has_rows_of(layout) else _rearranged(mdp, layout)
     return result
 
 
 def _with_added_start(mdp: MDP, name: str) -> MDP:
     """The model with a new initial state, whose one action earns 0 and leads to the old one."""
-    view = row_view(mdp)
-    layout = _Layout(
-        (*view.states, name),
-        Numbering(view.states) if view.vocabulary.values is None else view.vocabulary.values,
-        tuple(dict.fromkeys((*view.actions, START))),
-        np.append(view.first_rows, len(view.matrix) + 1),
-        (*view.row_actions, START),
-        filled(len(view.matrix) + 1),
-    )
-    looped = _with_rows(view, layout, np.append(np.arange(len(view.matrix)), _NEW))
-    start, columns = len(view.states), np.append(looped.matrix.columns[:-1], view.start)
+    view = outline(mdp)
+    table = _table_of(view)
+    add_start(table, {START: {view.start: 1}}, name)
+    rows = outline(Source(table).build(Options()))
     started = replace(
-        looped,
-        start=start,
-        matrix=replace(looped.matrix, columns=columns),
-        vocabulary=replace(looped.vocabulary, start=start),
+        rows, objective=view.objective, coarseness=view.coarseness, refusal=view.refusal
     )
     note = f"an added state, {name}, leads to each hypothesis's own start, with reward 0"
     return _changed(mdp, started, [note], {name: START})
 
 
+def _table_of(view: RowView) -> Table:
+    """The rows as a table of exact fractions, with the rewards in the solver's sign."""
+    matrix, rounding = view.matrix, view.rounding
+    return Table(
+        view.states,
+        view.start,
+        view.first_rows,
+        view.row_actions,
+        matrix.starts,
+        matrix.columns,
+        Pooled.of(matrix.entries()),
+        entry_rewards=Pooled.of(view.rewards_by_entry()),
+        actions=view.actions,
+        labels=dict(view.vocabulary.labels),
+        state_values=view.vocabulary.values,
+        entry_radii=rounding.entries if rounding else None,
+        reward_radii=rounding.rewards if rounding else None,
+    )
+
+
 def _changed(mdp: MDP, view: RowView, notes: list[str], advice: Mapping[str, str]) -> MDP:
     """`mdp` with another view, more notes, and advice for the states whose actions are new."""
-    changed = wrap_view(view, notes=[*mdp.notes, *notes], grid=mdp.grid)
+    changed = with_view(mdp, view, notes)
     if mdp.advisor is None:
         return changed
-    return changed.with_advisor(amended(mdp.advisor, changed, advice))
-
-
-def _has_rows_of(view: RowView, other: RowView | _Layout) -> bool:
-    return view is other or (
-        tuple(view.states) == tuple(other.states)
-        and view.row_actions == other.row_actions
-        and np.array_equal(view.first_rows, other.first_rows)
-    )
+    by_row = read_policy(view, {**mdp.advisor, **advice}, literal=True, normalize=False).by_row
+    chances = mdp.advisor._chances._replace(by_row=by_row, blank_states=())
+    return changed.with_advisor(policy_with(view, chances))
 
 
 def _is_at_rest(view: RowView, state: int) -> bool:
@@ -127,7 +197,7 @@ def _shared_layout(views: list[RowView]) -> _Layout:
 
 
 def _rearranged(mdp: MDP, layout: _Layout) -> MDP:
-    view = row_view(mdp)
+    view = outline(mdp)
     sources: list[int] = []  # For each shared row, the model's own.
     advice: dict[str, str] = {}  # for the states whose actions are new to the model
     for state, first, stop in zip(layout.states, layout.first_rows, layout.first_rows[1:]):

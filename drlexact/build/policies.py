@@ -1,0 +1,99 @@
+"""From a policy in any of its Python shapes to the probability of each row of a model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from drlexact.build.columns import coded
+from drlexact.build.number_rules.distributions import Distributions, Draft, read_drafts
+from drlexact.build.positions import choices_by_state, is_list
+from drlexact.errors import InputError, located, quoted, unknown
+from drlexact.exact.rationals import filled
+from drlexact.model.names import weighted
+from drlexact.model.numbers import Number, parse
+from drlexact.model.policy import Chances, Policy, PolicyLike
+from drlexact.model.view import RowView
+
+
+class WrittenPolicy(NamedTuple):
+    """A policy as it was given, the rows that it is for, and what errors call it."""
+
+    view: RowView
+    choices: PolicyLike
+    origin: str = ""
+
+
+def read_policy(view: RowView, choices: PolicyLike, *, literal: bool, normalize: bool) -> Chances:
+    """What a `Policy` holds."""
+    (chances,) = read_policies([WrittenPolicy(view, choices)], literal=literal, normalize=normalize)
+    return chances
+
+
+def read_policies(
+    policies: Sequence[WrittenPolicy], *, literal: bool, normalize: bool
+) -> list[Chances]:
+    """Read policies together. Their decimals are taken to be as coarse as their models' are."""
+    drafts, blanks = [], []
+    for view, choices, origin in policies:
+        with located(origin):
+            draft, blank = _draft(view, choices)
+        drafts.append(replace(draft, normalize=normalize, origin=origin))
+        blanks.append(blank)
+    coarseness = max(policy.view.coarseness for policy in policies)
+    read = read_drafts(drafts, literal=literal, coarseness=coarseness)
+    return [_chances(*parts) for parts in zip(policies, drafts, read, blanks)]
+
+
+def _chances(policy: WrittenPolicy, draft: Draft, read: Distributions, blank: list[int]) -> Chances:
+    entries, by_row = read.matrix.entries(), filled(draft.width)
+    by_row[draft.columns] = entries
+    if isinstance(policy.choices, Policy):  # Its fractions no longer show how they were written.
+        return policy.choices._chances._replace(by_row=by_row, blank_states=())
+    written = read.sizes[draft.probabilities.codes]
+    readings = (written, entries) if read.notes and not draft.normalize else None
+    return Chances(by_row, read.notes, readings, tuple(blank))
+
+
+def _draft(view: RowView, choices: PolicyLike) -> tuple[Draft, list[int]]:
+    """A row for each state, whose columns are rows of the model; and the states with only zeros."""
+    by_state = choices_by_state(view, choices)
+    for state in by_state:
+        view.index_of(state)
+    rows: list[int] = []
+    numbers: list[Number] = []
+    starts, blank = [0], []
+    for index, state in enumerate(view.states):
+        own = dict(zip(view.actions_of(index), view.rows_of(index)))
+        with located("state", state):
+            if state not in by_state and len(own) > 1:
+                raise InputError("no action is given, and there is more than one")
+            given = weighted("action", by_state.get(state, view.actions_of(index)[0]))
+            # Arrays of advice often have a row of zeros for an end state, where no action matters.
+            if given and all(not is_list(number) and number == 0 for number in given.values()):
+                given = {view.actions_of(index)[0]: 1}
+                blank.append(index)
+            for action, number in given.items():
+                if action in own:
+                    rows.append(own[action])
+                    numbers.append(number)
+                elif action not in view.actions or parse(number).value:
+                    raise unknown("action", action, own)
+            if len(rows) == starts[-1]:
+                raise InputError("the probabilities sum to 0, not 1")
+        starts.append(len(rows))
+
+    def place(state: int) -> str:
+        return f"state {quoted(view.states[state])}"
+
+    draft = Draft(
+        coded(numbers),
+        np.array(starts),
+        np.array(rows),
+        len(view.matrix),
+        place,
+        lambda entry: place(view.row_states[rows[entry]]),
+        lambda entry: quoted(view.row_actions[rows[entry]]),
+    )
+    return draft, blank
