@@ -256,7 +256,7 @@ def _with_rows(view: RowView, layout: _Layout, sources: Indices) -> RowView:
         matrix=Matrix(starts, columns[entries], weights, scales, len(index)),
         row_rewards=picked(view.row_rewards, rewards, rows),
         entry_rewards=None if by_entry is None else picked(by_entry, rewards, entries),
-        vocabulary=Vocabulary(labels, None, layout.values, start),
+        vocabulary=Vocabulary(labels, None, layout.values, start, view.vocabulary.recording),
         rounding=rounding
         and Rounding(picked(rounding.entries, 0, entries), picked(rounding.rewards, 0, rows)),
     )

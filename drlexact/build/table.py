@@ -13,6 +13,7 @@ from drlexact.exact.sharing import read_only
 from drlexact.model.conditions import Variables, Vocabulary
 from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective
+from drlexact.model.recording import Recording
 from drlexact.model.world import Rowless
 
 Positions = Sequence[int] | Indices
@@ -61,6 +62,7 @@ class Table:
     reward_radii: Floats | None = None  # The same for the reward of each row.
     rowless: Rowless | None = None
     distinct_names: bool = False  # True if the names are known to differ, and need no check.
+    recording: Recording | None = None  # of the Gymnasium environment, if there is one
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -118,7 +120,9 @@ class Table:
             label: read_only(np.unique(np.asarray(states, dtype=np.int64)))
             for label, states in self.labels.items()
         }
-        return Vocabulary(labels, self.variables, self.state_values, int(self.initial))
+        return Vocabulary(
+            labels, self.variables, self.state_values, int(self.initial), self.recording
+        )
 
     def place(self, row: int, entry: int | None = None) -> str:
         state = self.states[int(np.searchsorted(self.first_rows, row, side="right")) - 1]

@@ -11,6 +11,7 @@ import numpy as np
 from drlexact.errors import InputError, quoted, unknown
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.model.names import is_mask, name_of
+from drlexact.model.recording import Recording
 from drlexact.results.naming import text_of
 
 # A label, a state or an expression; a collection of them; a predicate; or a boolean per state.
@@ -50,6 +51,7 @@ class Vocabulary:
     # What a predicate gets for each state, if not its name. States past the end meet no predicate.
     values: Sequence[Any] | None = None
     start: int = 0  # The state that has the label "init", unless `labels` says otherwise.
+    recording: Recording | None = None  # of the Gymnasium environment, if there is one
 
     def where(self, condition: Condition, states: Sequence[str]) -> Mask:
         return self.select(condition, states).states

@@ -1,6 +1,7 @@
 """The Markov decision process."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from fractions import Fraction
 from typing import Any, NoReturn
 
@@ -100,6 +101,15 @@ class MDP(Viewed):
         names, members = self.states, list(self._view.vocabulary.labels.values())
         positions = {label: k for k, label in enumerate(self._view.vocabulary.labels)}
         return ByName(positions, lambda k: [names[state] for state in members[k].tolist()])
+
+    @property
+    def observations(self) -> Mapping[str, Any]:
+        """What a simulator showed in each state, for the states that always showed the same."""
+        seen = (
+            {} if (recording := self._view.vocabulary.recording) is None else recording.observations
+        )
+        names = list(seen)
+        return ByName(dict(zip(names, range(len(names)))), lambda k: deepcopy(seen[names[k]]))
 
     @property
     def objective(self) -> Objective:

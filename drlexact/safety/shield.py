@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -47,13 +48,15 @@ class Shield(Result):
 
     @property
     def states(self) -> list[str]:
-        """The state that each row of `mask` stands for."""
-        return list(array_order(self._view.states))
+        """The state that each row of `mask` stands for. States that were added have no row."""
+        return list(array_order(self._own_states))
 
     @property
     def actions(self) -> list[str]:
         """The action that each column of `mask` stands for."""
-        return list(array_order(self._view.actions))
+        view = self._view
+        used = {action for s in self._own_states for action in view.actions_of(view.state_index[s])}
+        return list(array_order([action for action in view.actions if action in used]))
 
     @cached_property
     def safe_actions(self) -> ByState[list[str]]:
@@ -77,13 +80,19 @@ class Shield(Result):
         env: "gymnasium.Env[Any, Any]",
         *,
         key: "Callable[[gymnasium.Env[Any, Any]], Hashable] | None" = None,
+        check_observations: bool = True,
     ) -> "ShieldedEnv":
         """`env`, with each trap action replaced by the first action that is allowed.
+
+        It raises `InputError` as soon as the environment contradicts the model: by a state or a
+        move that the model lacks, or by another observation than the model recorded.
 
         Args:
             env: A Gymnasium environment with discrete actions.
             key: A function from the environment to the name of its present state. By default, the
                 observation names the state.
+            check_observations: Turn this off if they differ in ways that do not matter, as colours
+                that the seed chooses may.
 
         Returns:
             The wrapped environment, which also has `action_masks()`.
@@ -98,7 +107,7 @@ class Shield(Result):
         require_extra("gymnasium", "gym")
         from drlexact.safety.shield_wrapper import ShieldedEnv
 
-        return ShieldedEnv(env, self, key)
+        return ShieldedEnv(env, self, key, check_observations)
 
     @property
     def _view(self) -> RowView:
@@ -111,7 +120,17 @@ class Shield(Result):
 
     @cached_property
     def _mask(self) -> Mask:
-        return self.safe_actions.to_numpy()
+        actions, allowed = self.actions, (set(self.safe_actions[s]) for s in self.states)
+        return np.array([[action in row for action in actions] for row in allowed])
+
+    @cached_property
+    def _own_states(self) -> list[str]:
+        """The states but an added start, which has no value, and the copies of ends."""
+        values = self._view.vocabulary.values
+        recordings = [row_view(mdp).vocabulary.recording for mdp in self.models]
+        copies = {state for each in recordings if each is not None for state in each.copies}
+        states = islice(self._view.states, None if values is None else len(values))
+        return [state for state in states if state not in copies]
 
     def to_json(self) -> dict[str, Any]:
         return {"safe_actions": plain(self.safe_actions), "min_loss": plain(self.min_loss)}

@@ -6,14 +6,21 @@ from typing import Any, Protocol, SupportsFloat
 import gymnasium
 import numpy as np
 from gymnasium.utils import RecordConstructorArgs
+from numpy.typing import NDArray
 
+from drlexact.build.gym.observing import Observer
+from drlexact.build.starts import START
 from drlexact.errors import DrlexactError, InputError, Option, described, listed, quoted
-from drlexact.exact.rationals import Mask
+from drlexact.model.mdp import MDP
+from drlexact.model.view import RowView, row_view
 from drlexact.results.naming import text_of
 
 
 class Allowance(Protocol):
     """What the wrapper needs of a `Shield`."""
+
+    @property
+    def models(self) -> tuple[MDP, ...]: ...
 
     @property
     def actions(self) -> list[str]: ...
@@ -29,6 +36,8 @@ class ShieldedEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     `replaced`. The environment's action i is the model's action with that name or, if the model's
     actions are not numbered, the one at that position. One that the model lacks is not allowed.
 
+    `reset` and `step` raise an error once the episode has contradicted every model of the shield.
+
     Attributes:
         shield: The shield in force. Assign another when the belief in a class changes.
     """
@@ -38,27 +47,39 @@ class ShieldedEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         env: gymnasium.Env[Any, Any],
         shield: Allowance,
         key: Callable[[gymnasium.Env[Any, Any]], Hashable] | None,
+        check_observations: bool = True,
     ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"expected a Gymnasium environment, found {described(env)}")
         if not isinstance(space := env.action_space, gymnasium.spaces.Discrete):
             raise InputError(f"a shield needs discrete actions, not {space}")
         # With its arguments on record, Gymnasium can make the environment again from its `spec`.
-        RecordConstructorArgs.__init__(self, shield=shield, key=key, _disable_deepcopy=True)
+        RecordConstructorArgs.__init__(
+            self,
+            shield=shield,
+            key=key,
+            check_observations=check_observations,
+            _disable_deepcopy=True,
+        )
         super().__init__(env)
         self.shield, self._key, self._observation = shield, key, None
+        self._observer, self._checks_observations = Observer(env), check_observations
+        self._ruled_out: list[RowView] = []  # the models that this episode has contradicted
+        self._is_running = self._is_over = False
         self._numbers = range(int(space.start), int(space.start + space.n))
         self._names = _action_names(self._numbers, shield.actions)
 
-    def action_masks(self) -> Mask:
-        """Which of the environment's actions are allowed in its present state."""
+    def action_masks(self) -> NDArray[np.int8]:
+        """1 for each action that is allowed now, as `action_space.sample(mask)` takes it."""
         allowed = self.shield.safe_actions[self._state()]
-        return np.array([name in allowed for name in self._names])
+        return np.array([name in allowed for name in self._names], dtype=np.int8)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self._observation, info = self.env.reset(seed=seed, options=options)
+        self._observation, info = self._observer.reset(seed=seed, options=options)
+        self._is_running, self._is_over = True, False
+        self._require_fit(None, False)
         return self._observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -70,18 +91,88 @@ class ShieldedEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             raise DrlexactError(f"in state {quoted(self._state())} the shield allows no action")
         if is_replaced := not is_allowed[self._numbers.index(proposed)]:
             taken = self._numbers[int(is_allowed.argmax())]
-        self._observation, reward, ended, cut, info = self.env.step(taken)
+        # A step after the end of an episode is no move of the model: it may be an automatic reset.
+        move = None if self._is_over else (self._state(), self._names[self._numbers.index(taken)])
+        self._observation, reward, ended, cut, info = self._observer.step(taken)
+        self._is_over = bool(ended or cut)
+        self._require_fit(move, bool(ended))
         report = {"replaced": is_replaced, "proposed": proposed, "taken": taken}
         return self._observation, reward, ended, cut, {**info, "shield": report}
 
     def _state(self) -> str:
-        if self._observation is None:
+        if not self._is_running:
             raise gymnasium.error.ResetNeeded("call reset() before using a shielded environment")
         value = self._observation if self._key is None else self._key(self.env)
         if (state := text_of(value)) in self.shield.safe_actions:
             return state
-        cause = f"the environment is in the state {quoted(state)}, which the model does not have; "
-        raise InputError(cause, "give the ", Option("key"), " and the seed that it was built with")
+        raise self._stopped(f"it is in the state {quoted(state)}, which the model does not have")
+
+    def _require_fit(self, move: tuple[str, str] | None, ended: bool) -> None:
+        """Rule out the models that what just happened contradicts, and stop if none is left."""
+        state = self._state()
+        if move is None:
+            self._ruled_out = []
+        cause, fits = "this episode has ruled out the models of the new shield", False
+        for view in map(row_view, self.shield.models):
+            if any(view is other for other in self._ruled_out):
+                continue
+            if found := self._contradiction(view, move, state, ended):
+                cause = found
+                self._ruled_out.append(view)
+            else:
+                fits = True
+        if not fits:
+            raise self._stopped(cause)
+
+    def _contradiction(
+        self, view: RowView, move: tuple[str, str] | None, state: str, ended: bool
+    ) -> str | None:
+        if move is not None and not _can_lead(view, *move, state, ended):
+            how = "ended the episode in" if ended else "went on to"
+            return (
+                f"in state {quoted(move[0])}, action {quoted(move[1])} {how} {quoted(state)}, "
+                "which is no move of the model"
+            )
+        if (recording := view.vocabulary.recording) is None:
+            return None
+        if state not in recording.moves:
+            return f"it is in the state {quoted(state)}, which the model does not have"
+        if self._checks_observations and not recording.appearances.fits(
+            (state, ended), self._observer.appearance
+        ):
+            return f"in state {quoted(state)} it shows another observation than the model recorded"
+        return None
+
+    def _stopped(self, cause: str) -> InputError:
+        """The error for a contradiction, after which the episode cannot go on."""
+        self._is_running = False
+        return InputError(
+            f"the environment contradicts the shield's model: {cause}; use the environment, the ",
+            Option("key"),
+            " and the seed that the model was built with",
+        )
+
+
+def _can_lead(view: RowView, state: str, action: str, target: str, ended: bool) -> bool:
+    """Whether the model lets this action lead to `target`, and the episode end or go on there."""
+    if (recording := view.vocabulary.recording) is not None:
+        return (target, ended) in recording.moves.get(state, {}).get(action, ())
+    targets = _targets(view, view.row_of(state, action))
+    if target in targets:
+        return True
+    # The question may have made the state absorbing, whatever the environment does there.
+    if view.objective.kind != "average" and targets == {state}:
+        return True
+    # A model that was saved to a file has a copy, or the next start, in place of an end.
+    starts = {view.states[view.start]}
+    if view.actions_of(view.start) == (START,):
+        starts = _targets(view, view.rows_of(view.start).start)
+    return ended and (starts <= targets or any(t.startswith(f"{target} (ended") for t in targets))
+
+
+def _targets(view: RowView, row: int) -> set[str]:
+    first, stop = view.matrix.starts[row : row + 2]
+    return {view.states[target] for target in view.matrix.columns[first:stop].tolist()}
 
 
 def _action_names(numbers: range, actions: list[str]) -> list[str]:

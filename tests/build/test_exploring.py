@@ -166,3 +166,29 @@ def test_integers_come_first_so_that_arrays_can_be_indexed_by_them(start):
     for n in range(3):
         assert (mdp.reward(n, 0), mdp.reward(n, 1)) == (n, n + F(1, 2))
         assert mdp.transition(n, 0) == {str(max(n - 1, 0)): 1}
+
+
+class Place(dict):
+    def __hash__(self):
+        return hash(frozenset(self.items()))
+
+
+def test_a_hashable_mapping_is_a_state():
+    mdp = dx.explore(Place(x=0, y=1), lambda at: {"on": Place(x=min(at["x"] + 1, 2), y=1)})
+    assert list(mdp.states) == [str({"x": x, "y": 1}) for x in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("start", "grow"),
+    [
+        (1, lambda n: 2 * n),
+        (2, lambda n: n * n),
+        (F(1), lambda x: x / 3),
+        ((), lambda s: (s,)),
+        ((), lambda s: (*s, 0)),
+        ("a", lambda s: s + s),
+    ],
+)
+def test_states_that_keep_growing_are_refused(start, grow):
+    with pytest.raises(dx.LimitError, match="keep growing"):
+        dx.explore(start, lambda state: {"on": [(1, grow(state))]})

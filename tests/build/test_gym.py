@@ -215,7 +215,7 @@ def counting():
         counting(),
         lambda reward: reward + __import__("time").time(),
         lambda reward, *, steps=iter(range(99)): reward + next(steps),  # noqa: B008
-        lambda reward: reward + np.empty(1)[0],
+        lambda reward: reward + (np.random.rand() < 1e-9),
         np.frompyfunc(counting(), 1, 1),
     ],
 )
@@ -259,3 +259,19 @@ def test_icu_sepsis_is_read_as_it_steps(strategy):
             assert mdp.reward(state, action) == chances.get("714", 0)
             state, _, ended, _, info = env.step(action)
             assert str(state) in chances and ended == (str(state) in mdp.labels["end"])
+
+
+@pytest.mark.parametrize("slippery", [False, True])
+@pytest.mark.parametrize("cliff", ["cliff", range(37, 47), lambda state: 36 < state < 47])
+def test_a_question_about_the_cliff_sees_the_falls(cliff, slippery):
+    mdp = dx.from_gymnasium("CliffWalking-v1", env_args={"is_slippery": slippery}, avoid=cliff)
+    assert dx.analyze(mdp).initial_gain == 1 and dx.check_sanity(mdp, [1] * 48).sane is False
+    assert "37" in mdp.transition(36, 1) and "42" in mdp.transition(30, 2)
+    assert mdp.labels["goal"] == ["47"] and len(mdp.states) == 48
+
+
+def test_other_questions_keep_the_falls_of_the_table_and_say_so():
+    mdp = dx.from_gymnasium("CliffWalking-v1", until="end")
+    assert mdp.transition(30, 2) == {"36": 1} and any("`avoid='cliff'`" in n for n in mdp.notes)
+    fatal = dx.load("gym:CliffWalking-v1", terminal="cliff=absorb,hold")
+    assert fatal.transition(30, 2) == {"42": 1} and len(fatal.labels["cliff"]) == 10

@@ -1,3 +1,5 @@
+import os
+import random
 from fractions import Fraction as F
 
 import gymnasium
@@ -5,6 +7,8 @@ import numpy as np
 import pytest
 
 import drlexact as dx
+
+SHARED = np.random.default_rng(0)
 
 
 def square(env):
@@ -50,7 +54,7 @@ def test_it_agrees_with_the_table_of_a_tabular_environment(terminal):
         for action in read.actions:
             assert stepped.transition(state, action) == read.transition(state, action)
             assert stepped.reward(state, action) == read.reward(state, action)
-    assert any("assumed" in note and "draws random numbers" in note for note in stepped.notes)
+    assert any("assumed" in note for note in stepped.notes)
 
 
 def test_wrappers_are_part_of_the_model():
@@ -79,8 +83,13 @@ def test_an_end_that_shares_its_key_is_a_state_of_its_own():
 @pytest.mark.parametrize(
     ("twist", "cause"),
     [
-        (lambda env: (0, env.np_random.random() < 0.01), "^the environment is not deterministic"),
-        (lambda env: (0, env.own.random() < 0.1), "generator of its own and is not deterministic"),
+        (lambda env: (0, env.own.random() < 1e-9), "not deterministic: .* `Corridor.own`"),
+        (lambda env: (0, random.random() < 1e-9), "not deterministic: .* `random`"),
+        (lambda env: (0, np.random.rand() < 1e-9), "not deterministic: .* `np.random`"),
+        (lambda env: (0, env.action_space.sample() > 1), "not deterministic: .*action_space"),
+        (lambda env: (0, SHARED.random() < 1e-9), "not deterministic: .*SHARED"),
+        (lambda env: (0, os.urandom(1)[0] < 25), "^the environment is not deterministic"),
+        (lambda env: (0, env.np_random.random() < 0.1 * min(env.visits, 2)), "^`key` does not"),
         (lambda env: (0, env.visits > 5), r"`key` does not tell.*\(ended\) after"),
         (lambda env: (-env.clock, False), r"`key` does not tell.*reward -1.*`reach`"),
     ],
@@ -98,12 +107,12 @@ def test_rewards_that_the_objective_replaces_may_depend_on_the_past():
 
 def test_other_refusals():
     quiet = Corridor(lambda env: (0, False))
-    with pytest.raises(dx.InputError, match="not deterministic: in state '0'"):
-        dx.from_simulator("FrozenLake-v1", square, terminal="hold")
     with pytest.raises(dx.InputError, match=r"`key` does not tell.*`avoid`"):
         dx.from_simulator(quiet, square, avoid=lambda env: env.visits > 1)
     with pytest.raises(dx.LimitError, match="clocks"):
         dx.from_simulator(quiet, lambda env: env.clock, limit=50)
+    with pytest.raises(dx.LimitError, match="keep growing"):
+        dx.from_simulator(quiet, lambda env: 1000**env.clock)
     with pytest.raises(dx.InputError, match="cannot be hashed"):
         dx.from_simulator(quiet, lambda env: [env.s])
     with pytest.raises(dx.InputError, match="not Discrete"):
@@ -145,3 +154,64 @@ def test_a_key_that_leaves_out_what_the_agent_carries_is_refused():
 def test_integer_keys_are_listed_in_ascending_order():
     cliff = dx.from_simulator("CliffWalking-v1", lambda env: env.unwrapped.s, until="end")
     assert cliff.states == tuple(map(str, [*range(37), 47])) and cliff.initial == "36"
+
+
+class Seedless(Corridor):
+    def reset(self):
+        return 0
+
+
+class Terse(Corridor):
+    def reset(self, seed=None, options=None):
+        return 0
+
+
+@pytest.mark.parametrize("old", [Seedless, Terse])
+@pytest.mark.parametrize("wrap", [lambda env: env, gymnasium.Wrapper])
+def test_an_old_style_reset_is_named(old, wrap):
+    with pytest.raises(dx.InputError, match="`reset` must take"):
+        dx.from_simulator(wrap(old(None)), square)
+
+
+class Hall(gymnasium.Env):
+    """Each action moves by its stride. A stride of None ends the episode."""
+
+    def __init__(self, length, strides):
+        self.length, self.strides, self.steps = length, strides, 0
+        self.action_space = gymnasium.spaces.Discrete(len(strides))
+
+    def reset(self, *, seed=None, options=None):
+        self.s = 0
+        return 0, {}
+
+    def step(self, action):
+        self.steps, stride = self.steps + 1, self.strides[action]
+        self.s = min(max(self.s + (stride or 0), 0), self.length)
+        return self.s, 0, stride is None or self.s == self.length, False, {}
+
+
+@pytest.mark.parametrize("strides", [(-1, 1), (1, -1), (0, 1), (1, 0), (1, 2), (2, -1, 0)])
+def test_the_steps_grow_as_a_corridor_does(strides):
+    hall = Hall(1000, strides)
+    mdp = dx.from_simulator(gymnasium.wrappers.TimeLimit(hall, 50), square, terminal="absorb")
+    assert len(mdp.states) == 1001 and hall.steps < 15 * len(strides) ** 2 * 1000
+
+
+def test_endless_returning_is_refused(monkeypatch):
+    monkeypatch.setattr("drlexact.build.gym.probing._LEAST_RETURNS", 0)
+    monkeypatch.setattr("drlexact.build.gym.probing._RETURNS_PER_TRIAL", 5)
+    with pytest.raises(dx.LimitError, match=r"returning .* `limit`"):
+        dx.from_simulator(Hall(1000, (None, 1)), square, terminal="absorb", limit=2000)
+
+
+def test_the_model_keeps_the_observations_that_belong_to_a_state():
+    env = gymnasium.wrappers.FlattenObservation(gymnasium.make("FrozenLake-v1"))
+    mdp = dx.from_simulator(env, square, reach=15)
+    mdp.observations[3][...] = 0
+    assert {state: seen.argmax() for state, seen in mdp.observations.items()} == {
+        str(state): state for state in range(16)
+    }
+    timed = gymnasium.wrappers.TransformObservation(
+        Corridor(lambda env: (0, False)), lambda s: (s, timed.unwrapped.clock), None
+    )
+    assert not dx.from_simulator(timed, square).observations

@@ -56,8 +56,9 @@ def test_the_wrapper_stops_where_it_cannot_vouch_for_a_step():
     env = dx.shield(dx.load("example:frozen_lake")).wrap(
         gymnasium.make("FrozenLake-v1"), key=lambda env: "elsewhere"
     )
-    env.reset(seed=0)
     with pytest.raises(dx.InputError, match="elsewhere"):
+        env.reset(seed=0)
+    with pytest.raises(gymnasium.error.ResetNeeded):
         env.step(0)
     doors = dx.load_class("example:two_doors_class")
     env = gymnasium.make("CartPole-v1")
@@ -66,7 +67,7 @@ def test_the_wrapper_stops_where_it_cannot_vouch_for_a_step():
     with pytest.raises(dx.DrlexactError, match="allows no action"):
         env.step(0)
     env.shield = dx.shield(doors, "b_safe")
-    assert env.step(0)[4]["shield"]["taken"] == 1
+    assert env.action_masks().tolist() == [0, 1]
 
 
 def test_numbered_states_and_actions_keep_their_numbers_beside_added_names():
@@ -107,3 +108,107 @@ def test_the_wrapper_can_be_made_again_and_takes_an_action_in_an_array():
 def test_a_shield_says_whether_it_allows_one_action():
     doors = dx.shield(dx.MDP({"s": {"a": "s", "b": "pit"}}, {"s": 1}, absorbing=["pit"]))
     assert doors.allows("s", "a") and not doors.allows("s", "b")
+
+
+def place(env):
+    return (*env.unwrapped.agent_pos, env.unwrapped.agent_dir)
+
+
+def crossing():
+    pytest.importorskip("minigrid")
+    return gymnasium.make("MiniGrid-LavaCrossingS9N1-v0")
+
+
+def walk(env, seed, actions, steps=100):
+    """The last reward of a random episode, or None if it does not end."""
+    rng = random.Random(seed)
+    env.reset(seed=seed)
+    for _ in range(steps):
+        _, reward, ended, _, _ = env.step(rng.choice(actions))
+        if ended:
+            return reward
+    return None
+
+
+def observed(name):
+    wrappers = pytest.importorskip("minigrid.wrappers")
+    return {
+        "plain": lambda env: env,
+        "image": wrappers.ImgObsWrapper,
+        "frames": lambda env: gymnasium.wrappers.FrameStackObservation(
+            wrappers.ImgObsWrapper(env), 2
+        ),
+    }[name](crossing())
+
+
+@pytest.mark.parametrize(
+    ("built", "used"),
+    [("plain", "plain"), ("plain", "frames"), ("image", "plain"), ("frames", "frames")],
+)
+def test_another_layout_is_noticed_before_the_lava(built, used):
+    mdp = dx.from_simulator(observed(built), place, seed=0, actions=range(3), avoid="lava")
+    env = dx.shield(mdp).wrap(observed(used), key=place)
+    assert walk(env, 0, [0, 1, 2, 2]) != 0
+    for seed in range(1, 6):
+        with pytest.raises(dx.InputError, match="another observation"):
+            walk(env, seed, [0, 1, 2, 2])
+        assert env.unwrapped.grid.get(*env.unwrapped.agent_pos) is None
+
+
+def test_a_class_needs_one_hypothesis_that_fits():
+    models = {
+        seed: dx.from_simulator(crossing(), place, seed=seed, actions=range(3), avoid="lava")
+        for seed in (0, 1)
+    }
+    env = dx.shield(dx.HypothesisClass(models)).wrap(crossing(), key=place)
+    assert walk(env, 0, [0, 1, 2, 2]) != 0 and walk(env, 1, [0, 1, 2, 2]) != 0
+    with pytest.raises(dx.InputError, match="contradicts"):
+        walk(env, 2, [0, 1, 2, 2])
+    dx.shield(models[0]).wrap(crossing(), key=place, check_observations=False).reset(seed=2)
+
+
+def lake(*rows, slippery=False):
+    return gymnasium.make("FrozenLake-v1", desc=list(rows), is_slippery=slippery)
+
+
+def test_a_clock_in_the_observation_is_no_contradiction():
+    def timed():
+        env = lake("SFF", "FFG", slippery=True)
+        return gymnasium.wrappers.TransformObservation(
+            env, lambda s: np.array([s, env._elapsed_steps]), None
+        )
+
+    def square(env):
+        return env.unwrapped.s
+
+    env = dx.shield(dx.from_simulator(timed(), square, reach=5)).wrap(timed(), key=square)
+    assert all(walk(env, seed, range(4), 1000) == 1 for seed in range(5))
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+@pytest.mark.parametrize("terminal", ["hold", "restart"])
+def test_only_a_move_that_the_model_lacks_stops_the_wrapper(terminal, is_saved, tmp_path):
+    mdp = dx.from_gymnasium(lake("SFS", "FFG"), terminal=terminal)
+    if is_saved:
+        dx.save(mdp, tmp_path / "lake.json")
+        mdp = dx.load(tmp_path / "lake.json")
+    env = dx.shield(mdp).wrap(gymnasium.wrappers.Autoreset(lake("SFS", "FFG")))
+    env.reset(seed=0)
+    assert sum(env.step(action)[1] for action in [1, 2] * 20) > 1
+    with pytest.raises(dx.InputError, match="no move of the model"):
+        walk(dx.shield(mdp).wrap(lake("SFS", "FFG", slippery=True)), 0, [0, 3])
+
+
+def test_an_end_that_the_model_lacks_stops_the_wrapper():
+    env = dx.shield(dx.from_gymnasium(lake("SFG"), reach="goal")).wrap(lake("SHG"))
+    with pytest.raises(dx.InputError, match="ended the episode in '1'"):
+        walk(env, 0, [2])
+
+
+def test_masks_have_the_shape_and_the_type_that_the_environment_takes():
+    (name,) = (name for name in gymnasium.registry if name.startswith("Taxi"))
+    shield = dx.shield(dx.from_gymnasium(name, terminal="hold"))
+    assert shield.mask.shape == (500, 6) == (len(shield.states), len(shield.actions))
+    env = shield.wrap(gymnasium.make(name))
+    state, _ = env.reset(seed=0)
+    assert shield.mask[state, env.action_space.sample(env.action_masks())]

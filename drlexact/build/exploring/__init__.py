@@ -72,7 +72,7 @@ def explore(
     Integers are listed first, in ascending order, and the others in breadth-first order.
 
     Args:
-        start: The initial state, or `{state: probability}`.
+        start: The initial state, or `{state: probability}`. A hashable mapping is one state.
         successors: Gives `{action: [(probability, next state, reward), ...]}` for a state, or `{}`
             if it is absorbing. The reward may be left out, and an action may also have
             `{next state: probability}` or just a next state.

@@ -21,15 +21,44 @@ from drlexact.results.naming import text_of
 
 Successors = Callable[[Any], Mapping[Any, Any]]
 _STATES_PER_REPORT = 10_000
+_LONGEST_NAME = 10_000  # in characters, unless the first state is nearly as long
+_STATES_PER_SIZE_CHECK = 8  # Naming every state twice would slow the search.
 
 
-def too_many_states(limit: int, latest: object, advice: str) -> LimitError:
-    """The error for a search that passes its limit on states."""
-    return LimitError(
-        f"more than {limit:,} states can be reached, the latest being {quoted(text_of(latest))}; "
-        f"{advice}, or raise ",
-        Option("limit"),
-    )
+class StateLimit:
+    """Stops a search that finds too many states, or states that grow without end."""
+
+    def __init__(self, most: int, advice: str) -> None:
+        self._most, self._advice = most, advice
+        self._longest_name = _LONGEST_NAME
+
+    def admit(self, state: object, number: int) -> None:
+        """Check the state that was found after `number` others."""
+        if number < self._most and number % _STATES_PER_SIZE_CHECK:
+            return
+        name = self.name_of(state)
+        if not number:
+            self._longest_name = max(_LONGEST_NAME, 10 * len(name))
+        if len(name) > self._longest_name:
+            raise self.too_large()
+        if number >= self._most:
+            raise LimitError(
+                f"more than {self._most:,} states can be reached, the latest being {quoted(name)}; "
+                f"{self._advice}, or raise ",
+                Option("limit"),
+            )
+
+    def name_of(self, state: object) -> str:
+        try:
+            return text_of(state)
+        except (ValueError, RecursionError):  # Python prints no huge integer or deep nesting.
+            raise self.too_large() from None
+
+    def too_large(self) -> LimitError:
+        return LimitError(
+            "the states keep growing: one has passed the limit on the length or the nesting of a "
+            f"name; {self._advice}"
+        )
 
 
 def explored_table(start: Any, successors: Successors, limit: int) -> Table:
@@ -38,14 +67,15 @@ def explored_table(start: Any, successors: Successors, limit: int) -> Table:
         raise InputError(f"successors: expected a function, found {described(successors)}")
     if not (isinstance(start, Mapping) or is_hashable(start)):
         raise InputError(f"start: {_unhashable(start)}")
-    starts = start if isinstance(start, Mapping) else {start: 1}
+    starts = {start: 1} if is_hashable(start) else start
     starts = {state: chance for state, chance in starts.items() if not is_zero(chance)}
     if not starts:
         raise InputError("start: the probabilities sum to 0, not 1")
-    search = _Search(list(starts), limit)
+    state_limit = StateLimit(limit, "give {} for states where the search may stop")
+    search = _Search(list(starts), state_limit)
     search.run(successors)
     table = search.table()
-    if isinstance(start, Mapping):
+    if not is_hashable(start):
         set_start(table, {name_of(state): chance for state, chance in starts.items()})
     return table
 
@@ -53,7 +83,8 @@ def explored_table(start: Any, successors: Successors, limit: int) -> Table:
 class _Search:
     """The states found so far, and the columns of the table for those that have been expanded."""
 
-    def __init__(self, starts: list[Any], limit: int) -> None:
+    def __init__(self, starts: list[Any], limit: StateLimit) -> None:
+        limit.admit(starts[0], 0)
         self.states, self.limit = starts, limit
         self.index = dict(zip(starts, range(len(starts))))
         self.first_rows, self.first_entries = [0], [0]
@@ -101,6 +132,8 @@ class _Search:
                         rewards.append(reward)
                 except LimitError:
                     raise
+                except RecursionError:
+                    raise self.limit.too_large() from None
                 except (ValueError, TypeError, IndexError):
                     with located(f"state {quoted(text_of(state))}, action {quoted(action)}"):
                         self._retry(row, state)
@@ -108,8 +141,7 @@ class _Search:
             self.first_rows.append(len(self.actions))
 
     def _add(self, state: Any) -> int:
-        if len(self.states) >= self.limit:
-            raise too_many_states(self.limit, state, "give {} for states where the search may stop")
+        self.limit.admit(state, len(self.states))
         self.index[state] = number = len(self.states)
         self.states.append(state)
         return number
@@ -139,7 +171,7 @@ class _Search:
         entries, first_entries = gather(_array(self.first_entries), rows)
         chances, rewards = coded(self.chances), coded(self.rewards)
         return Table(
-            states=tuple(names_of("state", states)),
+            states=self._names(states),
             initial=int(numbers[0]),
             first_rows=first_rows,
             row_actions=objects(map(names.__getitem__, self.actions))[rows].tolist(),
@@ -151,6 +183,14 @@ class _Search:
             state_values=states,
             distinct_names=True,
         )
+
+    def _names(self, states: list[Any]) -> tuple[str, ...]:
+        try:
+            return tuple(names_of("state", states))
+        except InputError:
+            raise
+        except (ValueError, RecursionError):
+            raise self.limit.too_large() from None
 
 
 def _array(integers: list[int]) -> Indices:
@@ -167,8 +207,11 @@ def _as_choices(state: Any, choices: Any) -> Mapping[Any, Any]:
 
 
 def _as_outcomes(row: Any, state: Any) -> list[tuple[Number, Any, Number]]:
-    """The outcomes of an action in `state`. A tuple is a next state if it is built like `state`."""
-    if not is_hashable(row) or isinstance(row, MAPPINGS):
+    """The outcomes of an action in `state`. A tuple is a next state if it is built like `state`.
+
+    A mapping is a next state if it can be hashed, and `state` is a mapping too.
+    """
+    if not is_hashable(row) or (isinstance(row, MAPPINGS) and not isinstance(state, MAPPINGS)):
         return outcomes_of(row, ())
     if row is not None and (not isinstance(row, tuple) or _has_form_of(row, state)):
         return [(1, row, 0)]

@@ -1,4 +1,4 @@
-"""Gymnasium's environments: those with a transition table, and deterministic simulators."""
+"""Gymnasium's environments: those with a transition table, and simulators."""
 
 from drlexact.build.gym.tabular import from_gymnasium, make, read
 

@@ -1,10 +1,12 @@
 """From a task in episodes to a model that goes on for ever."""
 
+from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
 
 import numpy as np
 
+from drlexact.build.gym.chance.thresholds import Reading
 from drlexact.build.gym.episodes import Ends, Episodes, Outcome
 from drlexact.build.gym.restarts import bypassing_start
 from drlexact.build.mappings import STAY, add_labels
@@ -17,7 +19,7 @@ from drlexact.model.names import state_values
 from drlexact.model.numbers import Number, parameter
 
 # A probability, a next state and a reward. The next state of a restart is None.
-_Move = tuple[Number, str | None, Number]
+_Move = tuple[Number | Reading, str | None, Number]
 
 
 def continuing_table(episodes: Episodes, options: Options) -> Table:
@@ -62,6 +64,7 @@ def continuing_table(episodes: Episodes, options: Options) -> Table:
     table = _table(transitions, episodes, options)
     add_labels(table, ends.labels(originals, {state for state, _ in resting.values()}))
     table.state_values = state_values(episodes.values[state] for state in originals.values())
+    table.recording = replace(episodes.recording, copies=episodes.recording.copies | set(copies))
     table.notes += notes
     return table
 
@@ -79,13 +82,20 @@ def _table(
         row_actions=list(chain.from_iterable(transitions.values())),
         first_entries=starts_of(np.array(list(map(len, rows)))),
         targets=[index[target] for _, target, _ in moves],
-        probabilities=[chance for chance, _, _ in moves],
+        probabilities=[_value(chance) for chance, _, _ in moves],
         entry_rewards=[reward for _, _, reward in moves],
     )
-    set_start(table, episodes.starts)
+    set_start(table, {state: _value(chance) for state, chance in episodes.starts.items()})
+    chances = [*(chance for chance, _, _ in moves), *episodes.starts.values()]
+    radii = np.array([chance.radius if isinstance(chance, Reading) else 0 for chance in chances])
+    table.entry_radii = radii[: len(table.targets)] if radii.any() else None
     restarts = np.less(table.targets, 0)
     table.targets = np.where(restarts, table.initial, table.targets)
     if options.initial is not None:  # The note on the added start state would then mislead.
         table.notes.clear()
     has_added_start = len(table.states) > len(transitions)
     return bypassing_start(table, options) if has_added_start and restarts.any() else table
+
+
+def _value(chance: Number | Reading) -> Number:
+    return chance.value if isinstance(chance, Reading) else chance

@@ -1,6 +1,6 @@
 """A task in episodes, and the conditions that name its ends."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from drlexact.build.gym.chance.thresholds import Reading
 from drlexact.build.gym.endings import (
     END,
     Ending,
@@ -22,12 +23,13 @@ from drlexact.errors import InputError, Message, Option, located, quoted, unknow
 from drlexact.model.conditions import Vocabulary
 from drlexact.model.names import is_among, is_mask, members_of, name_of
 from drlexact.model.numbers import Number
+from drlexact.model.recording import Arrival, Recording
 
 
 class Outcome(NamedTuple):
-    """One possible result of an action, with its numbers still as written."""
+    """One possible result of an action, with its numbers as written, or a chance as read."""
 
-    chance: Number
+    chance: Number | Reading
     target: str
     reward: Number
     ends: bool = False
@@ -41,18 +43,34 @@ class Episodes:
         rows: The outcomes by state and action.
         starts: The probability of each first state.
         values: The Python value of each state.
+        recording: What the environment does, which the endings and the question leave alone.
         labels: The user's labels, each with its states or a predicate.
         kinds_of_end: Labels such as `goal`, which hold in a state only once the episode has ended.
     """
 
     rows: dict[str, dict[str, list[Outcome]]]
-    starts: dict[str, Number]
+    starts: Mapping[str, Number | Reading]
     values: dict[str, Any]
+    recording: Recording
     labels: Mapping[str, Any] = field(default_factory=dict)
     kinds_of_end: Mapping[str, set[str]] = field(default_factory=dict)
 
     def outcomes(self) -> Iterator[Outcome]:
         return (o for choices in self.rows.values() for row in choices.values() for o in row)
+
+
+def moves_of(
+    rows: Mapping[str, Mapping[str, list[Outcome]]], arrival: Callable[[Outcome], Arrival]
+) -> dict[str, dict[str, tuple[Arrival, ...]]]:
+    """Where each action can lead. Equal arrivals share one object, as a table can be large."""
+    shared: dict[Arrival, Arrival] = {}
+    return {
+        state: {
+            action: tuple(shared.setdefault(each, each) for each in map(arrival, outcomes))
+            for action, outcomes in choices.items()
+        }
+        for state, choices in rows.items()
+    }
 
 
 class Ends:
@@ -102,6 +120,18 @@ class Ends:
         """The alternatives that a condition joins. A label may be in quotes, as in PRISM."""
         parts = [condition] if is_mask(condition) else members_of(condition, self._index)
         return [p.strip('"') if isinstance(p, str) and p not in self._index else p for p in parts]
+
+    def named_in(self, options: Options) -> set[str]:
+        """The ends that `terminal` or the question singles out."""
+        rules = [condition for condition, _ in ending_rules(options.terminal)]
+        conditions = [
+            c for c in (*rules, options.reach, options.avoid, options.until) if c is not None
+        ]
+        named: set[str] = set()
+        for part in (part for c in conditions for part in self._parts(c) if not is_fallback(part)):
+            with suppress(InputError):  # An unknown name is reported later.
+                named = named.union(*self._named_by(part))
+        return named
 
     def endings(self, options: Options) -> tuple[dict[str, Ending | None], list[str]]:
         """What follows each end, or None if the objective makes it absorbing; and any notes."""

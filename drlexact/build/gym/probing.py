@@ -1,232 +1,317 @@
-"""Finding out what a deterministic simulator does, by stepping it.
+"""Finding out what a simulator does, by walking it.
 
-The simulator is never copied. It is reset with one seed, and walked. The walk goes on until each
-action has been tried after each way of entering each state, so that a key which hides something
-shows as two different results of one action. After every reset, the simulator's random generator
-is replaced by a new one, so that chance shows in the same way.
+The simulator is never copied. A *move* is an action together with one outcome of its draws, so it
+has one result, and a state is reached again by repeating moves. The walk takes every move of every
+state. It also tries each action after each move into a state, so that a key which hides something
+shows as two results of one move.
 """
 
 from collections import deque
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
-from itertools import count
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from dataclasses import dataclass
+from random import Random
+from typing import Any
 
-import numpy as np
-
-from drlexact.build.exploring.search import too_many_states
-from drlexact.errors import InputError, Option, quoted
-from drlexact.model.names import is_hashable
+from drlexact.build.gym.chance.branching import (
+    MAX_OUTCOMES,
+    Script,
+    Unfollowable,
+    cannot_follow,
+    next_script,
+)
+from drlexact.build.gym.stepping import USE_SAMPLES, USE_SEED, Result, Sighting, Simulator
+from drlexact.errors import InputError, LimitError, Message, Option, quoted
 from drlexact.progress import announce
 from drlexact.results.naming import text_of
 
+_OUTCOMES_RETRIED = 3  # of each action, after each move into a state. The outcomes take turns.
 _RANDOM_STEPS = 2_000  # Longer walks find what shows only after several steps, such as a counter.
 _RANDOM_WALK_LENGTH = 200
+_RESETS = 100
 _REPLAYS = 30  # This many repeats of a disagreement tell chance from a key that hides something.
+_REPLAYED_STEPS = 100_000
+# Steps that only lead back to a state are limited, as their number can grow as the square of the
+# states'. A grid takes a few for each step that tries something.
+_RETURNS_PER_TRIAL, _RETURNS_PER_STATE_ALLOWED, _LEAST_RETURNS = 50, 10, 10**6
 _STEPS_PER_REPORT = 1_000
 _ACTIONS_SHOWN = 12
 
+Move = tuple[int, Script]  # the position of the action, and the outcome of its draws
 
-class Sighting(NamedTuple):
-    """What is known of the simulator just after a step."""
+
+@dataclass(eq=False, repr=False, slots=True)
+class Node:
+    """A state in which the episode goes on; or the root, whose one action is the reset."""
 
     key: Hashable
-    ended: bool
-    facts: frozenset[str]  # the names of the predicates that hold
-    reward: Any
+    depth: int  # the length of the shortest known way from the root
+    way_in: "Edge | None"  # the last move of that way
+    unexplored: list[Move]  # A script here may stop short of a leaf.
+    edges: "list[list[Edge]]"  # by action
+    visits: int = 0  # how many moves into this state have had their retries chosen
 
 
-# A way of entering a state: the state before, and the number of the action. None is the reset.
-_Entry = tuple[Hashable, int] | None
+@dataclass(eq=False, repr=False, slots=True)
+class Edge:
+    """A move from one state, and its result."""
+
+    source: Node
+    action: int
+    result: Result
+    target: Node | None  # None if the episode ends
+    trail: Any  # the walk that first took it, as a linked list of (earlier trail, edge)
+    retries: "list[Edge] | None" = None  # still to take after this one
+
+    @property
+    def is_pending(self) -> bool:
+        return self.target is not None and self.retries != []
 
 
 class Probe:
-    """Walks a simulator, and records the result of each action in each state.
+    """Walks a simulator, and records every outcome of each action in each state.
 
     Attributes:
-        start: The state after a reset.
-        results: For each state, the result of each action by its number.
-        steps: How many steps were taken.
-        drew_numbers: Whether a step used the simulator's random generator.
+        root: The node whose edges are the outcomes of the reset.
+        nodes: The states in which an episode goes on, by key.
+        steps: How many steps and resets were made.
     """
 
-    def __init__(
-        self,
-        env: Any,
-        actions: Sequence[Any],
-        seed: int,
-        key: Callable[[Any], Hashable],
-        predicates: Mapping[str, Callable[[Any], object]],
-        reward: Callable[[Any], Any],
-        limit: int,
-    ) -> None:
-        """`reward` turns the reward of a step into the one to record."""
-        self._env, self._actions, self._seed, self._limit = env, actions, seed, limit
-        self._key, self._predicates, self._reward = key, predicates, reward
-        self._generators = map(np.random.default_rng, count())
-        self.steps, self.drew_numbers = 0, False
-        self.start = self._reset()
-        self.results: dict[Hashable, dict[int, Sighting]] = {self.start.key: {}}
-        self._facts = {(self.start.key, False): self.start.facts}
-        self._trails: dict[tuple[Hashable, int], Any] = {}  # how each result was first got
-        self._routes: dict[Hashable, tuple[int, _Entry]] = {self.start.key: (0, None)}
-        self._untried: dict[_Entry, list[int]] = {None: list(range(len(actions)))[::-1]}
-        self._waiting: deque[_Entry] = deque([None])
-        # The walk so far, as a linked list of (earlier trail, action), and where it has led.
+    def __init__(self, simulator: Simulator, limit: int) -> None:
+        self._simulator = simulator
+        self._returns_allowed = max(_RETURNS_PER_STATE_ALLOWED * limit, _LEAST_RETURNS)
+        self.root = Node(None, 0, None, [(0, ())], [[]])
+        self.nodes: dict[Hashable, Node] = {}
+        self.steps = self._returns = 0
+        self._facts: dict[tuple[Hashable, bool], frozenset[str]] = {}
+        self._pending: deque[Edge] = deque()
         self._trail: Any = None
-        self._length, self._here, self._is_cut = 0, self.start, False
+        self._length = 0
 
     def run(self) -> None:
-        """Try every action after every way of entering every state, and then walk at random."""
-        while self._waiting:
-            if not self._untried[entry := self._waiting[0]]:
-                self._waiting.popleft()
+        while self.root.unexplored:
+            self._explore(self.root)
+        last: Edge | None = None
+        while self._pending:
+            if not self._pending[0].is_pending:
+                self._pending.popleft()
                 continue
-            self._go_through(entry)
-            while self._untried.get(entry):
-                entry = self._take(self._untried[entry].pop())
-                if self._must_stop():
-                    break
-        generator, last = np.random.default_rng(0), self.steps + _RANDOM_STEPS
-        while self.steps < last:
-            self._go_through(None)
-            while not self._must_stop() and self._length < _RANDOM_WALK_LENGTH:
-                results = self.results[self._here.key]
-                going_on = [action for action, result in results.items() if not result.ended]
-                is_free = not going_on or generator.random() < 1 / 4
-                self._take(int(generator.choice(list(results) if is_free else going_on)))
+            if last is None or not (last.is_pending and self._may_go_on(last)):
+                last = self._return(last)
+            last = self._try_after(last)
+        self._walk_at_random()
+        self._simulator.require_no_other_chance()
 
-    def _must_stop(self) -> bool:
-        """Whether the episode is over. A time limit counts only if there is a shorter way here."""
-        here = self._here
-        return here.ended or (self._is_cut and self._length > self._routes[here.key][0])
+    def _try_after(self, edge: Edge) -> Edge:
+        """Take a move that is new, or else one that has not yet been taken after `edge`."""
+        node = edge.target
+        assert node is not None
+        if node.unexplored:
+            return self._explore(node)
+        if edge.retries is None:
+            first, node.visits = node.visits * _OUTCOMES_RETRIED, node.visits + 1
+            edge.retries = [
+                edges[(first + turn) % len(edges)]
+                for edges in reversed(node.edges)
+                for turn in range(min(len(edges), _OUTCOMES_RETRIED))
+            ]
+        return self._repeat(edge.retries.pop())
 
-    def _go_through(self, entry: _Entry) -> None:
-        """Reset, and take the shortest known way that ends with `entry`."""
-        route = []
-        while entry is not None:
-            route.append(entry[1])
-            entry = self._routes[entry[0]][1]
-        if (first := self._reset()) != self.start:
-            raise InputError(
-                f"the environment is not deterministic: with seed {self._seed}, the reset led once "
-                f"{_told(self.start, first)} and once {_told(first, self.start)}"
+    def _may_go_on(self, last: Edge) -> bool:
+        """Whether to step again. A truncation counts only if there is a shorter way here."""
+        return last.target is not None and not (
+            self._simulator.is_cut and self._length > last.target.depth
+        )
+
+    def _return(self, last: Edge | None) -> Edge:
+        """Go through a pending edge: one nearby, or else the oldest, by way of a reset."""
+        oldest = self._pending[0]
+        here = last.target if last is not None and not self._simulator.is_cut else None
+        way = _way_to_pending(here, 2 * oldest.source.depth) or _way_from_root(oldest)
+        for edge in way:
+            self._repeat(edge)
+        self._returns += len(way)
+        allowed = self._returns_allowed
+        if self._returns > allowed + _RETURNS_PER_TRIAL * (self.steps - self._returns):
+            raise LimitError(
+                f"returning to states up to {len(way):,} steps from the start has passed the limit "
+                f"of {allowed:,} steps; give the transitions to `explore`, or raise ",
+                Option("limit"),
             )
-        self._trail, self._length, self._here, self._is_cut = None, 0, first, False
-        for action in reversed(route):
-            self._take(action)
+        return way[-1]
 
-    def _take(self, action: int) -> _Entry:
-        """Step, and compare the result with what the action did in this state before."""
-        entry = state, _ = self._here.key, action
-        self._trail, self._length = (self._trail, action), self._length + 1
-        self._here = seen = self._step(action)
-        if (known := self.results[state].get(action)) is None:
-            self._record(entry, seen)
-        elif known != seen:
-            raise self._disagreement(entry, known, seen)
-        depth = self._routes[state][0] + 1
-        if not seen.ended and depth < self._routes.get(seen.key, (np.inf,))[0]:
-            self._routes[seen.key] = depth, entry
-        return entry
+    def _walk_at_random(self) -> None:
+        generator, stop = Random(0), self.steps + _RANDOM_STEPS
+        while self.steps < stop:
+            last = self._repeat(generator.choice(self.root.edges[0]))
+            while last.target and self._may_go_on(last) and self._length < _RANDOM_WALK_LENGTH:
+                edges = [edge for each in last.target.edges for edge in each]
+                going_on = [edge for edge in edges if edge.target]
+                is_free = not going_on or generator.random() < 1 / 4
+                last = self._repeat(generator.choice(edges if is_free else going_on))
+        for _ in range(_RESETS):
+            self._repeat(generator.choice(self.root.edges[0]))
 
-    def _record(self, entry: tuple[Hashable, int], seen: Sighting) -> None:
-        self.results[entry[0]][entry[1]], self._trails[entry] = seen, self._trail
+    def _explore(self, node: Node) -> Edge:
+        """Take the next move of `node` that has never been taken."""
+        action, script = node.unexplored.pop()
+        result = self._make(node, action, script)
+        edges, seen = node.edges[action], result.seen
+        if edges and (
+            result.taken[: len(script)] != script
+            or result.widths[: len(script)] != edges[-1].result.widths[: len(script)]
+        ):
+            raise self._disagreement(edges[-1], script, result)
+        edges.append(edge := Edge(node, action, result, None, None))
+        edge.trail = self._trail = self._trail, edge
+        if (following := next_script(result.taken, result.widths)) is not None:
+            node.unexplored.append((action, following))
+        if len(edges) > MAX_OUTCOMES:
+            cause = f"there are more than {MAX_OUTCOMES:,} ways for the draws to fall"
+            raise self._unfollowed(node, action, cannot_follow(self._simulator.draw, cause))
+        self._note_facts(seen)
+        if not seen.ended:
+            if seen.key not in self.nodes:
+                actions = range(len(self._simulator.actions))
+                moves: list[Move] = [(each, ()) for each in reversed(actions)]
+                self.nodes[seen.key] = Node(
+                    seen.key, node.depth + 1, edge, moves, [[] for _ in actions]
+                )
+            edge.target = self.nodes[seen.key]
+            self._pending.append(edge)
+        return _shortening(edge)
+
+    def _repeat(self, edge: Edge) -> Edge:
+        """Take a known move, which must have the same result as before."""
+        if (result := self._make(edge.source, edge.action, edge.result.taken)) != edge.result:
+            raise self._disagreement(edge, edge.result.taken, result)
+        self._trail = self._trail, edge
+        return _shortening(edge)
+
+    def _make(self, node: Node, action: int, script: Script) -> Result:
+        self.steps += 1
+        if not self.steps % _STEPS_PER_REPORT:
+            announce(f"simulating: {self.steps:,} steps, {len(self.nodes):,} states found")
+        try:
+            if node is self.root:
+                self._trail, self._length = None, 1
+                return self._simulator.reset(script)
+            self._length += 1
+            return self._simulator.step(action, script)
+        except Unfollowable as error:
+            raise self._unfollowed(node, action, error) from error.__cause__
+
+    def _note_facts(self, seen: Sighting) -> None:
         if odd := self._facts.setdefault((seen.key, seen.ended), seen.facts) ^ seen.facts:
             raise InputError(
                 Option("key"),
                 f" does not tell states apart: {min(odd)} is true in one state with the key "
                 f"{quoted(text_of(seen.key))}, and false in another; one of them comes "
                 f"{self._after(_listed(self._trail))}",
+                *self._or_seed(),
             )
-        if len(self._facts) > self._limit:
-            raise too_many_states(self._limit, seen.key, "leave clocks and counters out of the key")
-        if not seen.ended:
-            self.results.setdefault(seen.key, {})
-            self._untried[entry] = list(range(len(self._actions)))[::-1]
-            self._waiting.append(entry)
 
-    def _reset(self) -> Sighting:
-        self._env.reset(seed=self._seed)
-        self._generator = next(self._generators)
-        self._fresh_state = self._generator.bit_generator.state
-        with suppress(AttributeError):
-            getattr(self._env, "unwrapped", self._env).np_random = self._generator
-        return self._sighting(False, 0)
-
-    def _step(self, action: int) -> Sighting:
-        answer = self._env.step(self._actions[action])
-        if not isinstance(answer, tuple) or len(answer) != 5:
-            raise InputError(
-                "`step` must give Gymnasium's (observation, reward, terminated, truncated, info)"
-            )
-        _, reward, ended, is_cut, _ = answer
-        self.steps, self._is_cut = self.steps + 1, bool(is_cut)
-        if not self.steps % _STEPS_PER_REPORT:
-            announce(f"simulating: {self.steps:,} steps, {len(self.results):,} states found")
-        self.drew_numbers |= self._generator.bit_generator.state != self._fresh_state
-        return self._sighting(bool(ended), self._reward(reward))
-
-    def _sighting(self, ended: bool, reward: Any) -> Sighting:
-        if not is_hashable(key := self._key(self._env)):
-            raise InputError(
-                Option("key"), f" gave {quoted(key)}, which cannot be hashed; use a tuple"
-            )
-        facts = frozenset(name for name, holds in self._predicates.items() if holds(self._env))
-        return Sighting(key, ended, facts, reward)
-
-    def _disagreement(
-        self, entry: tuple[Hashable, int], known: Sighting, seen: Sighting
-    ) -> InputError:
-        """The error for two results of one action. Replays tell which of two causes it has."""
-        first, second = _listed(self._trails[entry]), _listed(self._trail)
-        step = f"in state {quoted(text_of(entry[0]))}, action {quoted(self._actions[entry[1]])} led"
-        told = _told(known, seen), _told(seen, known)
-        replays = [(first, known), (second, seen)] * _REPLAYS
-        if first == second or any(self._replayed(path) != result for path, result in replays):
+    def _disagreement(self, edge: Edge, script: Script, result: Result) -> InputError:
+        """The error for a result that `edge` rules out. Replays tell which of two causes it has."""
+        self._simulator.require_no_other_chance()
+        first, second = _listed(edge.trail)[:-1], _listed(self._trail)
+        step = f"{self._place(edge.source, edge.action)} led"
+        old, new = _told(edge.result, result), _told(result, edge.result)
+        rounds = min(_REPLAYS, 1 + _REPLAYED_STEPS // (2 + len(first) + len(second)))
+        replays = [(first, edge.result.taken, edge.result), (second, script, result)] * rounds
+        if not all(self._recurs(edge, *replay) for replay in replays):
             return InputError(
-                f"the environment is not deterministic: {step} once {told[0]} and once {told[1]}. "
-                "Give its probabilities to `from_gymnasium` or `explore`"
+                f"the environment is not deterministic: {step} once {old} and once {new}, with the "
+                f"same draws from `np_random`; draw only from that, or {USE_SAMPLES}",
+                *self._or_seed(),
             )
         advice: list[object] = ["add what differs to the key"]
-        if known._replace(reward=0) == seen._replace(reward=0):
+        if edge.result == result._replace(
+            seen=result.seen._replace(reward=edge.result.seen.reward)
+        ):
             advice += [", or replace the rewards with ", Option("reach"), " or ", Option("avoid")]
         return InputError(
             Option("key"),
-            f" does not tell states apart: {step} {told[0]} {self._after(first[:-1])}, but "
-            f"{told[1]} {self._after(second[:-1])}. Either the environment draws from a generator "
-            "of its own and is not deterministic, or you need to ",
+            f" does not tell states apart: {step} {old} {self._after(first)}, but {new} "
+            f"{self._after(second)}. Either the environment draws from a generator of its own and "
+            "is not deterministic, or you need to ",
             *advice,
+            *self._or_seed(),
         )
 
-    def _replayed(self, path: list[int]) -> Sighting:
-        seen = self._reset()
-        for action in path:
-            if not seen.ended:
-                seen = self._step(action)
-        return seen
+    def _recurs(self, last: Edge, way: list[Edge], script: Script, result: Result) -> bool:
+        """Whether all goes as before along `way`, and the action of `last` then gives `result`."""
+        return (
+            all(self._make(e.source, e.action, e.result.taken) == e.result for e in way)
+            and self._make(last.source, last.action, script) == result
+        )
 
-    def _after(self, path: list[int]) -> str:
-        shown = ", ".join(text_of(self._actions[action]) for action in path[-_ACTIONS_SHOWN:])
-        if len(path) > _ACTIONS_SHOWN:
-            return f"after {len(path):,} actions that end with [{shown}]"
-        return f"after the actions [{shown}]" if path else "right after the reset"
+    def _unfollowed(self, node: Node, action: int, error: Unfollowable) -> InputError:
+        ways = Message(USE_SEED, ", or ") if node is self.root else ""
+        return InputError(self._place(node, action), ": ", error.message, "; ", ways, USE_SAMPLES)
+
+    def _or_seed(self) -> list[object]:
+        return ["; or ", USE_SEED] if self._simulator.seed is None else []
+
+    def _place(self, node: Node, action: int) -> str:
+        if node is self.root:
+            return "the reset"
+        name = quoted(self._simulator.actions[action])
+        return f"in state {quoted(text_of(node.key))}, action {name}"
+
+    def _after(self, way: list[Edge]) -> str:
+        actions = [self._simulator.actions[edge.action] for edge in way[1:]]
+        shown = ", ".join(map(text_of, actions[-_ACTIONS_SHOWN:]))
+        if len(actions) > _ACTIONS_SHOWN:
+            return f"after {len(actions):,} actions that end with [{shown}]"
+        return f"after the actions [{shown}]" if actions else "right after the reset"
 
 
-def _listed(trail: Any) -> list[int]:
-    actions = []
+def _shortening(edge: Edge) -> Edge:
+    """`edge`, which becomes the way into its target if it is shorter than the known one."""
+    if edge.target is not None and edge.source.depth + 1 < edge.target.depth:
+        edge.target.depth, edge.target.way_in = edge.source.depth + 1, edge
+    return edge
+
+
+def _way_from_root(last: Edge) -> list[Edge]:
+    way = [last]
+    while (earlier := way[-1].source.way_in) is not None:
+        way.append(earlier)
+    return way[::-1]
+
+
+def _way_to_pending(start: Node | None, most_states: int) -> list[Edge]:
+    """A shortest way through a pending edge, if one starts in the states nearest to `start`."""
+    trails: dict[Node | None, Any] = {start: None}
+    queue = [] if start is None else [start]
+    for searched, node in enumerate(queue):  # The list grows as states are found.
+        if searched >= most_states:
+            break
+        for edge in (edge for edges in node.edges for edge in edges):
+            if edge.is_pending:
+                return _listed((trails[node], edge))
+            if edge.target is not None and edge.target not in trails:
+                trails[edge.target] = trails[node], edge
+                queue.append(edge.target)
+    return []
+
+
+def _listed(trail: Any) -> list[Edge]:
+    edges = []
     while trail is not None:
-        trail, action = trail
-        actions.append(action)
-    return actions[::-1]
+        trail, edge = trail
+        edges.append(edge)
+    return edges[::-1]
 
 
-def _told(seen: Sighting, other: Sighting) -> str:
-    """The state of `seen` in words, with whatever else distinguishes it from `other`."""
-    details = []
-    if seen.reward != other.reward:
+def _told(result: Result, other: Result) -> str:
+    """The state of `result` in words, with whatever else distinguishes it from `other`."""
+    seen, details = result.seen, []
+    if seen.reward != other.seen.reward:
         details.append(f"reward {seen.reward}")
-    if seen.ended != other.ended:
+    if seen.ended != other.seen.ended:
         details.append("ended" if seen.ended else "not ended")
-    details += [f"{fact} is {fact in seen.facts}" for fact in sorted(seen.facts ^ other.facts)]
+    if (result.chance, result.widths) != (other.chance, other.widths):
+        details.append(f"by draws of probability {result.chance.value}")
+    details += [f"{fact} is {fact in seen.facts}" for fact in sorted(seen.facts ^ other.seen.facts)]
     return f"to {quoted(text_of(seen.key))}" + (f" ({', '.join(details)})" if details else "")

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from drlexact.errors import InputError
+
 
 class SepsisTable:
     """The dynamics of an `ICUSepsisEnv`, as Gymnasium's tabular environments give them."""
@@ -12,7 +14,13 @@ class SepsisTable:
         from icu_sepsis.utils import constants
 
         self._constants, self._dynamics = constants, env.dynamics
-        self._strategy = env._inadmissible_action_strategy  # The package has no public name for it.
+        if env.spec is None:
+            raise InputError("make ICU-Sepsis from its id, so that its arguments are on record")
+        # Version 1 ignores this argument.
+        asked = (
+            env.spec.kwargs.get("inadmissible_action_strategy") if env.spec.version > 1 else None
+        )
+        self._strategy = asked or constants.inadmissible_action_strategies.MEAN
         self.P = [self._choices(state) for state in range(env.num_states)]
         self.initial_state_distrib = self._dynamics["d_0"]
         self.kinds_of_end = {

@@ -1,19 +1,20 @@
-"""Deterministic Gymnasium environments that have no table, and can only be stepped."""
+"""Gymnasium environments that have no table, and can only be stepped."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any
 
-import numpy as np
-
+from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER, Reading
 from drlexact.build.gym.continuing import continuing_table
 from drlexact.build.gym.endings import Terminal, ending_rules
-from drlexact.build.gym.episodes import Episodes, Outcome
-from drlexact.build.gym.probing import Probe, Sighting
+from drlexact.build.gym.episodes import Episodes, Outcome, moves_of
+from drlexact.build.gym.probing import Edge, Probe
+from drlexact.build.gym.stepping import Sighting, Simulator, plain
 from drlexact.build.gym.tabular import make
-from drlexact.build.gym.wrappers import layers
+from drlexact.build.gym.wrappers import is_a, layers
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import unused_name
 from drlexact.errors import InputError, Message, Option, located, quoted, wrong_kind
@@ -22,15 +23,17 @@ from drlexact.model.mdp import MDP
 from drlexact.model.names import integers_first, name_of, named, names_of
 from drlexact.model.numbers import count
 from drlexact.model.policy import PolicyLike
+from drlexact.model.recording import Recording
 
 _MINIGRID_ENDS = ("goal", "lava")
+_TIME_LIMITS = {"TimeLimit": "_max_episode_steps", "MiniGridEnv": "max_steps"}
 
 
 def from_simulator(
     env: Any,
     key: Callable[[Any], Hashable],
     *,
-    seed: int = 0,
+    seed: int | None = None,
     terminal: Terminal | None = None,
     actions: Iterable[Any] | None = None,
     limit: int = 10**5,
@@ -42,12 +45,14 @@ def from_simulator(
     minimize: bool = False,
     literal: bool = False,
 ) -> MDP:
-    """The model of a deterministic Gymnasium environment, found by stepping it, wrappers included.
+    """The model of a Gymnasium environment, found by stepping it, wrappers included.
 
-    Each action is tried after each way of entering each state. If one action has two results, the
-    environment is random or `key` hides part of its state, and the error shows both results. Trying
-    cannot prove that there are no such faults, so the model's `notes` say what was assumed. Time
-    limits are left out of the model. The environment is left in some state, and needs a reset.
+    Every outcome of the draws from `np_random` is followed, so the probabilities are exact. A draw
+    that cannot be followed is an error, and so is chance from another source. Each action is tried
+    after each way of entering each state. If the same draws then give two results, `key` hides part
+    of the state, and the error shows both. Trying cannot prove that there are no such faults, so
+    the model's `notes` say what was assumed. Time limits are left out of the model. The environment
+    is left in some state, and needs a reset.
 
     Predicates given here take the environment. End states get the label `end`, and those of
     MiniGrid also `goal` or `lava`.
@@ -55,7 +60,8 @@ def from_simulator(
     Args:
         env: The environment, or its id.
         key: Takes the environment, and gives a hashable value that identifies its current state.
-        seed: The seed for every reset. It fixes the layout and the first state.
+        seed: The seed for every reset, which fixes the layout and the first state. Without one, the
+            reset's draws are followed too; but MiniGrid, which draws a whole layout, gets seed 0.
         terminal: What follows the end of an episode, as in `from_gymnasium`.
         actions: The actions to try. By default, all of a discrete action space.
         limit: The most states to accept. One more raises `LimitError`.
@@ -65,22 +71,25 @@ def from_simulator(
         avoid: Ask for the probability of never entering these states.
         until: Ask for the total reward up to these states.
         minimize: The rewards are costs.
-        literal: Take every reward as exact.
+        literal: Take every reward and threshold as exact.
 
     Returns:
         The model.
 
     >>> import drlexact as dx
-    >>> cliff = from_simulator("CliffWalking-v1", lambda env: env.unwrapped.s, until="end")
-    >>> dx.analyze(cliff).initial_total
-    Fraction(-13, 1)
+    >>> lake = from_simulator("FrozenLake-v1", lambda env: env.unwrapped.s, terminal="hold")
+    >>> dx.analyze(lake).initial_gain
+    Fraction(14, 17)
     """
     env = make(env, None) if isinstance(env, str) else env
     _require_simulator(env, key)
-    seed, limit = count("seed", seed), count("limit", limit, 1)
+    is_minigrid = is_a("MiniGridEnv", getattr(env, "unwrapped", env))
+    if seed is not None or is_minigrid:
+        seed = count("seed", 0 if seed is None else seed)
+    limit = count("limit", limit, 1)
     tried = _all_actions(env) if actions is None else list(actions)
     with located(Option("actions")):
-        action_names = names_of("action", [_plain(action) for action in tried])
+        action_names = names_of("action", [plain(action) for action in tried])
         if not tried:
             raise InputError("there are none")
     watch = _Predicates()
@@ -98,13 +107,27 @@ def from_simulator(
         for label, condition in named("label", labels or {}).items()
     }
     uses_rewards = reach is None and avoid is None
-    with _without_minigrid_clock(env, watch) as clock_notes:
-        record = _plain if uses_rewards else lambda reward: 0
-        probe = Probe(env, tried, seed, key, watch.by_name, record, limit)
+    if is_minigrid:
+        watch.by_name |= {kind: partial(_stands_on, kind) for kind in _MINIGRID_ENDS}
+    simulator = Simulator(
+        env,
+        tried,
+        seed,
+        key,
+        watch.by_name,
+        uses_rewards=uses_rewards,
+        literal=literal,
+        limit=limit,
+    )
+    probe = Probe(simulator, limit)
+    with _without_time_limits(env), closing(simulator):
         probe.run()
-    episodes = _episodes(probe, action_names, own_labels)
-    table = continuing_table(episodes, options)
-    table.notes += [_assumptions(probe, seed), *(clock_notes if uses_rewards else ())]
+    table = continuing_table(_episodes(probe, simulator, action_names, own_labels), options)
+    table.notes += [*simulator.thresholds.notes, _assumptions(probe, seed)]
+    if is_minigrid and uses_rewards:
+        table.notes.append(
+            "without its time limit, MiniGrid's goal earns 1 however long the way was"
+        )
     options = options.resolved(partial(table.vocabulary().select, states=table.states))
     # From here on, predicates and advisors get keys.
     table.state_values = [seen.key for seen in table.state_values or ()]
@@ -154,8 +177,7 @@ def _require_simulator(env: Any, key: Any) -> None:
 
 def _all_actions(env: Any) -> list[Any]:
     space = getattr(env, "action_space", None)
-    kinds = {kind.__name__ for kind in type(space).__mro__}
-    if space is not None and "Discrete" in kinds:
+    if space is not None and is_a("Discrete", space):
         return list(range(int(space.start), int(space.start + space.n)))
     raise InputError(
         f"the action space {quoted(space)} is not Discrete; list the actions to try in ",
@@ -163,27 +185,22 @@ def _all_actions(env: Any) -> list[Any]:
     )
 
 
-def _plain(value: Any) -> Any:
-    """An array as a tuple, or as its number if it has no axes, so that it can be compared."""
-    if not isinstance(value, np.ndarray):
-        return value
-    return tuple(map(_plain, value)) if value.ndim else value[()]
-
-
 @contextmanager
-def _without_minigrid_clock(env: Any, watch: _Predicates) -> Iterator[list[str]]:
-    """Lift MiniGrid's time limit, on which its reward depends, and watch for its kinds of end."""
-    world = getattr(env, "unwrapped", env)
-    if all(kind.__name__ != "MiniGridEnv" for kind in type(world).__mro__):
-        yield []
-        return
-    for kind in _MINIGRID_ENDS:
-        watch.by_name[kind] = partial(_stands_on, kind)
-    max_steps, world.max_steps = world.max_steps, math.inf
+def _without_time_limits(env: Any) -> Iterator[None]:
+    """Lift the limits of `TimeLimit`, and of MiniGrid, whose reward depends on its limit."""
+    limits = [
+        (layer, name, getattr(layer, name))
+        for layer in layers(env)
+        for kind, name in _TIME_LIMITS.items()
+        if is_a(kind, layer)
+    ]
+    for layer, name, _ in limits:
+        setattr(layer, name, math.inf)
     try:
-        yield ["without its time limit, MiniGrid's goal earns 1 however long the way was"]
+        yield
     finally:
-        world.max_steps = max_steps
+        for layer, name, steps in limits:
+            setattr(layer, name, steps)
 
 
 def _stands_on(kind: str, env: Any) -> bool:
@@ -191,48 +208,75 @@ def _stands_on(kind: str, env: Any) -> bool:
     return getattr(world.grid.get(*world.agent_pos), "type", None) == kind
 
 
-def _episodes(probe: Probe, actions: list[str], labels: Mapping[str, Any]) -> Episodes:
-    """The recorded results as a task. Integer states come first, and then others as found."""
-    found = {(probe.start.key, False): probe.start}
-    queue = [probe.start]
-    for here in queue:  # The list grows as states are found.
-        for _, seen in () if here.ended else sorted(probe.results[here.key].items()):
-            if (seen.key, seen.ended) not in found:
-                found[seen.key, seen.ended] = seen
-                queue.append(seen)
-    is_copy = [seen.ended and seen.key in probe.results for seen in queue]
-    order = integers_first([None if copy else seen.key for seen, copy in zip(queue, is_copy)])
-    found = {(queue[k].key, queue[k].ended): queue[k] for k in order}
-    taken = set(names_of("state", dict.fromkeys(seen.key for seen in queue)))
-    names = {
-        (key, ended): unused_name(f"{name_of(key)} (ended)", taken)
-        if ended and key in probe.results
-        else name_of(key)
-        for key, ended in found
-    }
-    rows = {}
-    for place, here in found.items():
-        resting = here._replace(reward=0)
-        results = [
-            resting if here.ended else probe.results[here.key][k] for k in range(len(actions))
+def _episodes(
+    probe: Probe, simulator: Simulator, actions: list[str], labels: Mapping[str, Any]
+) -> Episodes:
+    """The recorded results as a task."""
+    states = _named_states(probe)
+    names = {(seen.key, seen.ended): name for name, seen in states.items()}
+
+    def outcomes(edges: list[Edge]) -> list[Outcome]:
+        chances: dict[Sighting, Reading] = {}
+        for edge in edges:
+            chances[edge.result.seen] = chances.get(edge.result.seen, NEVER) + edge.result.chance
+        return [
+            Outcome(chance, names[seen.key, seen.ended], seen.reward, seen.ended)
+            for seen, chance in chances.items()
         ]
-        rows[names[place]] = {
-            action: [Outcome(1, names[seen.key, seen.ended], seen.reward, seen.ended)]
-            for action, seen in zip(actions, results)
-        }
-    values = {names[place]: seen for place, seen in found.items()}
+
+    rows = {
+        name: {action: [Outcome(ALWAYS, name, 0, True)] for action in actions}
+        if seen.ended
+        else dict(zip(actions, map(outcomes, probe.nodes[seen.key].edges)))
+        for name, seen in states.items()
+    }
+    starts = {outcome.target: outcome.chance for outcome in outcomes(probe.root.edges[0])}
     kinds = {
-        kind: {name for name, seen in values.items() if kind in seen.facts}
+        kind: {name for name, seen in states.items() if kind in seen.facts}
         for kind in _MINIGRID_ENDS
     }
-    return Episodes(rows, {names[probe.start.key, False]: 1}, values, labels, kinds)
+    arrivals = {name: (name_of(seen.key), seen.ended) for name, seen in states.items()}
+    recording = Recording(
+        moves_of(rows, lambda outcome: arrivals[outcome.target]),
+        frozenset(name for name, (own, _) in arrivals.items() if name != own),
+        simulator.appearances,
+        {
+            name: simulator.observations[arrival]
+            for name, arrival in arrivals.items()
+            if arrival in simulator.observations
+        },
+    )
+    return Episodes(rows, starts, states, recording, labels, kinds)
 
 
-def _assumptions(probe: Probe, seed: int) -> Message:
-    chance = " although it draws random numbers" if probe.drew_numbers else ""
+def _named_states(probe: Probe) -> dict[str, Sighting]:
+    """The states by name: integers first, and then the others in breadth-first order.
+
+    An end whose key is also that of a state where the episode goes on is a state of its own.
+    """
+    found: dict[tuple[Hashable, bool], Sighting] = {}
+    queue = [probe.root]
+    for node in queue:  # The list grows as states are found.
+        for edge in chain.from_iterable(node.edges):
+            if (place := (edge.result.seen.key, edge.result.seen.ended)) not in found:
+                found[place] = edge.result.seen
+                queue += [] if edge.target is None else [edge.target]
+    states = list(found.values())
+    is_copy = [seen.ended and seen.key in probe.nodes for seen in states]
+    taken = set(names_of("state", dict.fromkeys(seen.key for seen in states)))
+    names = [
+        unused_name(f"{name_of(seen.key)} (ended)", taken) if copy else name_of(seen.key)
+        for seen, copy in zip(states, is_copy)
+    ]
+    order = integers_first([None if copy else seen.key for seen, copy in zip(states, is_copy)])
+    return {names[place]: states[place] for place in order}
+
+
+def _assumptions(probe: Probe, seed: int | None) -> Message:
+    start = "" if seed is None else f"the layout and the start are those of seed {seed}, and "
     return Message(
-        f"assumed: that the environment is deterministic{chance}, and that ",
+        "assumed: that all chance comes from `np_random`, and that ",
         Option("key"),
-        f" tells its states apart, as {probe.steps:,} steps bore out; the layout and the start are "
-        f"those of seed {seed}, and there is no time limit",
+        f" tells the states apart, as {probe.steps:,} steps bore out; ",
+        f"{start}there is no time limit",
     )

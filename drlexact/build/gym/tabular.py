@@ -3,15 +3,17 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
+from drlexact.build.gym.cliff import with_falls
 from drlexact.build.gym.continuing import continuing_table
 from drlexact.build.gym.endings import Terminal
-from drlexact.build.gym.episodes import Episodes, Outcome
+from drlexact.build.gym.episodes import Episodes, Outcome, moves_of
 from drlexact.build.gym.sepsis import SepsisTable, with_sepsis_table
-from drlexact.build.gym.wrappers import effect_of, layers, own, require_own_dynamics
+from drlexact.build.gym.wrappers import effect_of, is_a, layers, own, require_own_dynamics
 from drlexact.build.positions import is_list
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import Start, is_zero, start_chances
@@ -21,6 +23,7 @@ from drlexact.model.mdp import MDP
 from drlexact.model.names import is_among, is_hashable, name_of, names_of
 from drlexact.model.numbers import Number
 from drlexact.model.policy import PolicyLike
+from drlexact.model.recording import Recording
 
 _LAKE_LABELS = {"goal": b"G", "hole": b"H"}
 _WITH_ONE_KIND_OF_END = {"CliffWalkingEnv", "TaxiEnv"}
@@ -45,7 +48,8 @@ def from_gymnasium(
     """The model of a tabular Gymnasium environment. States and actions keep their numbers as names.
 
     End states get the label `end`. Those of Gymnasium's own environments also get `goal` or `hole`,
-    and those of ICU-Sepsis `goal` or `death`.
+    and those of ICU-Sepsis `goal` or `death`. If `terminal` or the question names CliffWalking's
+    `cliff`, a fall ends the episode there.
 
     Args:
         env: An environment, its id, or a bare table `P[state][action]` of outcomes
@@ -134,7 +138,12 @@ def read(
     with located("the start distribution"):
         starts = start_chances(start, list(rows))
     all_rows = {state: rows.get(state, {}) for state in values}
-    episodes = Episodes(all_rows, starts, values, labels or {}, _kinds_of_end(inner, list(rows)))
+    recording = Recording(moves_of(all_rows, attrgetter("target", "ends")))
+    kinds = _kinds_of_end(inner, list(rows))
+    episodes = Episodes(all_rows, starts, values, recording, labels or {}, kinds)
+    if len(inner) == 1 and is_a("CliffWalkingEnv", inner[0]):
+        episodes, cliff_notes = with_falls(episodes, transitions, options)
+        notes += cliff_notes
     table = continuing_table(episodes, options)
     table.notes += notes
     table.grid = _grid(inner, rows)
@@ -153,7 +162,7 @@ def _located_table(env: Any) -> tuple[Any, list[Any], list[Any]]:
     if table is None:
         raise InputError(
             "this environment is not tabular: it has no transition table P. `from_simulator` "
-            "explores a deterministic one, and `from_arrays` takes matrices"
+            "steps one, and `from_arrays` takes matrices"
         )
     # A wrapper may only pass on the table of the environment inside it.
     depth = max(place for place, each in enumerate(tables) if each is table)

@@ -1,15 +1,15 @@
 """Gymnasium's wrappers: which of them leave a transition table true, and which change it."""
 
-import builtins
-import dis
 import inspect
 import math
 import numbers
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from drlexact.build.gym.chance.other_sources import generator_states, used_generator
 from drlexact.errors import InputError, Option
 
 # These check, record or limit episodes. They change no transition and no reward.
@@ -24,16 +24,8 @@ _ONLOOKERS = {
     "TimeLimit",
 }
 _OBSERVERS = {"ObservationWrapper", "FrameStackObservation", "TimeAwareObservation"}
-# All that a transformation of rewards may use beside numbers. Each depends on its arguments alone.
 _PURE_BUILTINS = (abs, bool, float, int, max, min, pow, round)
-_PURE_ATTRIBUTES = {
-    *(name for name in vars(math) if not name.startswith("_")),
-    *(name for name, value in vars(np).items() if isinstance(value, np.ufunc)),
-    *("clip", "float32", "float64", "round", "where"),
-}
-_OTHER_WAYS = (
-    "pass the table `P` that you mean, or use `from_simulator` if the environment is deterministic"
-)
+_OTHER_WAYS = "pass the table `P` that you mean, or step the environment with `from_simulator`"
 
 
 def layers(env: Any) -> Iterator[Any]:
@@ -48,6 +40,11 @@ def own(layer: Any, name: str) -> Any:
     return None if inspect.getattr_static(layer, name, None) is None else getattr(layer, name)
 
 
+def is_a(class_name: str, value: Any) -> bool:
+    """`isinstance` by name, since the class may come from Gymnasium, Gym or a missing package."""
+    return any(kind.__name__ == class_name for kind in type(value).__mro__)
+
+
 def _author(layer: Any, method: str) -> str | None:
     """The name of Gymnasium's class that defines this method of `layer`; None for any other."""
     definer = next((kind for kind in type(layer).__mro__ if method in vars(kind)), None)
@@ -58,6 +55,11 @@ def _author(layer: Any, method: str) -> str | None:
 
 def _is_gymnasium(kind: type) -> bool:
     return kind.__module__.partition(".")[0] in ("gymnasium", "gym")
+
+
+def is_onlooker(wrapper: Any) -> bool:
+    """Whether a wrapper is known to change no transition, reward or observation."""
+    return {_author(wrapper, "step"), _author(wrapper, "reset")} <= _ONLOOKERS
 
 
 def require_own_dynamics(env: Any, *, needs_start: bool) -> None:
@@ -75,7 +77,9 @@ def require_own_dynamics(env: Any, *, needs_start: bool) -> None:
             Option("initial"),
         )
     if getattr(env, "fickle_passenger", False):
-        raise InputError("a fickle passenger is not in the environment's transition table")
+        raise InputError(
+            "a fickle passenger is not in the environment's table; use `from_simulator`"
+        )
 
 
 def effect_of(wrappers: list[Any]) -> tuple[Callable[[Any], Any], list[str]]:
@@ -87,53 +91,52 @@ def effect_of(wrappers: list[Any]) -> tuple[Callable[[Any], Any], list[str]]:
     for wrapper in reversed(wrappers):
         name = type(wrapper).__name__
         authors = {_author(wrapper, "step"), _author(wrapper, "reset")}
-        if authors <= _ONLOOKERS:
+        if is_onlooker(wrapper):
             continue
         if authors <= _OBSERVERS:
             notes.append(f"{name} changes only what is observed; states keep the table's numbers")
         elif (
             authors == {"RewardWrapper", "Wrapper"}
             and _author(wrapper, "reward") == "TransformReward"
-            and _is_pure(getattr(wrapper, "func", None))
+            and _is_closed(getattr(wrapper, "func", None))
         ):
-            changes.append(wrapper.reward)
+            changes.append(wrapper)
         else:
-            raise InputError(
-                f"the wrapper {name} may change rewards or transitions in a way that the table P "
-                f"does not show; {_OTHER_WAYS}"
-            )
+            raise _unknown_effect(wrapper)
 
+    @lru_cache(maxsize=None, typed=True)
     def changed(reward: Any) -> Any:
-        for change in changes:
-            reward = change(reward)
+        for wrapper in changes:
+            before, first = generator_states([]), wrapper.reward(reward)
+            if first != wrapper.reward(reward) or used_generator(before, generator_states([])):
+                raise _unknown_effect(wrapper)
+            reward = first
         return reward
 
-    return changed, notes
+    return changed if changes else lambda reward: reward, notes
 
 
-def _is_pure(function: Any) -> bool:
-    """Whether a function's code shows that its result depends on nothing but its argument.
+def _unknown_effect(wrapper: Any) -> InputError:
+    return InputError(
+        f"the wrapper {type(wrapper).__name__} may change rewards or transitions in a way that the "
+        f"table P does not show; {_OTHER_WAYS}"
+    )
 
-    Every name that the code uses must be known to be harmless, so what is unknown is refused.
-    """
+
+def _is_closed(function: Any) -> bool:
+    """Whether a function refers to nothing outside itself but numbers and mathematics."""
     if not inspect.isfunction(function):
         return _is_inert(function)
-    code = function.__code__
-    outside = inspect.getclosurevars(function).nonlocals
-    visible = vars(builtins) | function.__globals__
-    used = [
-        *outside.values(),
-        *(function.__defaults__ or ()),
-        *(function.__kwdefaults__ or {}).values(),
-    ]
-    for step in dis.get_instructions(code):
-        if step.opname == "LOAD_GLOBAL" and step.argval in visible:
-            used.append(visible[step.argval])
-        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _PURE_ATTRIBUTES:
-            continue
-        elif step.opcode in dis.hasname or step.opname in ("STORE_DEREF", "MAKE_FUNCTION"):
-            return False
-    return all(map(_is_inert, used))
+    if any(map(inspect.iscode, function.__code__.co_consts)):  # An inner function could hide names.
+        return False
+    names = inspect.getclosurevars(function)
+    outside = {
+        **names.nonlocals,
+        **names.globals,
+        **names.builtins,
+        **(function.__kwdefaults__ or {}),
+    }
+    return all(map(_is_inert, [*outside.values(), *(function.__defaults__ or ())]))
 
 
 def _is_inert(value: Any) -> bool:

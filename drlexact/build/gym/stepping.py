@@ -1,0 +1,164 @@
+"""One reset or step of a simulator, with its draws scripted and its result recorded."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from drlexact.build.exploring.search import StateLimit
+from drlexact.build.gym.chance.branching import Branching, Script, cannot_follow
+from drlexact.build.gym.chance.generator import ScriptedGenerator
+from drlexact.build.gym.chance.other_sources import generator_states, used_generator
+from drlexact.build.gym.chance.thresholds import Reading, Thresholds
+from drlexact.build.gym.chance.uniform import Uniform
+from drlexact.build.gym.observing import Observer
+from drlexact.build.gym.wrappers import layers
+from drlexact.errors import DrlexactError, InputError, Message, Option, quoted
+from drlexact.model.names import is_hashable
+from drlexact.model.recording import Appearances, Arrival
+
+USE_SAMPLES = "give `samples=N` to sample each state-action pair N times"
+USE_SEED = Message("give a ", Option("seed"), " to fix what the reset draws")
+
+
+class Sighting(NamedTuple):
+    """What is known of the simulator just after a step."""
+
+    key: Hashable
+    ended: bool
+    facts: frozenset[str]  # the names of the predicates that hold
+    reward: Any
+
+
+class Result(NamedTuple):
+    """One outcome of a reset or a step, with the draws that lead to it."""
+
+    seen: Sighting
+    chance: Reading
+    taken: Script
+    widths: Script
+
+
+class Simulator:
+    """An environment whose draws from `np_random` take the outcomes that they are told to.
+
+    Attributes:
+        seed: The seed of every reset, or None if the reset's draws are scripted too.
+        actions: The actions, which `step` takes by position.
+        thresholds: The numbers that the draws depend on.
+        appearances: How each state has looked.
+        observations: The observation of each state that has always given the same one.
+        is_cut: Whether the latest step was truncated.
+        draw: The name of the latest draw.
+    """
+
+    def __init__(
+        self,
+        env: Any,
+        actions: Sequence[Any],
+        seed: int | None,
+        key: Callable[[Any], Hashable],
+        predicates: Mapping[str, Callable[[Any], object]],
+        *,
+        uses_rewards: bool,
+        literal: bool,
+        limit: int,
+    ) -> None:
+        self._limit = StateLimit(limit, "leave clocks and counters out of the key")
+        self.seed, self.actions, self.thresholds = seed, actions, Thresholds(literal=literal)
+        self._env, self._layers, self._observer = env, list(layers(env)), Observer(env)
+        self._key, self._predicates, self._uses_rewards = key, predicates, uses_rewards
+        self._generator = ScriptedGenerator(Branching((), self.thresholds))
+        self._other_generators = generator_states(self._layers)
+        self.appearances = Appearances()
+        self.observations: dict[Arrival, Any] = {}
+        self._arrivals: dict[tuple[Hashable, bool], Arrival] = {}
+        self.is_cut, self.draw = False, ""
+
+    def reset(self, script: Script) -> Result:
+        self.require_no_other_chance()
+
+        def act() -> tuple[Any, Any, bool]:
+            observation, _ = self._observer.reset(seed=self.seed)
+            return observation, 0, False
+
+        self._use(self._generator)
+        result = self._scripted(act, script)
+        self._use(self._generator)  # A reset with a seed has made a generator of its own.
+        before, self._other_generators = self._other_generators, generator_states(self._layers)
+        name = used_generator(before, self._other_generators, may_be_new=True)
+        if name and self.seed is None:
+            raise InputError(
+                f"the reset is not deterministic: it uses `{name}`, and not `np_random`; ", USE_SEED
+            )
+        self.is_cut = False
+        return result
+
+    def step(self, action: int, script: Script) -> Result:
+        def act() -> tuple[Any, Any, bool]:
+            observation, reward, ended, self.is_cut, _ = self._observer.step(self.actions[action])
+            return observation, plain(reward) if self._uses_rewards else 0, bool(ended)
+
+        return self._scripted(act, script)
+
+    def require_no_other_chance(self) -> None:
+        """Refuse an environment that has used another generator since the last reset."""
+        if name := used_generator(self._other_generators, generator_states(self._layers)):
+            raise InputError(
+                f"the environment is not deterministic: it draws from `{name}`, and only draws "
+                f"from `np_random` can be followed; draw from that, or {USE_SAMPLES}"
+            )
+
+    def close(self) -> None:
+        """Give the environment a real generator again."""
+        self._use(np.random.default_rng(self.seed))
+
+    def _use(self, generator: object) -> None:
+        with suppress(AttributeError):
+            self._layers[-1].np_random = generator
+
+    def _scripted(self, act: Callable[[], tuple[Any, Any, bool]], script: Script) -> Result:
+        self._generator.branching = path = Branching(script, self.thresholds)
+        try:
+            observation, reward, ended = act()
+            path.is_over = True
+            if isinstance(reward, Uniform):
+                reward.fail("its value is paid as a reward")
+            seen = self._sighting(ended, reward)
+        except Exception as error:
+            if path.failure is None and (isinstance(error, DrlexactError) or not path.spans):
+                raise
+            # The likely cause is an operation that `Uniform` lacks, such as a power or a sine.
+            cause = f"using it raised {type(error).__name__}: {error}"
+            raise path.failure or cannot_follow(path.spans[-1].draw, cause) from error
+        if path.failure is not None:
+            raise path.failure
+        self._note(seen, observation)
+        self.draw = path.draw
+        return Result(seen, path.chance(), tuple(path.taken), tuple(path.widths))
+
+    def _sighting(self, ended: bool, reward: Any) -> Sighting:
+        if not is_hashable(key := self._key(self._env)):
+            raise InputError(
+                Option("key"), f" gave {quoted(key)}, which cannot be hashed; use a tuple"
+            )
+        facts = frozenset(name for name, holds in self._predicates.items() if holds(self._env))
+        return Sighting(key, ended, facts, reward)
+
+    def _note(self, seen: Sighting, observation: Any) -> None:
+        if (arrival := self._arrivals.get((seen.key, seen.ended))) is None:
+            self._limit.admit(seen.key, len(self._arrivals))
+            arrival = self._limit.name_of(seen.key), seen.ended
+            self._arrivals[seen.key, seen.ended] = arrival
+            self.observations[arrival] = deepcopy(observation)
+        if not self.appearances.add(arrival, self._observer.appearance):
+            self.observations.pop(arrival, None)
+
+
+def plain(value: Any) -> Any:
+    """An array as a tuple, or as its number if it has no axes, so that it can be compared."""
+    if not isinstance(value, np.ndarray):
+        return value
+    return tuple(map(plain, value)) if value.ndim else value[()]
