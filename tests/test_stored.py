@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import drlexact as dx
+from drlexact.oracle import checker
 
 STORED = Path(__file__).parent / "stored"
 
@@ -58,3 +59,40 @@ def test_a_vectors_id_keeps_its_meaning():
     }
     for name, digest in json.loads((STORED / "vectors-1.json").read_bytes()).items():
         assert hashlib.sha256(cases[name].encode()).hexdigest().startswith(digest)
+
+
+PROPERTY = STORED / "property-2"  # What release 0.2.0 wrote, for the models that it rewrote.
+
+
+@pytest.mark.parametrize(
+    ("name", "policy"),
+    [(name, f"{name}.csv") for name in ("least", "most", "slowest", "chance")]
+    + [("least", "least-all.json")],
+)
+def test_an_optimal_policy_for_a_property_stays_optimal(name, policy):
+    mdp = dx.load(PROPERTY / "trip.nm", property=name)
+    advisor = dx.load_advisor(PROPERTY / policy, mdp)
+    earned, best = dx.evaluate(mdp, advisor), dx.analyze(mdp)
+    assert earned.gain == best.gain if name == "chance" else earned.total == best.total
+    assert dx.check_sanity(mdp, advisor)
+    verdict = dx.verify(mdp, PROPERTY / f"{name}-proof.json")
+    assert verdict.valid and verdict.sanity["sane"]
+    assert verdict.rewritten == (name in ("least", "most")) == ("gain" not in verdict.claims)
+
+
+def test_a_stored_claim_that_is_false_of_the_model_as_written_is_refused():
+    mdp = dx.load(PROPERTY / "trip.nm", property="least")
+    assert "sanity verdict is false" in dx.verify(mdp, PROPERTY / "misjudged-proof.json").reason
+    forged = json.loads((PROPERTY / "least-proof.json").read_bytes())
+    forged["claims"]["gain"]["at=0"] = "1"
+    assert "gain of 'at=0' is wrong" in dx.verify(mdp, forged).reason
+    mdp = dx.load(PROPERTY / "trip.nm", reward="fare", until="at=3", minimize=True)
+    assert "totals are false" in dx.verify(mdp, PROPERTY / "until-proof.json").reason
+
+
+def test_a_certificate_that_lists_undecided_actions(capsys):
+    model, proof = STORED / "rounded-2.json", STORED / "rounded-certificate-2.json"
+    verdict = dx.verify(dx.load(model), proof)
+    assert verdict.valid and verdict.undecided == 1
+    assert checker.main([str(model), str(proof)]) == 1
+    assert "not proved to be undecided" in capsys.readouterr().err

@@ -9,7 +9,6 @@ from drlexact.errors import wrong_kind
 from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.parametric.intervals import Interval
 from drlexact.parametric.regions import Regions
-from drlexact.planning.phrases import answer_noun
 
 _POINTS = 240
 _MOST_LABELS = 6
@@ -35,7 +34,7 @@ def region_plot(regions: Regions) -> Picture:
     """
     if not isinstance(regions, Regions):
         raise wrong_kind("the result of `regions`", regions)
-    whole, noun = regions.range, answer_noun(regions._model.view.objective)
+    whole, noun = regions.range, regions._model.view.objective.answer_noun
     pieces = [_curve(cell._answer(), cell.interval, whole) for cell in regions.cells[::2]]
     curves = {"best": [point for piece in pieces for point in piece]}
     if regions.advisor is not None:

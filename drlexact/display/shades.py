@@ -1,6 +1,6 @@
 """The value that figures show for each state, and its colour: from light (worst) to dark (best)."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import gmpy2
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from drlexact.exact.rationals import Floats, Rationals, distinct, objects
 from drlexact.model.view import RowView
 from drlexact.planning.by_state import Total
-from drlexact.planning.phrases import answer_noun, best_answer
+from drlexact.planning.phrases import best_answer
 from drlexact.results.wording import cell
 from drlexact.solver.solution import solve
 
@@ -43,11 +43,12 @@ class Shades:
     """
 
     def __init__(self, view: RowView) -> None:
-        self._view, self.noun = view, answer_noun(view.objective)
+        self._view, self.noun = view, view.objective.answer_noun
         gains = solve(view).state_gains
-        if view.objective.kind != "until":
+        if not view.objective.is_total:
             self.levels = _spread(gains)
             return
+        solve(view).totals.require_all()
         self.levels = (gains > 0).astype(float)
         if (is_finite := gains == 0).any():
             low = _INFINITE_MARGIN if (gains < 0).any() else 0
@@ -56,7 +57,7 @@ class Shades:
 
     def value(self, state: int) -> Total:
         """In the user's sign."""
-        return best_answer(self._view, state)
+        return cast(Total, best_answer(self._view, state))
 
     def add_scale(self, figure: "Figure", axes: "Axes") -> None:
         from matplotlib.cm import ScalarMappable

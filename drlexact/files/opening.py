@@ -11,11 +11,13 @@ from drlexact.build.source import Options, Source
 from drlexact.errors import InputError, Option, listed, located, quoted, unknown, wrong_kind
 from drlexact.files.native import ClassSource
 from drlexact.files.registry import SPECIFIC_OPTIONS, TABLE, find_format, format_of
+from drlexact.files.rewritten import in_own_actions
 from drlexact.inputs.streams import FilePath, note_input
 from drlexact.model.frames import header_and_rows, is_frame
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
 from drlexact.model.policy import Policy, PolicyLike
+from drlexact.model.view import row_view
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -76,6 +78,7 @@ def open_advisor(path: FilePath, mdp: MDP, options: Options) -> Policy:
         choices = read_advisor_choices(path, mdp, options)
         if options.constants:
             choices = build.parameters.instantiated_advisor(choices, options)
+        choices = in_own_actions(row_view(mdp), choices)
         return Policy(mdp, choices, literal=options.literal, normalize=options.normalize)
 
 

@@ -9,7 +9,8 @@ import json
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from fractions import Fraction
 from functools import cache, lru_cache
 from math import gcd, lcm
@@ -17,9 +18,10 @@ from typing import Any, NamedTuple
 
 FORMAT, VERSION = "drlexact-certificate", 2
 SCOPE = "the model as read"
+DEAD_END_LABEL = "never_arrives"
 SIGNS = {"maximize": 1, "minimize": -1}
 CLAIMS = {"1": {"gain", "safe_actions", "blackwell_actions", "sanity"}}
-CLAIMS["2"] = CLAIMS["1"] | {"traps", "total", "values", "risk"}
+CLAIMS["2"] = CLAIMS["1"] | {"traps", "total", "values", "risk", "miss_probability"}
 
 # A numerator and a positive denominator. They are never reduced: with thousands of digits, the gcd
 # that `Fraction` takes after each step costs far more than the step.
@@ -31,20 +33,21 @@ ActionSets = dict[str, list[str]]
 Json = Any  # A part of a file. Whatever shape it has, it is either proved or refused.
 
 
-class Row(NamedTuple):
-    """An action: its reward, and the probability `weight / scale` of each next state."""
+class Action(NamedTuple):
+    """Its expected reward, and the probability `weight / scale` of each next state."""
 
     reward: Ratio  # To be maximised, so a cost is negated. The whole row is in lowest terms.
     weights: dict[str, int]
     scale: int
+    pays: bool  # Whether it can earn anything but 0, as it may even if it expects 0.
 
 
 class Model(NamedTuple):
-    rows: dict[str, dict[str, Row]]
+    rows: dict[str, dict[str, Action]]
     initial: str
     objective: dict[str, str]  # Its `kind` and its `sense`.
     advisor: Mapping[str, Mapping[str, Fraction]] | None
-    is_rounded: bool
+    goal: set[str] | None  # Where a run must arrive, if the objective says so.
 
     @property
     def sign(self) -> int:
@@ -61,13 +64,16 @@ def require(holds: object, complaint: str) -> None:
 
 
 def require_keys(part: Json, keys: set[str], optional: Iterable[str] = ()) -> None:
-    odd = (set(part) - set(optional)) ^ keys
+    odd = (keys - set(part)) | (set(part) - keys - set(optional))
     require(not odd, f"these keys are missing or unknown: {sorted(odd)!r:.100}")
 
 
-def check(model: Model, certificate: Json) -> None:
-    """Return if every claim is proved; otherwise raise `Refused`."""
-    try:
+def check(model: Model, certificate: Json, excused: Collection[tuple[str, str]] = ()) -> None:
+    """Return if every claim is proved; otherwise raise `Refused`.
+
+    That rounding explains a loss has no proof. The caller vouches for it at the `excused` actions.
+    """
+    with malformed_is_refused():
         require(certificate["format"] == FORMAT, "this is not a certificate")
         require((version := str(certificate["version"])) in CLAIMS, "its version is unknown")
         parts = {"format", "version", "claims", "proof"} | ({"model"} if version > "1" else set())
@@ -75,7 +81,13 @@ def check(model: Model, certificate: Json) -> None:
         require(set(certificate["claims"]) <= CLAIMS[version], "a claim cannot be checked")
         is_ours = version == "1" or certificate["model"] == identity(model)
         require(is_ours, "it was made for another model, or for another reading of this one")
-        check_claims(model, certificate["claims"], certificate["proof"])
+        check_claims(model, certificate["claims"], certificate["proof"], excused)
+
+
+@contextmanager
+def malformed_is_refused() -> Iterator[None]:
+    try:
+        yield
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         cause = type(error).__name__, *(part for part in error.args if isinstance(part, str))
         raise Refused(f"it is malformed, or for another model: {cause!r:.100}") from None
@@ -85,42 +97,57 @@ def identity(model: Model) -> Json:
     """Names the model, whatever the order of its states and actions. No proof rests on it."""
     hashed = hashlib.sha256(json.dumps([model.initial, model.sign]).encode())
     for state, actions in sorted(model.rows.items()):
-        for action, (reward, weights, _) in sorted(actions.items()):
+        for action, (reward, weights, *_) in sorted(actions.items()):
             targets = sorted(weights)
             numbers = map(hex, (*reward, *map(weights.__getitem__, targets)))
             hashed.update(json.dumps([state, action, targets, *numbers]).encode())
     return {"digest": f"sha256:{hashed.hexdigest()}", "objective": model.objective}
 
 
-def check_claims(model: Model, claims: Json, proof: Json) -> None:
-    rows = [row for actions in model.rows.values() for row in actions.values()]
-    is_stochastic = all(sum(w.values()) == scale and min(w.values()) > 0 for _, w, scale in rows)
+def check_claims(
+    written: Model, claims: Json, proof: Json, excused: Collection[tuple[str, str]]
+) -> None:
+    rows = [row for actions in written.rows.values() for row in actions.values()]
+    is_stochastic = all(
+        sum(r.weights.values()) == r.scale and min(r.weights.values()) > 0 for r in rows
+    )
     require(is_stochastic, "a row of the model is no distribution")
+    require(written.initial in written.rows, "the initial state is not a state")
+    judges_arrival = can_miss_cheaply(written)
+    model, key = (miss_model(written), "miss_probability") if judges_arrival else (written, "gain")
+    needed = {key, "safe_actions", "blackwell_actions"}
+    needed |= {"total"} if written.objective["kind"] in ("until", "arrival") else set()
+    require_keys(claims, needed, ["total", "sanity", "traps", "values", "risk"])
+    require_keys(proof, {"policy", "terms", "blocks"}, ["anchor", "silent", "recurrence", "risk"])
     chain = {state: model.rows[state][action] for state, action in whole(model, proof["policy"])}
-    written = [vector(model, term) for term in proof["terms"]]
-    check_terms(chain, terms := aligned(*written))
+    given = [vector(model, term) for term in proof["terms"]]
+    check_terms(chain, terms := aligned(*given))
+    require("total" not in claims or len(terms) > 2, "a total needs three terms")
     if "anchor" in proof:  # With one recurrent class, the last term is off by a mere constant.
         sources = reached(reverse({s: row.weights for s, row in chain.items()}), [proof["anchor"]])
         require(sources == chain.keys(), "some state never reaches the anchor")
     losses, optimal = compare_actions(model, chain, terms if "anchor" in proof else terms[:-1])
-    check_ties(model, chain, optimal, proof)
-    gain = written[0]
-    for state, claimed in whole(model, claims["gain"]):
-        require(equal(claimed, gain[state], model.sign), f"the gain of {state!r} is wrong")
+    gain = given[0]
+    for state, claimed in whole(model, claims[key]):
+        require(equal(claimed, gain[state], model.sign), f"the {key} of {state!r} is wrong")
     safe = {s: [a for a in actions if (s, a) not in losses] for s, actions in model.rows.items()}
+    if judges_arrival:
+        optimal = check_arriving_totals(written, gain, safe, claims["total"])
+    else:
+        check_ties(model, chain, optimal, proof)
+        if "total" in claims:
+            check_totals(model, gain, given[1], claims["total"])
+            check_rewards_stop(model, gain, terms[1])
     check_sets(model, "safe_actions", claims, safe)
     check_sets(model, "blackwell_actions", claims, optimal)
     if "sanity" in claims:
         check_sanity(model, safe, optimal, claims["sanity"])
-    if "total" in claims:
-        require(len(terms) > 2, "a total needs three terms")
-        check_totals(model, gain, written[1], claims["total"])
     if "values" in claims:
-        check_values(model, claims["values"])
+        check_values(written, claims["values"])
     if "traps" in claims or "risk" in claims:
-        traps = check_traps(model, gain, losses, claims["traps"])
+        traps = check_traps(model, gain, losses, claims["traps"], excused)
     if "risk" in claims:
-        check_risk(model, gain, losses, traps, claims["risk"], proof["risk"])
+        check_risk(model, key, gain, losses, traps, claims["risk"], proof["risk"])
 
 
 # Numbers, tables and graphs.
@@ -171,7 +198,7 @@ def equal(claimed: Json, truth: Ratio, sign: int = 1) -> bool:
     return not add(number(claimed), times((-sign, 1), truth))[0]
 
 
-def mean(row: Row, values: Vector) -> Ratio:
+def mean(row: Action, values: Vector) -> Ratio:
     """The expected value at the next state."""
     top, bottom = add(*[(w * values[t][0], values[t][1]) for t, w in row.weights.items()])
     return top, bottom * row.scale
@@ -232,10 +259,26 @@ def graph(model: Model, actions: Mapping[str, Iterable[str]]) -> dict[str, list[
     return {s: [t for a in actions[s] for t in rows[a].weights] for s, rows in model.rows.items()}
 
 
+def lasting(model: Model, allowed: ActionSets) -> ActionSets:
+    """Those of the allowed actions after which a run can surely keep to them for ever."""
+    kept = {state: set(allowed.get(state, ())) for state in model.rows}
+    arrivals = defaultdict(list)
+    for state, actions in kept.items():
+        for action in actions:
+            for target in model.rows[state][action].weights:
+                arrivals[target].append((state, action))
+    doomed = [state for state, actions in kept.items() if not actions]
+    while doomed:
+        for state, action in arrivals.pop(doomed.pop(), ()):
+            kept[state].discard(action)
+            doomed += [] if kept[state] else [state]
+    return {state: list(actions) for state, actions in kept.items() if actions}
+
+
 # The gain and the sets of actions.
 
 
-def coefficients(state: str, row: Row, terms: list[Vector]) -> Iterator[Ratio]:
+def coefficients(state: str, row: Action, terms: list[Vector]) -> Iterator[Ratio]:
     """Those of Q − V in powers of 1 − γ; each is right if all before it are 0."""
     lower_terms = (0, 1)
     for order, term in enumerate(terms):
@@ -243,7 +286,7 @@ def coefficients(state: str, row: Row, terms: list[Vector]) -> Iterator[Ratio]:
         yield add(mean(row, term), minus(lower_terms), row.reward if order else (0, 1))
 
 
-def check_terms(chain: dict[str, Row], terms: list[Vector]) -> None:
+def check_terms(chain: dict[str, Action], terms: list[Vector]) -> None:
     """If the policy's own coefficients vanish, all terms but the last are those of its value."""
     require(len(terms) >= 2, "at least two terms are needed")
     for state, row in chain.items():
@@ -252,7 +295,7 @@ def check_terms(chain: dict[str, Row], terms: list[Vector]) -> None:
 
 
 def compare_actions(
-    model: Model, chain: dict[str, Row], terms: list[Vector]
+    model: Model, chain: dict[str, Action], terms: list[Vector]
 ) -> tuple[ByAction, ActionSets]:
     """The loss of each action that has one; and the actions that no term tells from the policy."""
     losses, optimal = {}, {state: list[str]() for state in chain}
@@ -274,7 +317,7 @@ def check_sets(model: Model, key: str, claims: Json, truth: ActionSets) -> None:
         require(is_right, f"the {key} of {state!r} are wrong")
 
 
-def check_ties(model: Model, chain: dict[str, Row], optimal: ActionSets, proof: Json) -> None:
+def check_ties(model: Model, chain: dict[str, Action], optimal: ActionSets, proof: Json) -> None:
     """An action whose row is the policy's plus d ties if d·Pᵏ·r = 0 for all k."""
     block = dict(whole(model, proof["blocks"]))
     rivals = [(s, a) for s in chain for a in optimal[s] if model.rows[s][a] != chain[s]]
@@ -315,7 +358,7 @@ def check_ties(model: Model, chain: dict[str, Row], optimal: ActionSets, proof: 
     check_powers({b: moves[b] for b in names}, {b: rewards[b] for b in names}, recurrence, unproved)
 
 
-def merged(row: Row, block: dict[str, str]) -> Sparse:
+def merged(row: Action, block: dict[str, str]) -> Sparse:
     """The probability of entering each block."""
     weights: dict[str, int] = defaultdict(int)
     for state, weight in row.weights.items():
@@ -349,6 +392,81 @@ def check_powers(
     require(not recurrence or (recurrence[-1] and not total), "the recurrence does not hold")
 
 
+# Totals.
+
+
+def check_totals(model: Model, gain: Vector, bias: Vector, claim: Json) -> None:
+    for state, total in whole(model, claim):
+        if drift := gain[state][0] * model.sign:
+            is_right = total == ("inf" if drift > 0 else "-inf")
+        else:
+            is_right = equal(total, bias[state], model.sign)
+        require(is_right, f"the total of {state!r} is wrong")
+
+
+def advantage(state: str, row: Action, totals: Vector) -> int:
+    """A number with the sign of what the action adds to the state's total."""
+    return add(row.reward, mean(row, totals), minus(totals[state]))[0]
+
+
+def check_rewards_stop(model: Model, gain: Vector, bias: Vector) -> None:
+    """The bias is a total only if a policy attains it whose rewards surely stop."""
+    finite = {state for state in model.rows if not gain[state][0]}
+    best: ActionSets = {state: [] for state in model.rows}
+    for state in finite:
+        for action, row in model.rows[state].items():
+            if row.weights.keys() <= finite and not advantage(state, row, bias):
+                best[state].append(action)
+    idle = {s: [a for a in best[s] if not model.rows[s][a].pays] for s in finite if not bias[s][0]}
+    endless = finite - reached(reverse(graph(model, best)), lasting(model, idle))
+    require(not endless, f"the partial sums from {min(endless, default='')!r} have no limit")
+
+
+def can_miss_cheaply(model: Model) -> bool:
+    """Whether a run must arrive, and may be able to miss the goal without earning +∞."""
+    if model.goal is None:
+        return False
+    running = {s: list(actions) for s, actions in model.rows.items() if s not in model.goal}
+    amounts = {
+        state: {action: model.rows[state][action].reward[0] * model.sign for action in actions}
+        for state, actions in lasting(model, running).items()
+    }
+    free = {s: [action for action in own if not own[action]] for s, own in amounts.items()}
+    return any(min(own.values()) < 0 for own in amounts.values()) or bool(lasting(model, free))
+
+
+def miss_model(model: Model) -> Model:
+    """The model whose gain is the probability of never arriving."""
+    rewards = {s: (0 if s in (model.goal or ()) else model.sign, 1) for s in model.rows}
+    rows = {
+        state: {action: row._replace(reward=rewards[state]) for action, row in actions.items()}
+        for state, actions in model.rows.items()
+    }
+    return model._replace(rows=rows)
+
+
+def check_arriving_totals(
+    model: Model, misses: Vector, safe: ActionSets, claim: Json
+) -> ActionSets:
+    """No safe action beats the totals, and those that attain them lead to the goal.
+
+    Returns the latter."""
+    goal, finite = model.goal or set(), {}
+    for state, total in whole(model, claim):
+        if not misses[state][0]:
+            finite[state] = times((model.sign, 1), number(total))
+        is_right = not (state in goal and finite[state][0]) if state in finite else total == "inf"
+        require(is_right, f"the total of {state!r} is wrong")
+    (totals,), optimal = aligned(finite), dict(safe)
+    for state in totals:
+        gaps = {a: advantage(state, model.rows[state][a], totals) for a in safe[state]}
+        require(max(gaps.values()) == 0, f"the total of {state!r} does not fit")
+        optimal[state] = [action for action, gap in gaps.items() if not gap]
+    astray = finite.keys() - reached(reverse(graph(model, optimal)), goal)
+    require(not astray, f"no run that arrives has the total of {min(astray, default='')!r}")
+    return optimal
+
+
 # The optional claims.
 
 
@@ -375,15 +493,6 @@ def check_sanity(model: Model, safe: ActionSets, optimal: ActionSets, claim: Jso
     require(claim["sane"] is (epsilon < bound), "the sanity verdict is wrong")
 
 
-def check_totals(model: Model, gain: Vector, bias: Vector, claim: Json) -> None:
-    for state, total in whole(model, claim):
-        if drift := gain[state][0] * model.sign:
-            is_right = total == ("inf" if drift > 0 else "-inf")
-        else:
-            is_right = equal(total, bias[state], model.sign)
-        require(is_right, f"the total of {state!r} is wrong")
-
-
 def check_values(model: Model, claim: Json) -> None:
     """The Bellman equation has one solution, so the values are their own proof."""
     require_keys(claim, {"gamma", "value", "optimal_actions"})
@@ -401,7 +510,9 @@ def check_values(model: Model, claim: Json) -> None:
     check_sets(model, "optimal_actions", claim, optimal)
 
 
-def check_traps(model: Model, gain: Vector, losses: ByAction, claim: Json) -> ByAction:
+def check_traps(
+    model: Model, gain: Vector, losses: ByAction, claim: Json, excused: Collection[tuple[str, str]]
+) -> ByAction:
     """Every action with a loss is listed once: as a trap, or as undecided. Returns the traps."""
     require_keys(claim, {"losses", "undecided_losses", "states"})
     traps, undecided = (
@@ -409,7 +520,9 @@ def check_traps(model: Model, gain: Vector, losses: ByAction, claim: Json) -> By
         for key in ("losses", "undecided_losses")
     )
     require(sorted([*traps, *undecided]) == sorted(losses), "the actions with a loss are wrong")
-    require(model.is_rounded or not undecided, "a model of exact numbers has no undecided action")
+    for state, action in undecided:
+        complaint = f"in {state!r}, {action!r} has a loss, and is not proved to be undecided"
+        require((state, action) in excused, complaint)
     for (state, action), loss in (traps | undecided).items():
         require(equal(loss, losses[state, action]), f"the loss of {action!r} in {state!r} is wrong")
     careful = {s: [a for a in actions if (s, a) not in traps] for s, actions in model.rows.items()}
@@ -424,15 +537,23 @@ def check_traps(model: Model, gain: Vector, losses: ByAction, claim: Json) -> By
 
 
 def check_risk(
-    model: Model, gain: Vector, losses: ByAction, traps: ByAction, claim: Json, proof: Json
+    model: Model,
+    gain_key: str,
+    gain: Vector,
+    losses: ByAction,
+    traps: ByAction,
+    claim: Json,
+    proof: Json,
 ) -> None:
-    figures = {"gain", "trap_probability", "trap_loss", "undecided_loss", "idle_loss"}
+    figures = {gain_key, "trap_probability", "trap_loss", "undecided_loss", "idle_loss"}
     bad_keys = {"bad", "bad_probability"} if "bad" in claim else set()
     require_keys(claim, {"policy"} | figures | bad_keys)
     policy, start = read_policy(model, claim["policy"]), model.initial
     chain = {s: mixture([(p, model.rows[s][a]) for a, p in policy[s].items()]) for s in policy}
     check_terms(chain, terms := aligned(*(vector(model, term) for term in proof["terms"])))
-    require(equal(claim["gain"], terms[0][start], model.sign), "the policy's gain is wrong")
+    require(
+        equal(claim[gain_key], terms[0][start], model.sign), f"the policy's {gain_key} is wrong"
+    )
     sources = reverse(graph(model, policy))
 
     def expected(key: str, amounts: ByAction, *, once: bool = False) -> Ratio:
@@ -459,7 +580,7 @@ def check_risk(
         expected("bad_probability", arrivals, once=True)
 
 
-def mixture(parts: list[tuple[Fraction, Row]]) -> Row:
+def mixture(parts: list[tuple[Fraction, Action]]) -> Action:
     chances = combined(*((chance / row.scale, row.weights) for chance, row in parts))
     return row_of(sum(chance * Fraction(*row.reward) for chance, row in parts), chances)
 
@@ -467,10 +588,10 @@ def mixture(parts: list[tuple[Fraction, Row]]) -> Row:
 # Reading the files.
 
 
-def row_of(reward: Any, chances: Sparse) -> Row:
+def row_of(reward: Any, chances: Sparse, *, pays: bool = False) -> Action:
     scale = lcm(*(chance.denominator for chance in chances.values()))
     weights = {t: p.numerator * (scale // p.denominator) for t, p in chances.items() if p}
-    return Row(reward.as_integer_ratio(), weights, scale)
+    return Action(reward.as_integer_ratio(), weights, scale, pays or bool(reward))
 
 
 def read_model(document: Json) -> Model:
@@ -479,23 +600,31 @@ def read_model(document: Json) -> Model:
     optional += " reward_structures costs"  # These are for other questions than the model's own.
     require_keys(document, {"transitions", "rewards", "initial"}, optional.split())
     objective = {"kind": "average", "sense": "maximize"} | document.get("objective", {})
+    require_keys(objective, {"kind", "sense"})
 
     def chances(given: Json) -> Sparse:
         return {given: Fraction(1)} if isinstance(given, str) else sparse(given)
 
-    def row(state: str, action: str, outcomes: Sparse) -> Row:
+    def row(state: str, action: str, outcomes: Sparse) -> Action:
         reward = document["rewards"].get(state, 0)
         reward = reward[action] if isinstance(reward, dict) else reward
-        by_target = reward if isinstance(reward, dict) else {}
-        expected = dot(sparse(by_target), outcomes) if by_target else Fraction(*number(reward))
-        return row_of(SIGNS[objective["sense"]] * Fraction(expected), outcomes)
+        amounts = sparse(reward if isinstance(reward, dict) else dict.fromkeys(outcomes, reward))
+        expected = SIGNS[objective["sense"]] * Fraction(dot(amounts, outcomes))
+        return row_of(expected, outcomes, pays=bool(amounts))
 
     rows = {
         state: {action: row(state, action, chances(to)) for action, to in actions.items()}
         for state, actions in document["transitions"].items()
     }
     advisor = {state: chances(advice) for state, advice in document.get("advisor", {}).items()}
-    return Model(rows, document["initial"], objective, advisor or None, "rounding" in document)
+    require(document["rewards"].keys() <= rows.keys(), "a reward is for an unknown state")
+    goal = None
+    if objective["kind"] == "arrival" or objective == {"kind": "until", "sense": "minimize"}:
+        resting = {
+            s for s in rows if all(r.weights.keys() == {s} and not r.pays for r in rows[s].values())
+        }
+        goal = resting.difference(document.get("labels", {}).get(DEAD_END_LABEL, ()))
+    return Model(rows, document["initial"], objective, advisor or None, goal)
 
 
 def read_json(path: str) -> Json:
@@ -524,9 +653,7 @@ def main(arguments: list[str]) -> int:
     except Refused as refusal:
         print(f"Refused: {refusal}", file=sys.stderr)
         return 1
-    print(f"Valid, for {SCOPE}.")
-    if any(certificate["claims"].get("traps", {}).get("undecided_losses", {}).values()):
-        print("Not proved: that the actions under undecided_losses are no traps. See their losses.")
+    print(f"Valid, for {SCOPE}: {', '.join(certificate['claims'])}.")
     return 0
 
 

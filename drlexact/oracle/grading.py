@@ -6,7 +6,7 @@ from drlexact.exact.rationals import Mask
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.oracle.options import Grade
-from drlexact.solver.solution import evaluate_chain, solve
+from drlexact.solver.solution import evaluate_chain, policy_totals, solve
 from drlexact.solver.undecided import possibly_optimal_rows, row_verdicts
 
 
@@ -15,18 +15,27 @@ def graded(view: RowView, policy: Policy) -> tuple[Grade, Mask]:
     taken = policy.row_chances != 0
     if (takes_trap := view.per_state(np.logical_or, taken & row_verdicts(view).traps)).any():
         return "trap-taking", takes_trap
+    solution, chain = solve(view), evaluate_chain(*policy.chain())
     strays = view.per_state(np.logical_or, taken & ~possibly_optimal_rows(view))
+    leading_to = chain.graph.reversed().reachable
+    # With no trap, a policy loses gain only by settling in a class that earns less than V⁰.
+    if solution.judges_arrival:  # Optimal actions can do that too, in a free cycle.
+        settled = chain.recurrent
+        own_gains = solution.measured_rewards(chain.rewards)[settled]
+    else:
+        settled = chain.recurrent[strays[chain.recurrent]]
+        own_gains = chain.term(0)[settled] if len(settled) else settled
+    if len(idle := settled[own_gains < solution.state_gains[settled]]):
+        return "trap-free", leading_to(idle)
     if not strays.any():
         return "blackwell-optimal", strays
-    # With no trap, a policy loses gain only by settling in a class that earns less than V⁰.
-    chain = evaluate_chain(*policy.chain())
-    settled = chain.recurrent[strays[chain.recurrent]]
-    idle = settled[chain.term(0)[settled] < solve(view).state_gains[settled]]
-    leading_to = chain.graph.reversed().reachable
-    if len(idle):
-        return "trap-free", leading_to(idle)
-    if view.objective.kind == "until":  # The question is then the total, wherever that is finite.
-        earns_less = (solve(view).state_gains == 0) & (chain.term(1) < solve(view).biases)
-        if (wasteful := earns_less & leading_to(np.flatnonzero(strays))).any():
+    if view.objective.is_total:
+        own, best = policy_totals(view, taken, chain.term), solution.totals
+        wasteful = leading_to(np.flatnonzero(strays)) & (best.drifts == 0)
+        wasteful[wasteful] = [
+            best.exists(s) and (not own.exists(s) or own[s] < best[s])
+            for s in np.flatnonzero(wasteful).tolist()
+        ]
+        if wasteful.any():
             return "trap-free", wasteful
     return "gain-optimal", strays

@@ -22,7 +22,6 @@ from drlexact.oracle.reported import Reported
 from drlexact.oracle.right_answers import right_answer
 from drlexact.planning.analysis import analyze
 from drlexact.planning.discounted import values
-from drlexact.planning.phrases import answer_noun
 from drlexact.planning.policy_evaluation import evaluate
 from drlexact.results.columns import array_order
 from drlexact.results.wording import cell, counted
@@ -86,7 +85,7 @@ class Referee:
             return
         earned, analysis = evaluate(mdp, policy), analyze(mdp)
         own, most = (earned.total, analysis.total) if earned.total else (earned.gain, analysis.gain)
-        noun = answer_noun(self._view.objective)
+        noun = self._view.objective.answer_noun
         for state in compress(mdp.states, falls_short):
             earns = f"{noun} {cell(own[state])} against {cell(most[state])}"
             told = f"{cell(list(policy[state]))}, with {earns}"

@@ -15,10 +15,17 @@ from drlexact.model.policy import PolicyLike
 from drlexact.parametric.chain import ONE, ZERO, FunctionChain, Row, graph_of
 from drlexact.parametric.cost import require_affordable_chain
 from drlexact.parametric.function_model import FunctionModel, function_model
-from drlexact.parametric.totals import Total, total_between, total_formula, total_text
-from drlexact.planning.phrases import total_noun, with_event
+from drlexact.parametric.signs import Place
+from drlexact.parametric.totals import (
+    Total,
+    require_settling,
+    total_between,
+    total_formula,
+    total_text,
+)
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell
+from drlexact.solver.solution import may_miss
 
 if TYPE_CHECKING:
     import sympy
@@ -114,13 +121,18 @@ class AdvisorFunctions(Result):
         return self._model.signed(self._course.gain(state))
 
     def _total(self) -> Total:
-        model, course = self._model, self._course
-        return total_between(model, course.gain(model.view.start), course.initial_bias, *model.ends)
+        model, course, view = self._model, self._course, self._model.view
+        taken = [row for row, chance in enumerate(model.advisor or ()) if chance]
+        if view.objective.must_arrive and may_miss(view, np.array(taken))[view.start]:
+            return "inf"
+        gain = course.gain(view.start)
+        require_settling(model, taken, gain, Place(model.ends[0], above=True))
+        return total_between(model, gain, course.initial_bias, *model.ends)
 
     def _answer(self) -> Total:
         """What the objective asks for: the total under `until`, and otherwise the gain."""
         view = self._model.view
-        return self._total() if view.objective.kind == "until" else self._gain(view.start)
+        return self._total() if view.objective.is_total else self._gain(view.start)
 
     @cached_property
     def _bad_probability(self) -> RationalFunction | None:
@@ -157,7 +169,7 @@ class AdvisorFunctions(Result):
         view = self._model.view
         data = {"initial_gain": self._gain(view.start), "gain": view.by_state(self._gain)}
         found = {key: plain(value) for key, value in data.items()}
-        if view.objective.kind == "until":
+        if view.objective.is_total:
             found["initial_total"] = plain(self._total())
         if self._bad_states is not None:
             found["bad_probability"] = plain(self._bad_probability)
@@ -165,10 +177,10 @@ class AdvisorFunctions(Result):
 
     def summary(self) -> list[str]:
         model, objective, answer = self._model, self._model.view.objective, self._answer()
-        noun = total_noun(objective) if objective.kind == "until" else objective.noun
+        noun = objective.answer_noun
         value = total_text(model, answer)
         start = cell(model.view.states[model.view.start])
-        lines = [f"From {start} the advisor's own {with_event(objective, noun)} is {value}."]
+        lines = [f"From {start} the advisor's own {objective.with_event(noun)} is {value}."]
         if (chance := self._bad_probability) is not None:
             lines.append(f"Its probability of reaching a bad state is {model.text(chance)}.")
         return lines

@@ -13,7 +13,6 @@ from drlexact.parametric.chain import Functions
 from drlexact.parametric.function_model import FunctionModel
 from drlexact.parametric.intervals import Interval
 from drlexact.parametric.totals import Total, total_between, total_formula, total_text
-from drlexact.planning.phrases import answer_noun
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell
@@ -176,7 +175,7 @@ class Cell(Result):
 
     def summary(self) -> list[str]:
         view = self._model.view
-        best = f"the best {answer_noun(view.objective)} from {cell(view.states[view.start])}"
+        best = f"the best {view.objective.answer_noun} from {cell(view.states[view.start])}"
         lines = [f"For {self.interval}, {best} is {total_text(self._model, self._answer())}."]
         if self.sane is not None:
             lines.append(f"The advisor is {'sane' if self.sane else 'not sane'}.")

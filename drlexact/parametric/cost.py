@@ -49,7 +49,7 @@ def require_affordable_sweep(model: FunctionModel) -> None:
         row == policy[state] or _is_evident_trap(model.rows[row], gains, state)
         for row, state in enumerate(model.view.row_states.tolist())
     ):
-        solved = everywhere if model.view.objective.kind == "until" else solved
+        solved = everywhere if model.view.objective.is_total else solved
         cost = estimate(model, chain, solved, sweeping=False)
         require_within_limits("the regions", *cost, _INSTEAD)
         return

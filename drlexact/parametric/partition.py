@@ -17,6 +17,7 @@ from drlexact.parametric.chain import Functions
 from drlexact.parametric.function_model import FunctionModel
 from drlexact.parametric.intervals import Interval, told_apart
 from drlexact.parametric.sweep import Stretch, sweep
+from drlexact.parametric.totals import require_costly_misses, require_settling
 
 Fault = tuple[int, int | None]  # A state, with the trap row that is taken there or else None.
 
@@ -78,9 +79,13 @@ def partition(
     reachable_only: bool = False,
 ) -> tuple[Cell, ...]:
     """Intervals and the points between them. Each point differs from an interval beside it."""
+    require_costly_misses(model)
     judge, parts = _Judge(model, epsilon, reachable_only), list[_Part]()
     for stretch in sweep(model, judge.marks()):
         orders, values = stretch.losing_orders, stretch.series.chain
+        if model.view.objective.is_total:
+            gain = values.term(0)[model.view.start]
+            require_settling(model, stretch.series.policy, gain, stretch.place)
         parts.append(
             _Part(
                 stretch.place.point,
@@ -89,7 +94,7 @@ def partition(
                 frozenset(orders),
                 [judge.faults(stretch)],
                 values.term(0),
-                values.term(1) if model.view.objective.kind == "until" else None,
+                values.term(1) if model.view.objective.is_total else None,
             )
         )
         last = parts[-3:]

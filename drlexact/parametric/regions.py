@@ -29,7 +29,6 @@ from drlexact.parametric.intervals import (
 from drlexact.parametric.partition import partition
 from drlexact.parametric.signs import Place, vanishes
 from drlexact.parametric.totals import total_text
-from drlexact.planning.phrases import answer_noun
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
@@ -106,7 +105,7 @@ class Regions(Result):
     def tables(self) -> list[ResultTable]:
         view, name = self._model.view, self.parameter
         changes, violations = list(self._changes()), list(self._violations())
-        best = f"best {answer_noun(view.objective)} from {cell(view.states[view.start])}"
+        best = f"best {view.objective.answer_noun} from {cell(view.states[view.start])}"
         formulas = list(self._formulas())
         return [
             ResultTable(

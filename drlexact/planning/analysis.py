@@ -13,11 +13,13 @@ from drlexact.model.view import RowView, row_view
 from drlexact.planning.by_state import (
     Total,
     marked_actions,
+    shown_totals,
     signed_fractions,
-    total_of,
+    signed_total,
     total_text,
+    totals_by_state,
 )
-from drlexact.planning.phrases import optimum_phrase, total_noun, undecided_lines, with_caveat
+from drlexact.planning.phrases import optimum_phrase, undecided_lines, with_caveat
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain, texts_of
@@ -63,29 +65,31 @@ class Analysis(Result):
     def initial_gain(self) -> Fraction:
         """V⁰ of the initial state."""
         view = self._view
-        return to_fraction(view.objective.signed(solve(view).state_gains[view.start]))
+        return to_fraction(view.objective.signed(solve(view).as_written.state_gains[view.start]))
 
     @property
     def initial_total(self) -> Total:
         """The `total` of the initial state."""
-        return self._total(self._view.start)
+        return signed_total(self._view, solve(self._view).totals[self._view.start])
 
     @cached_property
     def gain(self) -> ByState[Fraction]:
         """V⁰(s): the best long-run average reward."""
         view = self._view
-        return view.by_state(signed_fractions(view, solve(view).state_gains))
+        return view.by_state(signed_fractions(view, solve(view).as_written.state_gains))
 
     @cached_property
     def total(self) -> ByState[Total]:
-        """The best expected total reward: the bias where the gain is 0, and else ±`math.inf`."""
-        return self._view.by_state(self._total)
+        """The best expected total reward: a fraction, or ±`math.inf`.
+
+        Where the partial sums have no limit, reading it raises an error that names the cycle."""
+        return totals_by_state(self._view, solve(self._view).totals)
 
     @cached_property
     def action_gain(self) -> ByState[Mapping[str, Fraction]]:
         """Q⁰(s, a): the best long-run average reward after taking a."""
         view = self._view
-        return view.by_action(signed_fractions(view, solve(view).row_gains))
+        return view.by_action(signed_fractions(view, solve(view).as_written.row_gains))
 
     @cached_property
     def safe_actions(self) -> ByState[list[str]]:
@@ -100,40 +104,44 @@ class Analysis(Result):
 
     @cached_property
     def blackwell_actions(self) -> ByState[list[str]]:
-        """A*(s): all the actions that are optimal for every γ near enough to 1."""
+        """A*(s): all the actions that are optimal for every γ near enough to 1.
+
+        If a run must arrive and could miss the goal at no cost, they are all those that keep the
+        best total."""
         return self._view.action_sets(solve(self._view).blackwell_rows)
 
     @cached_property
     def policy(self) -> ByState[str]:
-        """A Blackwell optimal policy: the first action of A* in each state."""
+        """An optimal policy: the first action of A* in each state, but if a run must arrive, one
+        that leaves every free cycle."""
         view = self._view
-        rows = view.first_best_rows(solve(view).blackwell_rows)
+        rows = solve(view).reported_policy
         return view.by_state(lambda state: view.row_actions[rows[state]])
 
     @property
     def _view(self) -> RowView:
         return row_view(self.mdp)
 
-    def _total(self, state: int) -> Total:
-        solution = solve(self._view)
-        return total_of(self._view, solution.state_gains[state], lambda: solution.biases[state])
+    @property
+    def _shown_totals(self) -> ByState[Total | str]:
+        return shown_totals(self._view, solve(self._view).totals)
 
     def to_json(self) -> dict[str, Any]:
-        view, solution = self._view, solve(self._view)
+        view, solution = self._view, solve(self._view).as_written
         signed = view.objective.signed
         direct: dict[str, Callable[[], object]] = {
             "initial_total": lambda: total_text(self.initial_total),
-            "total": lambda: {state: total_text(total) for state, total in self.total.items()},
+            "total": lambda: {
+                state: total_text(total) for state, total in self._shown_totals.items()
+            },
             "gain": lambda: dict(view.by_state(texts_of(signed(solution.state_gains)))),
             "action_gain": lambda: plain(view.by_action(texts_of(signed(solution.row_gains)))),
         }
-        unasked = {"policy"} | (set() if self._is_about_totals else {"initial_total", "total"})
+        unasked = {"policy"} | (
+            set() if self.mdp.objective.is_total else {"initial_total", "total"}
+        )
         keys = self.only or [key for key in KEYS if key not in unasked]
         return {key: direct[key]() if key in direct else plain(getattr(self, key)) for key in keys}
-
-    @property
-    def _is_about_totals(self) -> bool:
-        return self._view.objective.kind == "until"
 
     def summary(self) -> list[str]:
         if self.only is not None:
@@ -145,9 +153,9 @@ class Analysis(Result):
                 else lines
             )
         view, verdicts = self._view, row_verdicts(self._view)
-        headline = self._line("initial_total" if self._is_about_totals else "initial_gain")
+        headline = self._line("initial_total" if self.mdp.objective.is_total else "initial_gain")
         return [
-            headline if self._is_about_totals else with_caveat(view, headline),
+            headline if self.mdp.objective.is_total else with_caveat(view, headline),
             f"{counted(len(view.states), 'state')}, "
             f"{counted(len(view.matrix), 'state-action pair')}, "
             f"{counted(int(verdicts.traps.sum()), 'trap action')}.",
@@ -158,28 +166,33 @@ class Analysis(Result):
         if key == "initial":
             return f"The initial state is {cell(self.initial)}."
         objective = self._view.objective
-        noun = total_noun(objective) if key == "initial_total" else objective.noun
+        noun = objective.total_noun if key == "initial_total" else objective.noun
         best = optimum_phrase(objective, getattr(self, key), noun)
         return f"{best} from the initial state {cell(self.initial)}."
 
     def tables(self) -> list[ResultTable]:
         states, objective = self.mdp.states, self._view.objective
+        judges_arrival = solve(self._view).judges_arrival
         titles = {
             "gain": objective.noun,
-            "total": total_noun(objective),
+            "total": objective.total_noun,
             "action_gain": f"{objective.noun} by action",
             "safe_actions": "safe actions",
             "undecided": "undecided",
-            "blackwell_actions": "Blackwell actions",
+            "blackwell_actions": f"{'optimal' if judges_arrival else 'Blackwell'} actions",
             "policy": "policy",
         }
         keys = self.only or [
-            "total" if self._is_about_totals else "gain",
+            "total" if self.mdp.objective.is_total else "gain",
             "safe_actions",
             *(["undecided"] if self.undecided else []),
             "blackwell_actions",
         ]
-        columns = {titles[key]: getattr(self, key) for key in keys if key in titles}
+        columns = {
+            titles[key]: self._shown_totals if key == "total" else getattr(self, key)
+            for key in keys
+            if key in titles
+        }
         if not columns:
             return []
 

@@ -1,8 +1,8 @@
 """The solver's arrays as the tables by state that users get."""
 
-import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 from gmpy2 import mpq
@@ -11,8 +11,10 @@ from drlexact.exact.rationals import Mask, Rationals, exact_text, to_fraction
 from drlexact.model.view import RowView
 from drlexact.results.columns import ByState
 from drlexact.results.result import ByName, Value, fractions_of
+from drlexact.solver.solution import Totals
 
 Total = Fraction | float  # The only floats are math.inf and -math.inf.
+UNDEFINED = "undefined"
 
 
 def signed_fractions(view: RowView, values: Rationals) -> Callable[[int], Fraction]:
@@ -21,14 +23,32 @@ def signed_fractions(view: RowView, values: Rationals) -> Callable[[int], Fracti
     return lambda position: view.objective.signed(fraction(position))
 
 
-def total_of(view: RowView, gain: mpq, bias: Callable[[], mpq]) -> Total:
-    """The expected total in the user's sign: the bias if the gain is 0, and otherwise infinite."""
-    if gain:
-        return view.objective.signed(math.inf if gain > 0 else -math.inf)
-    return to_fraction(view.objective.signed(bias()))
+def signed_total(view: RowView, total: mpq | float) -> Total:
+    """A total of the solver's in the user's sign."""
+    return view.objective.signed(total if isinstance(total, float) else to_fraction(total))
 
 
-def total_text(total: Total) -> str:
+def totals_by_state(view: RowView, totals: Totals) -> ByState[Total]:
+    """Reading a total that does not exist raises the error that names its cycle."""
+    return view.by_state(lambda state: signed_total(view, totals[state]))
+
+
+def shown_totals(view: RowView, totals: Totals) -> ByState[Total | str]:
+    """The totals for a table, in which one that does not exist is `UNDEFINED`.
+
+    Without a total from the initial state there is no answer, so that is refused."""
+    totals[view.start]
+    return view.by_state(partial(shown_total, view, totals))
+
+
+def shown_total(view: RowView, totals: Totals, state: int) -> Total | str:
+    return signed_total(view, totals[state]) if totals.exists(state) else UNDEFINED
+
+
+def total_text(total: Total | str) -> str | None:
+    """A total as JSON has it."""
+    if isinstance(total, str):
+        return None
     return str(total) if isinstance(total, float) else exact_text(total)
 
 

@@ -13,7 +13,7 @@ from drlexact.model.names import Name
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
-from drlexact.planning.phrases import total_noun, with_event
+from drlexact.planning.phrases import MISS_NOUN
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 from drlexact.results.wording import cell
@@ -21,7 +21,7 @@ from drlexact.solver.solution import TIED, solve
 from drlexact.solver.undecided import possibly_optimal_rows, row_verdicts
 
 ActionVerdict = Literal["trap", "undecided", "safe", "optimal"]
-TieReason = Literal["identical", "lumping", "rewards"]
+TieReason = Literal["identical", "lumping", "rewards", "total"]
 
 _TIES_IN_WORDS = 3  # More ties than this go in a table.
 _TIE_PROOFS: dict[TieReason, str] = {
@@ -30,6 +30,7 @@ _TIE_PROOFS: dict[TieReason, str] = {
     "the same probability",
     "rewards": "the expected reward is the same after both at every later step: this was proved "
     "for as many steps as it takes to imply all others",
+    "total": "both keep the best total, and the best probability of arriving",
 }
 
 
@@ -60,7 +61,9 @@ class Explanation(Result):
         leads_to: The possible next states.
         optimal_actions: A* in this state.
         order: The lowest power of 1 − γ at which V and Q differ; None if the action is optimal.
-        loss: The size of that difference. At order 0 it is the gain that is lost.
+        loss: The size of that difference. At order 0 it is the gain that is lost. If a run must
+            arrive and could miss the goal at no cost, order 0 is the probability of never arriving,
+            and order 1 is the total.
         ties: For an optimal action, how each other one was proved to tie with it.
         undecided: The undecided actions of this state, in the shape that `Analysis` gives them.
         may_be_optimal: Whether the action is optimal, or misses that only within rounding.
@@ -79,6 +82,8 @@ class Explanation(Result):
     undecided: Mapping[str, list[str]]
     may_be_optimal: bool
     _objective: Objective
+    _loses_total: bool  # Whether the loss is a difference of two totals.
+    _misses: Mapping[str, Fraction] | None  # By state, if traps are judged by never arriving.
 
     def summary(self) -> list[str]:
         subject = f"In state {cell(self.state)}, action {cell(self.action)}"
@@ -88,9 +93,13 @@ class Explanation(Result):
 
     def _why_losing(self, subject: str) -> list[str]:
         objective, loss = self._objective, cell(self.loss)
-        if objective.is_probability:
-            change = "raises the least" if objective.minimize else "lowers the greatest"
-            harm = with_event(objective, f"it {change} probability") + f" by {loss}"
+        change = "raises the least" if objective.minimize else "lowers the greatest"
+        noun, before, after = objective.noun, self.gain, self.action_gain
+        if self._misses is not None:
+            noun, before = MISS_NOUN, self._misses[self.state]
+            harm, after = f"it {change} {noun} by {loss}", before - objective.signed(self.loss)
+        elif objective.is_probability:
+            harm = objective.with_event(f"it {change} probability") + f" by {loss}"
         elif objective.minimize:
             harm = f"it adds {loss} to the long-run cost per step, for ever"
         else:
@@ -100,16 +109,16 @@ class Explanation(Result):
             if self.verdict == "trap"
             else f"{subject} cannot be decided at this precision. As the model was read, {harm}; "
             "but the rounding of the input could explain that.",
-            f"The state's {objective.noun} is {cell(self.gain)}; after this action it is "
-            f"{cell(self.action_gain)} at best. Optimal here: {cell(self.optimal_actions)}.",
+            f"The state's {noun} is {cell(before)}; after this action it is "
+            f"{cell(after)} at best. Optimal here: {cell(self.optimal_actions)}.",
         ]
 
     def _why_safe(self, subject: str) -> list[str]:
         objective, rivals, loss = self._objective, cell(self.optimal_actions), cell(self.loss)
-        if objective.kind == "until" and self.order == 1 and not self.gain:
+        if self._loses_total:
             more = "more" if objective.minimize else "less"
             lines = [
-                f"{subject} is safe but not optimal: with it, the best {total_noun(objective)} "
+                f"{subject} is safe but not optimal: with it, the best {objective.total_noun} "
                 f"is {loss} {more} than with {rivals}."
             ]
         else:
@@ -133,6 +142,8 @@ class Explanation(Result):
             f"{subject} is optimal for every γ near enough to 1, "
             f"with {self._objective.noun} {cell(self.gain)}."
         )
+        if self._misses is not None:
+            headline = f"{subject} is optimal: it keeps the best {self._objective.total_noun}."
         if not self.ties:
             return [headline, "No other action is."]
         if len(self.ties) > _TIES_IN_WORDS:
@@ -146,11 +157,14 @@ class Explanation(Result):
             return [ResultTable("Ties", ("ties with", "because"), lambda: ties, len(ties))]
         if self.order != 0:
             return []
-        rows = [(state, to.probability, to.gain) for state, to in self.leads_to.items()]
-        rows.sort(key=lambda row: self._objective.signed(row[2]))
-        there = (
-            "best from there" if self._objective.is_probability else f"{self._objective.noun} there"
-        )
+        objective, misses = self._objective, self._misses
+        rows = [
+            (state, to.probability, to.gain if misses is None else misses[state])
+            for state, to in self.leads_to.items()
+        ]
+        rows.sort(key=lambda row: objective.signed(row[2]))
+        noun = objective.noun if misses is None else MISS_NOUN
+        there = "best from there" if objective.is_probability else f"{noun} there"
         header = ("leads to", "probability", there)
         return [ResultTable("Next states, worst first", header, lambda: rows, len(rows))]
 
@@ -187,6 +201,7 @@ def explain(mdp: MDP, state: Name, action: Name) -> Explanation:
     row, solution, analysis = view.row_of(state, action), solve(view), analyze(mdp)
     index = int(view.row_states[row])
     name, signed = view.states[index], view.objective.signed
+    nearby = [index, *view.matrix.row(row)]
     order = None if solution.losing_orders[row] == TIED else int(solution.losing_orders[row])
     loss = Fraction(0)
     if order is not None:
@@ -200,7 +215,7 @@ def explain(mdp: MDP, state: Name, action: Name) -> Explanation:
         action=view.row_actions[row],
         verdict=verdict,
         gain=analysis.gain[name],
-        action_gain=analysis.gain[name] - (signed(loss) if order == 0 else 0),
+        action_gain=to_fraction(signed(solution.as_written.action_terms(np.array([row]), 0)[0])),
         leads_to={
             target: Successor(chance, analysis.gain[target])
             for target, chance in mdp.transition(name, action).items()
@@ -213,6 +228,13 @@ def explain(mdp: MDP, state: Name, action: Name) -> Explanation:
         may_be_optimal=order is None
         or (verdict != "trap" and bool(possibly_optimal_rows(view)[row])),
         _objective=view.objective,
+        _loses_total=view.objective.is_total
+        and order == 1
+        and not solution.state_gains[index]
+        and all(map(solution.totals.exists, nearby)),
+        _misses={view.states[s]: to_fraction(signed(solution.state_gains[s])) for s in nearby}
+        if solution.judges_arrival
+        else None,
     )
 
 
@@ -222,6 +244,8 @@ def _ties(view: RowView, row: int) -> dict[str, TieReason]:
     others = [other for other in rivals if other != row and solve(view).blackwell_rows[other]]
     if not others:
         return {}
+    if solve(view).judges_arrival:
+        return {view.row_actions[other]: "total" for other in others}
     differences = view.matrix.take(np.array(others)) - view.matrix.take(np.full(len(others), row))
     merged = solve(view).lumped.merged(differences)
     return {

@@ -1,53 +1,45 @@
 """How results speak of a model's value: as a gain, a cost, a probability or a total."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
-from gmpy2 import mpq
 
 from drlexact.errors import Message, Option
 from drlexact.exact.rationals import Mask, to_fraction
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
-from drlexact.planning.by_state import Total, total_of
+from drlexact.planning.by_state import Total, shown_total
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
 from drlexact.solver.solution import solve
 
-_EVENTS = {"reach": "reaching the target", "avoid": "avoiding the bad states"}
+MISS_NOUN = "probability of never arriving"
 
 
-def total_noun(objective: Objective) -> str:
-    return "total cost" if objective.minimize else "total reward"
+def best_answer(view: RowView, state: int) -> Total | str:
+    """The value that the objective's `answer_noun` names, in the user's sign."""
+    if view.objective.is_total:
+        return shown_total(view, solve(view).totals, state)
+    return to_fraction(view.objective.signed(solve(view).state_gains[state]))
 
 
-def answer_noun(objective: Objective) -> str:
-    """The word for what the objective asks: the total under `until`, and otherwise the gain."""
-    return total_noun(objective) if objective.kind == "until" else objective.noun
+def measured_noun(view: RowView) -> str:
+    """What people call the value that traps lose."""
+    return MISS_NOUN if solve(view).judges_arrival else view.objective.noun
 
 
-def answer_of(view: RowView, gain: mpq, bias: Callable[[], mpq]) -> Total:
-    """The value that `answer_noun` names, in the user's sign."""
-    if view.objective.kind == "until":
-        return total_of(view, gain, bias)
-    return to_fraction(view.objective.signed(gain))
+def loss_unit(view: RowView) -> str:
+    """The words after a loss that keep it from being taken for a part of the total."""
+    if solve(view).judges_arrival:
+        return f" in the {MISS_NOUN}"
+    return " per step" if view.objective.is_total else ""
 
 
-def best_answer(view: RowView, state: int) -> Total:
-    solution = solve(view)
-    return answer_of(view, solution.state_gains[state], lambda: solution.biases[state])
-
-
-def with_event(objective: Objective, phrase: str) -> str:
-    """The phrase, followed by the event if the objective is a probability."""
-    return f"{phrase} of {_EVENTS[objective.kind]}" if objective.is_probability else phrase
-
-
-def optimum_phrase(objective: Objective, value: Total, noun: str | None = None) -> str:
+def optimum_phrase(objective: Objective, value: Total | str, noun: str | None = None) -> str:
     """The start of a headline, such as "Gain 1" or "Least total cost 48"."""
-    noun, best = noun or answer_noun(objective), "Least" if objective.minimize else "Greatest"
+    noun, best = noun or objective.answer_noun, "Least" if objective.minimize else "Greatest"
     phrase = f"Gain {cell(value)}" if noun == "gain" else f"{best} {noun} {cell(value)}"
-    return with_event(objective, phrase) if noun == objective.noun else phrase
+    return objective.with_event(phrase) if noun == objective.noun else phrase
 
 
 def undecided_lines(count: int) -> list[str]:
@@ -67,7 +59,15 @@ def undecided_table(undecided: Mapping[str, list[str]]) -> ResultTable:
 
 def with_caveat(view: RowView, headline: str) -> Message:
     """The headline, and a warning if the objective probably is not the question that was meant."""
-    return Message.joined(" ", [headline, *_empty_question(view), *_goal_can_be_left(view)])
+    return Message.joined(
+        " ", [headline, *_kind_of_loss(view), *_empty_question(view), *_goal_can_be_left(view)]
+    )
+
+
+def _kind_of_loss(view: RowView) -> list[str]:
+    solution = solve(view)
+    is_needed = solution.judges_arrival and not solution.safe_rows.all()
+    return [f"Losses are{loss_unit(view)}."] if is_needed else []
 
 
 def _empty_question(view: RowView) -> list[Message]:
@@ -83,7 +83,7 @@ def _empty_question(view: RowView) -> list[Message]:
     helps += [" or ", Option("avoid")]
     if objective.episodic:
         helps += [", or another ", Option("terminal")]
-    if objective.kind == "until":
+    if objective.is_total:
         cause = f"The best total is {'infinite' if gains[0] else 'finite'} from every state"
     else:
         cause = f"Every state has the same {objective.noun}"

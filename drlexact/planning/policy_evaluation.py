@@ -1,7 +1,7 @@
 """What a given stationary policy earns, such as the advisor's."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -13,13 +13,18 @@ from drlexact.model.numbers import Number, proportion
 from drlexact.model.objective import Objective
 from drlexact.model.policy import PolicyLike
 from drlexact.model.view import row_view
-from drlexact.planning.by_state import Total, signed_fractions, total_of, total_text
-from drlexact.planning.phrases import total_noun
+from drlexact.planning.by_state import (
+    Total,
+    shown_totals,
+    signed_fractions,
+    total_text,
+    totals_by_state,
+)
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, fractions_of
 from drlexact.results.wording import cell
-from drlexact.solver.solution import evaluate_chain, solve
+from drlexact.solver.solution import evaluate_chain, policy_totals, solve
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,7 +40,8 @@ class PolicyValues(Result):
         gain_loss: How far that falls short of V⁰.
         value: The policy's value at γ, normalised by 1 − γ; None without a γ.
         regret: How far that falls short of V, which is equation (11); None without a γ.
-        total: Under the objective `until`, the policy's expected total; otherwise None.
+        total: Under the objective `until`, the policy's expected total; otherwise None. It is ∞
+            if the run must arrive and may not.
         notes: The policy's numbers that were not read as written.
     """
 
@@ -48,17 +54,19 @@ class PolicyValues(Result):
     total: ByState[Total] | None
     notes: tuple[str, ...] = field(compare=False)
     _objective: Objective
+    _shown_totals: ByState[Total | str] | None = field(compare=False)
 
     def to_json(self) -> dict[str, Any]:
-        totals = self.total and {state: total_text(total) for state, total in self.total.items()}
-        return super().to_json() | {"total": totals}
+        shown = self._shown_totals
+        totals = shown and {state: total_text(total) for state, total in shown.items()}
+        return Result.to_json(replace(self, total=None)) | {"total": totals}
 
-    def _columns(self) -> dict[str, Mapping[str, Total]]:
+    def _columns(self) -> dict[str, Mapping[str, Total | str]]:
         noun = self._objective.noun
         columns = {
             "value": self.value,
             "regret": self.regret,
-            total_noun(self._objective): self.total,
+            self._objective.total_noun: self._shown_totals,
             noun: self.gain,
             "gain loss" if noun == "gain" else "loss": self.gain_loss,
         }
@@ -103,15 +111,24 @@ def evaluate(
     def with_shortfall(own: Rationals, best: Rationals) -> tuple[ByState[Fraction], ...]:
         return view.by_state(signed_fractions(view, own)), view.by_state(fractions_of(best - own))
 
-    def total(state: int) -> Total:
-        return total_of(view, chain.term(0)[state], lambda: chain.term(1)[state])
-
-    gain, loss = with_shortfall(chain.term(0), solve(view).state_gains)
+    gain, loss = with_shortfall(chain.term(0), solve(view).as_written.state_gains)
     value = regret = None
     if discount is not None:
         best = solve(view).discounted(mpq(discount)).state_values
         value, regret = with_shortfall(chain.discounted(mpq(discount)), best)
-    totals = view.by_state(total) if view.objective.kind == "until" else None
+    total = shown = None
+    if view.objective.is_total:
+        totals = policy_totals(view, followed.row_chances != 0, chain.term)
+        total, shown = totals_by_state(view, totals), shown_totals(view, totals)
     return PolicyValues(
-        mdp.initial, discount, gain, loss, value, regret, totals, followed.notes, view.objective
+        mdp.initial,
+        discount,
+        gain,
+        loss,
+        value,
+        regret,
+        total,
+        followed.notes,
+        view.objective,
+        shown,
     )

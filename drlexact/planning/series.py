@@ -19,7 +19,7 @@ from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell
-from drlexact.solver.solution import TIED, solve
+from drlexact.solver.solution import TIED, require_blackwell, solve
 
 # Term k has about k times the digits of the gain, so the whole grows as rows × order².
 MAX_SERIES_SIZE = 10**8
@@ -135,4 +135,5 @@ def laurent(mdp: MDP, order: Number) -> Series:
     rows, highest = len(row_view(mdp).matrix), count("order", order)
     if highest > (most := min(math.isqrt(MAX_SERIES_SIZE // rows), MAX_ORDER)):
         raise LimitError(f"for a model of this size the series is limited to order {most:,}")
+    require_blackwell(row_view(mdp), "the series")
     return Series(mdp, highest)

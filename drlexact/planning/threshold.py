@@ -27,7 +27,7 @@ from drlexact.solver.function_cost import (
     require_within_limits,
 )
 from drlexact.solver.policy_functions import PolicyFunctions
-from drlexact.solver.solution import solve
+from drlexact.solver.solution import require_blackwell, solve
 
 if TYPE_CHECKING:
     import sympy
@@ -39,6 +39,7 @@ _INSTEAD = "the gain, the Blackwell sets, and values at one γ or as a series ca
 
 def blackwell_cost(view: RowView) -> Cost:
     """What V and γ_M cost as functions of γ. It needs only the Blackwell policy."""
+    require_blackwell(view, "γ_M, or V as a function of γ,")
     if len(view.states) > MAX_STATES:
         return Cost(math.inf, math.inf, math.inf)
     return function_cost(view, solve(view).lumped)
@@ -49,6 +50,8 @@ def threshold_seconds(mdp: MDP) -> float:
 
     The estimate depends on the model alone, so a choice made from it is reproducible.
     """
+    if solve(row_view(mdp)).judges_arrival:
+        return math.inf
     cost = row_view(mdp).cached(blackwell_cost)
     return cost.steps / 1e9 if cost.steps <= MAX_STEPS and cost.memory <= MAX_MEMORY else math.inf
 

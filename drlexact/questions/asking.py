@@ -20,6 +20,7 @@ from drlexact.model.rewards import Rewards
 from drlexact.model.rounding import Rounding
 from drlexact.model.view import RowView
 from drlexact.model.world import World
+from drlexact.questions.dead_ends import with_dead_ends
 
 _ENDINGS = ("reach", "avoid", "until")
 _CONDITIONS = ("goal", *_ENDINGS)
@@ -111,6 +112,8 @@ def asked(world: World, question: Question) -> Asked:
         view = _with_rewards(world.view, rewards, _objective(rewards.objective, question))
     if ends.any():
         view = _absorbing(view, ends, keeps_earning=question.until is None)
+    if question.until is not None:
+        view = with_dead_ends(view, ends)
     return Asked(view, (*(rewards.notes if rewards else ()), *_unmet(view, question)))
 
 
@@ -132,6 +135,8 @@ def _objective(own: Objective, question: Question) -> Objective:
     """What the gain stands for. `own` is what it would, for the same rewards and no question."""
     conditions = question.conditions
     kind: Any = next((keyword for keyword in _ENDINGS if keyword in conditions), own.kind)
+    if "until" in conditions and not conditions["until"].parts and own.is_total:
+        kind = own.kind  # The condition is a property's, which says what a missed goal counts as.
     goal = conditions["goal"].text if "goal" in conditions else None
     return replace(own, kind=kind, minimize=own.minimize or bool(question.minimize), goal=goal)
 

@@ -14,13 +14,14 @@ from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.matrix import Matrix
-from drlexact.exact.rationals import ZERO, Indices, Mask, Rationals, filled
+from drlexact.exact.rationals import ZERO, Indices, Mask, Rationals, filled, to_fraction
 from drlexact.model.policy import Policy, mixed_rows
 from drlexact.model.view import RowView
-from drlexact.planning.phrases import answer_noun, answer_of, best_answer, with_event
+from drlexact.planning.by_state import Total, shown_total
+from drlexact.planning.phrases import best_answer
 from drlexact.results.wording import cell
 from drlexact.safety.hitting import escape_probability, expected_visits, states_between
-from drlexact.solver.solution import evaluate_chain, solve
+from drlexact.solver.solution import evaluate_chain, policy_totals, solve
 
 _RANKING_BITS = 100
 _rounded = np.frompyfunc(gmpy2.mpfr, 1, 1)
@@ -55,34 +56,57 @@ class Course:
         is_losing = view.per_state(np.logical_or, self.taken(~solve(view).safe_rows))
         return states_between(self.matrix, view.start, is_losing)
 
-    def _terms_on(self, closed: Mask, order: int) -> Rationals:
+    def _terms_on(self, closed: Mask, rewards: Rationals, order: int) -> Rationals:
         """A term of the policy's series on states that it never leaves, and 0 on the others."""
         states, terms = np.flatnonzero(closed), filled(len(closed))
-        terms[states] = evaluate_chain(self.matrix.on(states), self._whole[1][states]).term(order)
+        terms[states] = evaluate_chain(self.matrix.on(states), rewards[states]).term(order)
         return terms
 
-    @cached_property
-    def gain(self) -> mpq:
-        """The policy's gain. On the early states, `visits` saves solving a second system."""
+    def _gain_of(self, rewards: Rationals) -> mpq:
+        """On the early states, `visits` saves solving a second system."""
         early, is_late = self._early_states, self.reached.copy()
         is_late[early] = False
-        gains = self._terms_on(is_late, 0)
+        gains = self._terms_on(is_late, rewards, 0)
         if not len(early):
             return gains[self.view.start]
         return (self.visits[early] * (self.matrix.take(early) @ gains)).sum()
 
     @cached_property
-    def bias(self) -> mpq:
-        return self._terms_on(self.reached, 1)[self.view.start]
+    def gain(self) -> mpq:
+        """The policy's long-run average reward."""
+        return self._gain_of(self._whole[1])
+
+    @cached_property
+    def measured_gain(self) -> mpq:
+        """What the policy gets of the value that traps lose."""
+        solution = solve(self.view)
+        if not solution.judges_arrival:
+            return self.gain
+        return self._gain_of(solution.measured_rewards(self._whole[1]))
+
+    @cached_property
+    def _answer(self) -> Total | str:
+        """The policy's own answer to the model's question, in the user's sign."""
+        view = self.view
+        if not view.objective.is_total:
+            return to_fraction(view.objective.signed(self.gain))
+
+        def term(order: int) -> Rationals:
+            """Only the initial state's total is read, so no other gain is needed."""
+            if order:
+                return self._terms_on(self.reached, self._whole[1], order)
+            return filled(len(view.states), self.gain)
+
+        taken = self.taken(np.ones(len(view.matrix), dtype=bool))
+        return shown_total(view, policy_totals(view, taken, term), view.start)
 
     def comparison(self, whose: str) -> str:
         """A sentence that sets what the policy earns beside the best."""
         view = self.view
-        own = answer_of(view, self.gain, lambda: self.bias)
-        noun = with_event(view.objective, answer_noun(view.objective))
+        noun = view.objective.with_event(view.objective.answer_noun)
         return (
-            f"From {cell(view.states[view.start])} the {whose}'s own {noun} is {cell(own)}; "
-            f"the best is {cell(best_answer(view, view.start))}."
+            f"From {cell(view.states[view.start])} the {whose}'s own {noun} is "
+            f"{cell(self._answer)}; the best is {cell(best_answer(view, view.start))}."
         )
 
     def taken(self, marked: Mask) -> Mask:

@@ -23,7 +23,7 @@ from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
-from drlexact.safety.advice import likeliest_optimal_rows
+from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.safety.violations import counted_states, find_faults
 from drlexact.solver.undecided import row_verdicts

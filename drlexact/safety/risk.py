@@ -17,7 +17,7 @@ from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions
-from drlexact.planning.phrases import undecided_lines, with_caveat
+from drlexact.planning.phrases import loss_unit, undecided_lines, with_caveat
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain
@@ -61,6 +61,8 @@ class Risk(Result):
     """The risk of following a policy from the initial state. Each part is computed on first use.
 
     `trap_loss`, `idle_loss` and `undecided_loss` add up to the distance of `gain` from `best_gain`.
+    If a run must arrive and could miss the goal at no cost, they add up to that of
+    `miss_probability` from the best one.
 
     Attributes:
         mdp: The model.
@@ -112,7 +114,14 @@ class Risk(Result):
     @cached_property
     def idle_loss(self) -> Fraction:
         """The gain that is lost by taking only safe actions, but never collecting it."""
-        return abs(self.best_gain - self.gain) - self.trap_loss - self.undecided_loss
+        return self._shortfall - self.trap_loss - self.undecided_loss
+
+    @property
+    def miss_probability(self) -> Fraction | None:
+        """The policy's probability of never arriving, if losses are in that; otherwise None."""
+        if not solve(self._view).judges_arrival:
+            return None
+        return to_fraction(self._view.objective.signed(self._course.measured_gain))
 
     @cached_property
     def contributions(self) -> tuple[Contribution, ...]:
@@ -128,6 +137,11 @@ class Risk(Result):
     def _view(self) -> RowView:
         return row_view(self.mdp)
 
+    @property
+    def _shortfall(self) -> Fraction:
+        view = self._view
+        return to_fraction(solve(view).state_gains[view.start] - self._course.measured_gain)
+
     @cached_property
     def _trap_rows(self) -> Indices:
         return np.flatnonzero(self._course.taken(row_verdicts(self._view).traps))
@@ -139,7 +153,8 @@ class Risk(Result):
         return Contribution(view.states[view.row_states[row]], view.row_actions[row], *numbers)
 
     def to_json(self) -> dict[str, Any]:
-        return {key: plain(getattr(self, key)) for key in _JSON_KEYS}
+        keys = _JSON_KEYS + (() if self.miss_probability is None else ("miss_probability",))
+        return {key: plain(getattr(self, key)) for key in keys}
 
     def summary(self) -> list[str]:
         who = "advisor" if self._is_advisor else "policy"
@@ -152,8 +167,8 @@ class Risk(Result):
                 f"{cell(self.trap_probability)}."
             )
         lines = [with_caveat(self._view, headline), self._course.comparison(who)]
-        if self.gain != self.best_gain:
-            unit = " per step" if self._view.objective.kind == "until" else ""
+        if self._shortfall:
+            unit = loss_unit(self._view)
             rest = f", {cell(self.undecided_loss)} to undecided actions" if self.undecided else ""
             lines.append(
                 f"It loses {cell(self.trap_loss)}{unit} to traps{rest} "

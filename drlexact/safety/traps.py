@@ -17,9 +17,10 @@ from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
-from drlexact.planning.by_state import marked_actions, marked_values
+from drlexact.planning.by_state import marked_actions, marked_values, signed_fractions
 from drlexact.planning.phrases import (
     best_answer,
+    measured_noun,
     optimum_phrase,
     undecided_lines,
     undecided_table,
@@ -56,11 +57,15 @@ class Traps(Result):
     @property
     def start_gain(self) -> Fraction:
         """V⁰ of the start, in the user's sign."""
-        return to_fraction(self._view.objective.signed(solve(self._view).state_gains[self._start]))
+        gains = solve(self._view).as_written.state_gains
+        return to_fraction(self._view.objective.signed(gains[self._start]))
 
     @cached_property
     def trap_actions(self) -> ByState[Mapping[str, Fraction]]:
-        """The loss V⁰(s) − Q⁰(s, a) of each action that has one, whether s is reachable or not."""
+        """The loss V⁰(s) − Q⁰(s, a) of each action that has one, whether s is reachable or not.
+
+        If a run must arrive and could miss the goal at no cost, the loss is in the probability of
+        never arriving."""
         losses = fractions_of(solve(self._view).row_losses)
         return marked_values(self._view, self._verdicts.traps, losses)
 
@@ -170,7 +175,7 @@ class Traps(Result):
                 "unlucky": self._safe_routes.to_json(),
             },
             "irreversible": plain(self.irreversible),
-        }
+        } | ({"loss_in": "miss_probability"} if solve(self._view).judges_arrival else {})
 
     def summary(self) -> list[str]:
         view = self._view
@@ -197,12 +202,12 @@ class Traps(Result):
                 yield state, view.row_actions[row], loss, "yes" if is_one_way else "no"
 
         def states() -> Iterable[tuple[object, ...]]:
-            gain = analyze(self.mdp).gain
+            gain = signed_fractions(view, solve(view).state_gains)
             for index, (state, kind) in zip(self._trap_states.tolist(), self.trap_states.items()):
-                yield state, kind, gain[state], self._routes_to(index).outline(index)
+                yield state, kind, gain(index), self._routes_to(index).outline(index)
 
         by_action = ("state", "trap action", "loss", "irreversible")
-        by_state = ("trap state", "kind", view.objective.noun, "shortest path")
+        by_state = ("trap state", "kind", measured_noun(view), "shortest path")
         return [
             ResultTable("Trap actions", by_action, actions, len(trap_rows)),
             ResultTable("Trap states", by_state, states, len(self._trap_states)),

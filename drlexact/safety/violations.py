@@ -13,8 +13,8 @@ from drlexact.graph.paths import Outline, Path, Routes
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.results.wording import cell
-from drlexact.safety.advice import likeliest_optimal_rows
 from drlexact.safety.course import Course
+from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.solver.solution import solve
 from drlexact.solver.undecided import possibly_optimal_rows, row_verdicts
 

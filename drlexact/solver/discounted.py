@@ -14,7 +14,7 @@ from drlexact.model.view import RowView
 from drlexact.solver.advantages import Advantages, advantages, rough_advantages
 from drlexact.solver.chain import Chain, RoughChain
 from drlexact.solver.improvement import propagated, switched
-from drlexact.solver.iteration import TIED, Finding, iterate
+from drlexact.solver.iteration import TIED, PolicyTest, iterate
 from drlexact.solver.proposals.discounted import guess_values, propose
 
 
@@ -28,7 +28,7 @@ class _Candidate:
         chain = self._chain_type(view.matrix.take(policy), Pooled(*view.reward_levels)[policy])
         self.values = chain.discounted(gamma)
 
-    def test(self) -> Finding:
+    def test(self) -> PolicyTest:
         """By the sign of (Q − V)/γ, which is E[V] − V + (R − V)(1 − γ)/γ."""
         view, odds = self._view, (1 - self._gamma) / self._gamma
         values = Pooled.regathered(self.values)
@@ -39,7 +39,7 @@ class _Candidate:
         )
         orders = np.full(len(view.matrix), TIED)
         orders[test.losing] = 0
-        return Finding(switched(view, self.policy, test), test, orders)
+        return PolicyTest(switched(view, self.policy, test), test, orders)
 
     def refined(self, better: Indices, test: Advantages) -> None:
         """None: discounted values seldom repeat, so exact rounds are costly."""

@@ -17,7 +17,7 @@ PATIENCE = 6  # After this many rounds, assume a long chain where each round imp
 CHEAP_ROUNDS = 12  # At most this many policies are refined in machine floats.
 
 
-class Finding(NamedTuple):
+class PolicyTest(NamedTuple):
     """The outcome of testing a policy.
 
     Attributes:
@@ -52,7 +52,7 @@ def iterate(
     current: Exact,
     evaluate: Callable[[Indices], Exact],
     estimate: Callable[[Indices], Exact],
-    test: Callable[[Exact], Finding],
+    test: Callable[[Exact], PolicyTest],
     goal: str,
 ) -> tuple[Exact, Indices]:
     """Improve a policy until `test` proves that impossible. Also gives the losing orders.
@@ -64,7 +64,7 @@ def iterate(
     precisions, rounds = iter(PRECISIONS), count(1)
     cheap_rounds = repeat(True, CHEAP_ROUNDS)
 
-    def step(tested: Exact, arithmetic: str) -> Finding:
+    def step(tested: Exact, arithmetic: str) -> PolicyTest:
         announce(f"{goal}: round {(number := next(rounds))}, {arithmetic}")
         finding = test(tested)
         if finding.better is None or number <= PATIENCE:

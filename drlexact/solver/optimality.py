@@ -18,13 +18,13 @@ from gmpy2 import mpq
 
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import Indices, Mask
-from drlexact.graph.components import recurring_rows
+from drlexact.graph.components import end_components
 from drlexact.model.view import RowView
 from drlexact.progress import announce
 from drlexact.solver.advantages import Advantages, advantages, rough_advantages
 from drlexact.solver.chain import Chain, RoughChain
 from drlexact.solver.improvement import propagated, spread
-from drlexact.solver.iteration import TIED, Finding
+from drlexact.solver.iteration import TIED, PolicyTest
 from drlexact.solver.proposals.total import improve_total
 from drlexact.solver.stopping import Gains
 from drlexact.solver.ties import TieSearch
@@ -67,7 +67,7 @@ class Candidate:
         self.chain = self._chain_type(view.matrix.take(policy), self._rewards[policy], harmonic)
         self._whole, self._most_values = _Region(np.arange(len(policy)), self.chain), 0
 
-    def test_gain(self) -> Finding:
+    def test_gain(self) -> PolicyTest:
         """Whether any policy has a higher gain in some state."""
         finding = self._finding(self._gain_test, 0)
         if finding.better is not None:
@@ -82,7 +82,7 @@ class Candidate:
         test = self._test(rows, 1, region, region.chain.pooled_anchored_term(1))
         return finding._replace(better=spread(view, self.policy, test), test=test)
 
-    def test_bias(self) -> Finding:
+    def test_bias(self) -> PolicyTest:
         """Whether any policy has a higher gain, or the same gain and a higher bias."""
         finding = self._finding(self._gain_test, 0)
         if finding.better is not None:
@@ -100,7 +100,7 @@ class Candidate:
         test = self._test(rows, 2, region, region.chain.pooled_term(2))
         return finding._replace(better=spread(self.view, self.policy, test), test=test)
 
-    def test_blackwell(self) -> Finding:
+    def test_blackwell(self) -> PolicyTest:
         """Whether the policy is Blackwell optimal."""
         finding = self._finding(self._gain_test, 0)
         if finding.better is not None:
@@ -137,10 +137,12 @@ class Candidate:
         """None: only exact improvements are sure to make progress."""
         return None
 
-    def _finding(self, test: Advantages, order: int, earlier: Finding | None = None) -> Finding:
+    def _finding(
+        self, test: Advantages, order: int, earlier: PolicyTest | None = None
+    ) -> PolicyTest:
         orders = np.full(len(self.view.matrix), TIED) if earlier is None else earlier.losing_orders
         orders[test.losing] = order
-        return Finding(spread(self.view, self.policy, test), test, orders)
+        return PolicyTest(spread(self.view, self.policy, test), test, orders)
 
     @cached_property
     def _gain_test(self) -> Advantages:
@@ -165,7 +167,8 @@ class Candidate:
             matrix = view.matrix
             own = gain.codes[view.row_states][matrix.rows]
             is_allowed[matrix.rows[gain.codes[matrix.columns] != own]] = False
-        rows = recurring_rows(view.matrix, view.row_states, np.flatnonzero(is_allowed), is_wanted)
+        allowed = np.flatnonzero(is_allowed)
+        rows, _ = end_components(view.matrix, view.row_states, allowed, is_wanted, roughly=True)
         return rows[rows != self.policy[view.row_states[rows]]]
 
     def _reached_by(self, rows: Indices) -> Indices:

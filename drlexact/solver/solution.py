@@ -5,27 +5,41 @@ All values are in the solver's sign, in which rewards are maximised.
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from gmpy2 import mpq
 
+from drlexact.errors import InputError, Option
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.pooled import Pooled, product
 from drlexact.exact.rationals import Indices, Mask, Rationals, filled
 from drlexact.exact.sharing import shared_property
+from drlexact.graph.components import heading_rows
 from drlexact.graph.lumping import Lumped
 from drlexact.model.view import RowView
+from drlexact.questions.dead_ends import arrived_states
+from drlexact.solver.arrival import arriving_totals, can_miss_cheaply, miss_view
 from drlexact.solver.chain import Chain
 from drlexact.solver.discounted import DiscountedSolution
-from drlexact.solver.iteration import TIED, Finding, iterate
+from drlexact.solver.iteration import TIED, PolicyTest, iterate
 from drlexact.solver.optimality import Candidate, Proposal
 from drlexact.solver.proposals.discounted import propose
 from drlexact.solver.proposals.policy_iteration import FloatProcess
 from drlexact.solver.proposals.total import improve_total, propose_ending, propose_total
 from drlexact.solver.stopping import Gains, Reduction, reduced
 from drlexact.solver.ties import Ties, differences_from, find_ties
+from drlexact.solver.totals import (
+    FiniteTotals,
+    Totals,
+    best_rows,
+    best_totals,
+    may_miss,
+    paying_rows,
+    policy_totals,
+    require_limit,
+)
 
 __all__ = [
     "TIED",
@@ -33,14 +47,47 @@ __all__ = [
     "FloatProcess",
     "Solution",
     "TieProof",
+    "Totals",
+    "can_miss_cheaply",
     "evaluate_chain",
+    "may_miss",
+    "paying_rows",
+    "policy_totals",
+    "refuse_discounting",
+    "require_blackwell",
+    "require_limit",
     "solve",
 ]
 
 
 def solve(view: RowView) -> "Solution":
     """The solution of a model. It is shared by all calls on that model, and by all threads."""
-    return view.cached(Solution)
+    return view.cached(_solution_of)
+
+
+def _solution_of(view: RowView) -> "Solution":
+    if view.objective.must_arrive:
+        levels, codes = view.reward_levels
+        amounts = view.objective.signed(levels)
+        if can_miss_cheaply(view, (amounts == 0)[codes], (amounts < 0)[codes]):
+            return _ArrivalSolution(view)
+    return Solution(view)
+
+
+def require_blackwell(view: RowView, job: str) -> None:
+    """Refuse a job that takes the optimal actions to be those for every γ near enough to 1."""
+    if solve(view).judges_arrival:
+        refuse_discounting(job)
+
+
+def refuse_discounting(job: str) -> NoReturn:
+    raise InputError(
+        f"{job} cannot answer this question: it is about γ near 1, where a run may miss the goal "
+        "at no cost, and the question counts such a run as infinite; ask about the way that a run "
+        "ends with ",
+        Option("reach"),
+        ", or give every step a cost",
+    )
 
 
 def evaluate_chain(matrix: Matrix, rewards: Rationals) -> Chain:
@@ -67,7 +114,7 @@ class _Optimum(NamedTuple):
 
 
 def _optimum(
-    start: Candidate, test: Callable[[Candidate], Finding], goal: str, gains: Gains | None = None
+    start: Candidate, test: Callable[[Candidate], PolicyTest], goal: str, gains: Gains | None = None
 ) -> _Optimum:
     evaluate, estimate = (partial(kind, start.view, gains=gains) for kind in (Candidate, Proposal))
     return _Optimum(*iterate(start, evaluate, estimate, test, goal))
@@ -83,11 +130,31 @@ class Solution:
 
     The gain, the bias and the Blackwell sets are three stages. Each starts from the policy of the
     gain, and is run only if it is asked for.
+
+    Attributes:
+        judges_arrival: Whether the gains and losses here are those of the probability of never
+            arriving. They are if a run must arrive, and yet could miss the goal at no cost.
     """
+
+    judges_arrival = False
 
     def __init__(self, view: RowView) -> None:
         # With one lock for the model and its solution, two threads cannot wait for each other.
         self._view, self._lock = view, vars(view)["lock"]
+
+    @property
+    def as_written(self) -> "Solution":
+        """The solution whose gain is the long-run average of the model's own rewards."""
+        return self
+
+    @property
+    def measured(self) -> RowView:
+        """The model, with the same states and rows, whose gains and losses these are."""
+        return self._view
+
+    def measured_rewards(self, rewards: Rationals) -> Rationals:
+        """A policy's rewards by state in `measured`, given those in the model as written."""
+        return rewards
 
     @shared_property
     def state_gains(self) -> Rationals:
@@ -123,15 +190,22 @@ class Solution:
     @shared_property
     def biases(self) -> Rationals:
         """c₁ of V for each state. It is `term(1)`, found without the cost of A*."""
-        optimum = self._gain_optimum
-        if not self._asks_for_total:
-            optimum = _optimum(self._start, Candidate.test_bias, "maximising the bias", self._gains)
-        return optimum.candidate.chain.term(1)
+        return self._bias_optimum.chain.term(1)
+
+    @shared_property
+    def totals(self) -> Totals:
+        """The best expected total from each state."""
+        return Totals(self._view, self.state_gains, lambda: self._finite_totals)
 
     @shared_property
     def policy(self) -> Indices:
         """The row of each state under some Blackwell optimal policy."""
         return self._blackwell_optimum.candidate.policy
+
+    @shared_property
+    def reported_policy(self) -> Indices:
+        """The optimal policy that users get. It does not depend on how it was found."""
+        return self._view.first_best_rows(self.blackwell_rows)
 
     @shared_property
     def losing_orders(self) -> Indices:
@@ -181,7 +255,7 @@ class Solution:
     @property
     def _asks_for_total(self) -> bool:
         """If so, the gain and the bias are found together."""
-        return self._view.objective.kind == "until"
+        return self._view.objective.is_total
 
     @shared_property
     def _reduction(self) -> Reduction | None:
@@ -221,6 +295,18 @@ class Solution:
         return Candidate(view, policy if better is None else better, gains)
 
     @shared_property
+    def _bias_optimum(self) -> Candidate:
+        if self._asks_for_total:
+            return self._gain_optimum.candidate
+        goal = "maximising the bias"
+        return _optimum(self._start, Candidate.test_bias, goal, self._gains).candidate
+
+    @shared_property
+    def _finite_totals(self) -> FiniteTotals:
+        best = self._bias_optimum
+        return best_totals(self._view, best.policy, self._gains.values, best.chain.pooled_term(1))
+
+    @shared_property
     def _blackwell_optimum(self) -> _Optimum:
         return _optimum(
             self._start, Candidate.test_blackwell, "finding Blackwell sets", self._gains
@@ -229,3 +315,78 @@ class Solution:
     @property
     def _chain(self) -> Chain:
         return self._blackwell_optimum.candidate.chain
+
+
+class _ArrivalSolution(Solution):
+    """The answer where a run must arrive, and yet could miss the goal at no cost: see `arrival`.
+
+    The gain is the probability of never arriving, and the next term is the total where that is
+    finite. There are no later terms, so every row that keeps both is optimal.
+    """
+
+    judges_arrival = True
+
+    def __init__(self, view: RowView) -> None:
+        self._view, self._lock, self._asked = miss_view(view), vars(view)["lock"], view
+
+    @shared_property
+    def as_written(self) -> Solution:
+        return Solution(self._asked)
+
+    def measured_rewards(self, rewards: Rationals) -> Rationals:
+        return self._view.row_rewards[self._view.first_rows[:-1]]
+
+    @shared_property
+    def biases(self) -> Rationals:
+        return self._finite_totals.values
+
+    @shared_property
+    def totals(self) -> Totals:
+        return Totals(self._asked, self.state_gains, lambda: self._finite_totals)
+
+    @shared_property
+    def policy(self) -> Indices:
+        """Optimal rows can go round a free cycle for ever, so this heads for the goal."""
+        view, optimal = self._asked, np.flatnonzero(self.blackwell_rows & self._finite_rows)
+        goal = np.flatnonzero(arrived_states(view))
+        heading = heading_rows(view.matrix, view.row_states, optimal, goal)
+        return np.where(heading >= 0, heading, self.gain_policy)
+
+    @shared_property
+    def reported_policy(self) -> Indices:
+        return self.policy
+
+    @shared_property
+    def losing_orders(self) -> Indices:
+        self.totals.require_all()
+        rows, orders = np.flatnonzero(self._finite_rows), np.where(self.safe_rows, TIED, 0)
+        orders[rows] = 1
+        orders[best_rows(self._asked, rows, Pooled.regathered(self.biases))] = TIED
+        return orders
+
+    def term(self, order: int) -> Rationals:
+        if order > 1:
+            return super().term(order)
+        return self.biases if order else self.state_gains
+
+    def action_terms(self, rows: Indices, order: int) -> Rationals:
+        if order != 1:
+            return super().action_terms(rows, order)
+        later = product(self._asked.matrix.take(rows), Pooled.regathered(self.biases))
+        return (later + Pooled(*self._asked.reward_levels)[rows]).expanded()
+
+    def discounted(self, gamma: mpq) -> DiscountedSolution:
+        return self.as_written.discounted(gamma)
+
+    @shared_property
+    def _finite_rows(self) -> Mask:
+        """The rows after which the best total is finite."""
+        return self.safe_rows & ~self._gains.values.nonzero()[self._view.row_states]
+
+    @shared_property
+    def _finite_totals(self) -> FiniteTotals:
+        return arriving_totals(self._asked, np.flatnonzero(self._finite_rows), Solution)
+
+    @property
+    def _chain(self) -> Chain:
+        refuse_discounting("a function of γ")

@@ -20,7 +20,9 @@ import numpy as np
 from drlexact.exact.digraph import Digraph, ends_of
 from drlexact.exact.matrix import Matrix, gather, starts_of
 from drlexact.exact.pooled import Pooled
-from drlexact.exact.rationals import Indices, Mask
+from drlexact.exact.rationals import Indices, Mask, Rationals
+from drlexact.graph.components import heading_rows
+from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
 
 FEWEST_STATES = 100  # A smaller model is solved before it could be reduced.
@@ -73,11 +75,8 @@ class Reduction:
     def lifted_policy(self, policy: Indices) -> Indices:
         """A policy with the same gains. Settled states take a shortest way to an end."""
         view = self.view
-        graph = Digraph.of(view.matrix, view.row_states)
-        onward = graph.reversed().parents(self.ends)
-        edges = np.flatnonzero(onward[graph.sources] == graph.targets)
-        lifted = view.first_rows[:-1].copy()
-        lifted[graph.sources[edges]] = view.matrix.rows[edges]
+        heading = heading_rows(view.matrix, view.row_states, np.arange(len(view.matrix)), self.ends)
+        lifted = np.where(heading >= 0, heading, view.first_rows[:-1])
         lifted[self.open_states] = self.open_rows[policy[: len(self.open_states)]]
         return lifted
 
@@ -113,8 +112,16 @@ def reduced(view: RowView) -> Reduction | None:
     codes = np.concatenate((np.full(len(open_rows), outcomes.running), kinds))
     first_rows = starts_of(np.concatenate((np.diff(first_rows), ones)))
     rewards = view.reward_levels[0][codes]
-    smaller = RowView(("",) * count, ("",), 0, first_rows, ("",) * len(codes), moves, rewards, None)
+    smaller = unnamed_view(first_rows, moves, rewards, Objective())
     return Reduction(view, smaller, open_states, open_rows, images, outcomes.ends)
+
+
+def unnamed_view(
+    first_rows: Indices, moves: Matrix, rewards: Rationals, objective: Objective
+) -> RowView:
+    """A model that only the solver sees, so that it needs no names."""
+    states, actions = ("",) * moves.width, ("",) * len(moves)
+    return RowView(states, ("",), 0, first_rows, actions, moves, rewards, None, objective)
 
 
 def _settled(view: RowView) -> _Outcomes | None:

@@ -114,9 +114,12 @@ def test_random_models_are_certified(seed):
     transitions = {s: {a: chances(states[s * (seed % 2) :]) for a in "ab"} for s in states}
     rewards = {s: {a: source.choice([0, 0, 1, -1, F(1, 3)]) for a in "ab"} for s in states}
     advisor = {s: chances("ab") for s in states}
-    assert_claims_are_the_results(
-        dx.MDP(transitions, rewards, advisor=advisor, minimize=seed > 19), 4
-    )
+    mdp = dx.MDP(transitions, rewards, advisor=advisor, minimize=seed > 19)
+    if seed == 30:  # Its gain is 0, with rewards of both signs.
+        with pytest.raises(dx.InputError, match="no limit"):
+            dx.certify(mdp, claims="total")
+    else:
+        assert_claims_are_the_results(mdp, 4)
 
 
 @pytest.mark.parametrize("objective", [{}, OBJECTIVES[-1]], ids=str)
@@ -150,7 +153,7 @@ def test_a_trap_of_an_exact_model_cannot_be_passed_off_as_undecided():
     forged = dx.certify(ledge(), claims="traps")
     traps = forged["claims"]["traps"]
     traps["losses"], traps["undecided_losses"] = {}, traps["losses"]
-    assert "no undecided action" in dx.verify(ledge(), forged).reason
+    assert "not proved to be undecided" in dx.verify(ledge(), forged).reason
 
 
 def test_a_trap_of_a_rounded_model_cannot_be_passed_off_as_undecided(tmp_path):
@@ -159,9 +162,9 @@ def test_a_trap_of_a_rounded_model_cannot_be_passed_off_as_undecided(tmp_path):
     forged = dx.certify(mdp, claims="traps")
     traps = forged["claims"]["traps"]
     traps["losses"], traps["undecided_losses"] = {}, traps["losses"]
-    assert "'bad' is a trap" in dx.verify(mdp, forged).reason
+    assert "'bad' has a loss" in dx.verify(mdp, forged).reason
     dx.save(mdp, tmp_path / "model.json")
-    assert b"Not proved" in run_checker(tmp_path, json.dumps(forged)).stdout
+    assert run_checker(tmp_path, json.dumps(forged)).returncode == 1
 
 
 def test_a_gain_cannot_be_passed_off_as_a_probability():
@@ -299,7 +302,7 @@ def test_the_checker_stands_alone(tmp_path):
         text = json.dumps(dx.certify(mdp, claims=["traps"]))
         assert run_checker(tmp_path, text).returncode == 0
     assert run_checker(tmp_path, json.dumps(dx.certify(ledge()))).returncode == 1
-    repeated = run_checker(tmp_path, text.replace('"gain": {', '"gain": {"s": "99", ', 1))
+    repeated = run_checker(tmp_path, text.replace('"total": {', '"total": {"s": "99", ', 1))
     assert repeated.returncode == 2 and b"given twice" in repeated.stderr
 
 

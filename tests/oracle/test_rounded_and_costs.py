@@ -43,8 +43,8 @@ def test_a_certificate_says_that_its_verdict_is_for_the_model_as_read():
     certificate = dx.certify(mdp := undecided_model(), claims=["risk"])
     claims, verdict = certificate["claims"], dx.verify(mdp, certificate)
     assert claims["sanity"]["sane"] is False and claims["sanity"]["scope"] == "the model as read"
-    assert not claims["traps"]["losses"] and claims["risk"]["trap_probability"] == "0"
-    assert verdict.undecided == 1 and "In the model as read, the model's advisor" in str(verdict)
+    assert claims["traps"]["losses"] == {"s": {"whole": "1/10000000000"}}
+    assert verdict.undecided == 0 and "In the model as read, the model's advisor" in str(verdict)
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_every_method_agrees_with_brute_force(seed):
         for value, gain in zip(best, gains)
     ]
     for method, mdp in answers(make_model, seed):
-        found, names = solve(row_view(mdp)), row_view(plain)
+        found, names = solve(row_view(mdp)).as_written, row_view(plain)
         assert list(found.state_gains) == gains == gains_under(names, found.gain_policy), method
         assert list(found.biases) == biases, method
         assert names.action_sets(found.safe_rows) == expected["safe_actions"], method
@@ -107,19 +107,22 @@ def test_every_method_finds_what_the_checker_accepts(seed):
     results = {}
     for method, mdp in answers(lambda rng: protocol(rng, 60), seed):
         view = row_view(mdp)
-        found = solve(view)
+        found = solve(view).as_written
         parts = found.biases, found.row_gains, found.losing_orders
         results[method] = list(map(list, (*parts, found.discounted(mpq(2, 3)).row_values)))
         assert results[method] == results["as for small models"], method
         assert gains_under(view, found.gain_policy) == list(found.state_gains), method
         assert list(found.biases) == list(found.term(1)), method
-        assert dx.verify(mdp, dx.certify(mdp)), method
+        try:
+            assert dx.verify(mdp, dx.certify(mdp)), method
+        except dx.InputError as refusal:
+            assert "there is no total" in str(refusal), method
 
 
 def test_a_cycle_of_no_cost_beats_paying_to_end():
     moves = {"a": {"pay": "end", "wait": "b"}, "b": {"pay": "end", "wait": "a"}}
-    costs = {state: {"pay": 5, "wait": 0} for state in moves}
-    mdp = dx.MDP(moves, costs, absorbing=["end"], until="end", minimize=True)
+    rewards = {state: {"pay": -5, "wait": 0} for state in moves}
+    mdp = dx.MDP(moves, rewards, absorbing=["end"], until="end")
     assert list(solve(row_view(mdp)).biases) == [0, 0, 0]
 
 
@@ -161,8 +164,8 @@ def test_a_total_is_proposed_well_where_it_is_best_not_to_end(has_end):
     """A corridor of tolls leads to a cheaper place to wait; the end, if any, costs far more."""
     size, waiting = 300, 0 if has_end else F(1, 2)
     rows = [[[(size if has_end else s, 1)], [(min(s + 1, size - 1), 1)]] for s in range(size)]
-    costs = [{0: 1000, 1: 1}] * (size - 1) + [{0: 1000, 1: waiting}, {0: 0}]
-    mdp, stages = build([*rows, [[(size, 1)]]], costs, until=size, minimize=True), []
+    rewards = [{0: -1000, 1: -1}] * (size - 1) + [{0: -1000, 1: -waiting}, {0: 0}]
+    mdp, stages = build([*rows, [[(size, 1)]]], rewards, until=size), []
     with dx.on_progress(stages.append):
         found = solve(row_view(mdp))
         assert found.state_gains[0] == -waiting

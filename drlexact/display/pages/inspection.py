@@ -11,7 +11,7 @@ from drlexact.exact.rationals import Mask, Rationals, distinct, filled, short_te
 from drlexact.graph.paths import Routes
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
-from drlexact.planning.phrases import answer_noun
+from drlexact.planning.phrases import loss_unit
 from drlexact.solver.solution import solve
 from drlexact.solver.undecided import row_verdicts
 
@@ -32,7 +32,7 @@ def inspection(mdp: MDP) -> dict[str, Any]:
     columns = {"values": signed(solution.state_gains), "actionValues": signed(solution.row_gains)}
     columns["losses"] = solution.row_losses
     infinite = {}
-    if view.objective.kind == "until":
+    if view.objective.is_total:
         # A total is the bias where the gain is 0. Elsewhere the sign of the gain makes it infinite.
         infinite = {key: columns[key] for key in ("values", "actionValues")}
         rows = np.flatnonzero(solution.row_gains == 0)
@@ -55,8 +55,8 @@ def inspection(mdp: MDP) -> dict[str, Any]:
         coded[key][gains > 0], coded[key][gains < 0] = len(numbers), len(numbers) + 1
     positions = {action: position for position, action in enumerate(view.actions)}
     return {
-        "noun": answer_noun(view.objective),
-        "lossNoun": "loss per step" if view.objective.kind == "until" else "loss",
+        "noun": view.objective.answer_noun,
+        "lossNoun": f"loss{loss_unit(view)}",
         "states": list(map(printable, view.states)),
         "actions": list(map(printable, view.actions)),
         "start": int(view.start),

@@ -15,6 +15,7 @@ from drlexact.planning.analysis import analyze
 from drlexact.safety.risk import risk
 from drlexact.safety.sanity import Sanity, check_sanity
 from drlexact.safety.traps import traps
+from drlexact.solver.solution import solve
 
 # A page spends about as long on γ_M and the curves of V as on loading Matplotlib, and no longer.
 _THRESHOLD_SECONDS = 0.3
@@ -67,6 +68,8 @@ def _risk_lines(mdp: MDP, sanity: Sanity) -> list[str]:
 
 
 def _add_discounting(page: Page, mdp: MDP) -> None:
+    if solve(row_view(mdp)).judges_arrival:  # That question is not the limit of discounted ones.
+        return
     root = affordable_threshold(mdp, _THRESHOLD_SECONDS)
     has_curves = root is not None or len(row_view(mdp).matrix.columns) <= _CURVE_TRANSITIONS
     lines: list[str] = [

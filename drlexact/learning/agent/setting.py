@@ -21,9 +21,9 @@ from drlexact.model.numbers import Number
 from drlexact.model.view import RowView, row_view
 from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
-from drlexact.safety.advice import likeliest_optimal_rows
+from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.safety.sanity import check_sanity
-from drlexact.solver.solution import solve
+from drlexact.solver.solution import require_blackwell, solve
 from drlexact.solver.undecided import row_verdicts
 
 
@@ -155,6 +155,8 @@ def prepare(
     if not isinstance(hypotheses, HypothesisClass):
         raise wrong_kind("a hypothesis class", hypotheses)
     chosen = hypotheses.parameters.updated(**given)
+    for mdp in hypotheses.values():
+        require_blackwell(row_view(mdp), "the agent")
     if chosen.epsilon is None:
         raise _missing_epsilon(hypotheses)
     # ε is read like the advisors' numbers, so that rounding cannot put one of them above it.

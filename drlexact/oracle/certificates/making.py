@@ -20,12 +20,11 @@ from drlexact.oracle import checker
 from drlexact.oracle.certificates.subject import checkers_model
 from drlexact.oracle.options import EXTRA_CLAIMS, ExtraClaim
 from drlexact.planning.analysis import analyze
-from drlexact.planning.by_state import marked_values
+from drlexact.planning.by_state import marked_values, total_text
 from drlexact.planning.discounted import values
 from drlexact.results.result import plain, texts_of
 from drlexact.safety.sanity import check_sanity
 from drlexact.solver.solution import TIED, evaluate_chain, solve
-from drlexact.solver.undecided import row_verdicts
 
 Part = dict[str, Any]
 
@@ -44,7 +43,8 @@ def certify(
 
     It always claims the gain, the safe actions and the Blackwell optimal actions of every state;
     the sanity verdict if there is an advisor; and the totals if the objective is `until`. All
-    claims are about the model as read, whose numbers are taken to be exact.
+    claims are about the model as read, whose numbers are taken to be exact. If a run must arrive
+    and could miss the goal at no cost, the probability of never arriving takes the gain's place.
 
     Args:
         mdp: The model.
@@ -69,7 +69,7 @@ def certify(
     extras = {claims} if isinstance(claims, str) else set(claims or ())
     if strays := extras.difference(EXTRA_CLAIMS):
         raise unknown("claim", min(map(str, strays)), EXTRA_CLAIMS)
-    has_total = "total" in extras or view.objective.kind == "until"
+    has_total = "total" in extras or view.objective.is_total
     has_risk = "risk" in extras or policy is not None or bad is not None
     has_sanity = not (advisor is None and mdp.advisor is None and epsilon is None)
     followed = advisor_of(mdp, advisor if policy is None else policy) if has_risk else None
@@ -77,8 +77,12 @@ def certify(
         is_bad = None if bad is None else view.where(bad)
     discounted = None if gamma is None else values(mdp, gamma)
 
-    keys = ["gain", "safe_actions", "blackwell_actions", *(["total"] if has_total else [])]
-    claimed, proof = analyze(mdp, only=",".join(keys)).to_json(), _proof(view, has_total)
+    analysis, solution = analyze(mdp, only="safe_actions,blackwell_actions"), solve(view)
+    claimed: Part = {_gain_key(view): _texts(view, view.objective.signed(solution.state_gains))}
+    if has_total:
+        claimed["total"] = {state: total_text(total) for state, total in analysis.total.items()}
+    claimed |= analysis.to_json()
+    proof = _proof(solution.measured, has_total)
     if has_sanity:
         claimed["sanity"] = _sanity(mdp, advisor, epsilon)
     if "traps" in extras or has_risk:
@@ -95,6 +99,10 @@ def certify(
         "claims": claimed,
         "proof": proof,
     }
+
+
+def _gain_key(view: RowView) -> str:
+    return "miss_probability" if solve(view).judges_arrival else "gain"
 
 
 def _texts(view: RowView, by_state: Rationals) -> dict[str, str]:
@@ -140,13 +148,13 @@ def _sanity(mdp: MDP, advisor: PolicyLike | None, epsilon: Number | None) -> Par
 
 
 def _traps(view: RowView) -> Part:
-    solution, verdicts = solve(view), row_verdicts(view)
+    solution = solve(view)
     losses, gains = texts_of(solution.row_losses), solution.state_gains
     is_worse = Routes(view, view.start).reached & (gains < gains[view.start])
-    is_unlucky = Routes(view, view.start, ~verdicts.traps).reached
+    is_unlucky = Routes(view, view.start, solution.safe_rows).reached
     return {
-        "losses": plain(marked_values(view, verdicts.traps, losses)),
-        "undecided_losses": plain(marked_values(view, verdicts.undecided, losses)),
+        "losses": plain(marked_values(view, ~solution.safe_rows, losses)),
+        "undecided_losses": {},
         "states": {
             view.states[state]: "unlucky" if is_unlucky[state] else "avoidable"
             for state in np.flatnonzero(is_worse).tolist()
@@ -156,11 +164,12 @@ def _traps(view: RowView) -> Part:
 
 def _risk(view: RowView, policy: Policy, is_bad: Mask | None) -> tuple[Part, Part]:
     """The claim and its proof, which holds each figure for every state."""
-    solution, verdicts, chain = solve(view), row_verdicts(view), evaluate_chain(*policy.chain())
+    solution, (matrix, rewards) = solve(view), policy.chain()
+    chain, traps = evaluate_chain(matrix, solution.measured_rewards(rewards)), ~solution.safe_rows
     totals = {
-        "trap_probability": _expected(view, policy, verdicts.traps, None),
-        "trap_loss": _expected(view, policy, verdicts.traps, solution.row_losses),
-        "undecided_loss": _expected(view, policy, verdicts.undecided, solution.row_losses),
+        "trap_probability": _expected(view, policy, traps, None),
+        "trap_loss": _expected(view, policy, traps, solution.row_losses),
+        "undecided_loss": filled(len(view.states)),
     }
     gain, claim = chain.term(0)[view.start], {"policy": plain(policy)}
     if is_bad is not None:
@@ -168,10 +177,12 @@ def _risk(view: RowView, policy: Policy, is_bad: Mask | None) -> tuple[Part, Par
         totals["bad_probability"] = _expected(view, policy, is_bad[view.row_states], None)
     figures = {key: by_state[view.start] for key, by_state in totals.items()}
     lost = solution.state_gains[view.start] - gain
-    figures["idle_loss"] = lost - figures["trap_loss"] - figures["undecided_loss"]
+    figures["idle_loss"] = lost - figures["trap_loss"]
     proof = {key: _texts(view, by_state) for key, by_state in totals.items()}
     terms = [_texts(view, chain.term(0)), _texts(view, chain.anchored_term(1))]
-    return claim | plain({"gain": view.objective.signed(gain)} | figures), proof | {"terms": terms}
+    return claim | plain({_gain_key(view): view.objective.signed(gain)} | figures), proof | {
+        "terms": terms
+    }
 
 
 def _expected(view: RowView, policy: Policy, marked: Mask, amounts: Rationals | None) -> Rationals:

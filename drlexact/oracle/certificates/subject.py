@@ -1,11 +1,14 @@
 """The model that a certificate is about, in the checker's own terms."""
 
+from itertools import compress
 from math import gcd
 
 from drlexact.errors import Option
 from drlexact.model.mdp import MDP
 from drlexact.model.view import row_view
 from drlexact.oracle import checker
+from drlexact.questions.dead_ends import arrived_states
+from drlexact.solver.solution import paying_rows
 
 
 def checkers_model(mdp: MDP) -> checker.Model:
@@ -14,20 +17,22 @@ def checkers_model(mdp: MDP) -> checker.Model:
     states, matrix = list(view.states), view.matrix
     targets = list(map(states.__getitem__, matrix.columns.tolist()))
     all_weights, bounds = list(map(int, matrix.weights.tolist())), matrix.starts.tolist()
-    rows: dict[str, dict[str, checker.Row]] = {state: {} for state in states}
+    pays = paying_rows(view).tolist()
+    rows: dict[str, dict[str, checker.Action]] = {state: {} for state in states}
     for row, (owner, action, reward, scale) in enumerate(
         zip(view.row_states.tolist(), view.row_actions, view.row_rewards, matrix.scales.tolist())
     ):
         span = slice(bounds[row], bounds[row + 1])
         common = gcd(*(weights := all_weights[span]))
         weights = weights if common == 1 else [weight // common for weight in weights]
-        rows[states[owner]][action] = checker.Row(
+        rows[states[owner]][action] = checker.Action(
             (int(reward.numerator), int(reward.denominator)),
             dict(zip(targets[span], weights)),
             int(scale) // common,
+            pays[row],
         )
-    has_rounding = view.rounding is not None
-    return checker.Model(rows, mdp.initial, objective_of(mdp), mdp.advisor, has_rounding)
+    goal = set(compress(states, arrived_states(view))) if view.objective.must_arrive else None
+    return checker.Model(rows, mdp.initial, objective_of(mdp), mdp.advisor, goal)
 
 
 def objective_of(mdp: MDP) -> dict[str, str]:

@@ -6,15 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from drlexact.errors import InputError, located, printable, quoted, wrong_kind
+from drlexact.files.rewritten import in_own_actions
 from drlexact.inputs.documents import read_document
 from drlexact.inputs.streams import FilePath
 from drlexact.model.mdp import MDP
-from drlexact.model.policy import PolicyLike
+from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
 from drlexact.oracle import checker
+from drlexact.oracle.certificates.rewritten import released_models
 from drlexact.oracle.certificates.subject import checkers_model, is_rounded, objective_of
+from drlexact.planning.analysis import analyze
 from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
+from drlexact.safety.sanity import check_sanity
+from drlexact.solver.solution import solve
 from drlexact.solver.undecided import row_verdicts
 
 
@@ -31,6 +36,8 @@ class Verification(Result):
         rounded: Whether some numbers of the model may have been rounded. The claims hold for the
             fractions that they were read as.
         undecided: How many actions with a loss the certificate does not count as traps.
+        rewritten: Whether release 0.2.0 made it for a model that it had rewritten. All is proved
+            for that model, and `claims` has what was found true of the model as written too.
     """
 
     valid: bool
@@ -39,6 +46,7 @@ class Verification(Result):
     sanity: Mapping[str, Any] | None = None
     rounded: bool = False
     undecided: int = 0
+    rewritten: bool = False
 
     def __bool__(self) -> bool:
         return self.valid
@@ -65,6 +73,11 @@ class Verification(Result):
         if self.undecided:
             actions = counted(self.undecided, "action")
             lines.append(f"It lists {actions} with a loss as undecided, and not among the traps.")
+        if self.rewritten:
+            lines.append(
+                "Its other claims are about a model that release 0.2.0 had rewritten. "
+                "Make it again to have them for the model as written."
+            )
         return lines
 
 
@@ -73,8 +86,8 @@ def verify(
 ) -> Verification:
     """Check that a certificate proves its claims about `mdp`.
 
-    The proofs are checked without the solver. That an action is undecided has no proof, so a
-    certificate that lists such actions is also refused if the solver calls one of them a trap.
+    The proofs are checked without the solver. Only where a certificate of release 0.2.0 lists
+    undecided actions, or is about a rewritten model, is the solver asked to confirm that part.
 
     Args:
         mdp: The model, read with the same options as when the certificate was made.
@@ -93,26 +106,56 @@ def verify(
     view = row_view(mdp)
     mdp = mdp if advisor is None else mdp.with_advisor(advisor)
     document, rounded = _document(certificate), is_rounded(mdp)
+    model, is_rewritten = checkers_model(mdp), False
     try:
-        checker.check(checkers_model(mdp), document)
-        undecided = _confirmed_undecided(view, document["claims"])
+        if (released := _released_model(view, model, document)) is not None:
+            model, is_rewritten = released, solve(view).judges_arrival
+        undecided = _confirmed_undecided(view, document)
+        checker.check(model, document, undecided)
+        claims = _still_true(mdp, document["claims"]) if is_rewritten else document["claims"]
     except checker.Refused as refusal:
         return Verification(False, [], f"{refusal}{_other_objective(mdp, document)}", None, rounded)
-    claims = document["claims"]
     if sanity := claims.get("sanity"):
         sanity = {key: sanity[key] for key in ("sane", "epsilon")}
         sanity |= {"advisor": "model" if mdp.advisor else "certificate", "scope": checker.SCOPE}
-    return Verification(True, list(claims), None, sanity, rounded, undecided)
+    return Verification(True, list(claims), None, sanity, rounded, len(undecided), is_rewritten)
 
 
-def _confirmed_undecided(view: RowView, claims: Mapping[str, Any]) -> int:
-    """How many actions are listed as undecided. Unconfirmed, that list could hide any trap."""
-    listed = claims.get("traps", {}).get("undecided_losses", {})
-    places = [(state, action) for state, actions in listed.items() for action in actions]
-    for state, action in places:
-        is_undecided = row_verdicts(view).undecided[view.row_of(state, action)]
-        checker.require(is_undecided, f"in {state!r}, {action!r} is a trap, and not undecided")
-    return len(places)
+def _released_model(
+    view: RowView, model: checker.Model, document: Mapping[str, Any]
+) -> checker.Model | None:
+    """The model of release 0.2.0 that the certificate names, if it is not about today's."""
+    if not view.objective.must_arrive and view.vocabulary.variables is None:
+        return None
+    with checker.malformed_is_refused():
+        claims, named = document["claims"], document.get("model")
+        is_current = ("miss_probability" in claims) == checker.can_miss_cheaply(model)
+        is_alike = claims["safe_actions"].keys() == model.rows.keys()
+        if not is_alike or (is_current and named == checker.identity(model)):
+            return None
+        candidates = released_models(view, model, claims)
+        return next((old for old in candidates if checker.identity(old) == named), None)
+
+
+def _still_true(mdp: MDP, claims: Mapping[str, Any]) -> dict[str, Any]:
+    """The answers among claims about a rewritten model. They must hold of the model as written."""
+    stale = "release 0.2.0 made it for a rewritten model, and its {} false of the model as written"
+    is_true = analyze(mdp, only="total").to_json()["total"] == claims["total"]
+    checker.require(is_true, stale.format("totals are"))
+    if sanity := claims.get("sanity"):
+        advisor = Policy(mdp, in_own_actions(row_view(mdp), sanity["advisor"]))
+        checker.require(mdp.advisor in (None, advisor), "the model's advisor differs")
+        is_sane = bool(check_sanity(mdp, advisor, sanity["epsilon"]))
+        checker.require(is_sane == sanity["sane"], stale.format("sanity verdict is"))
+    return {key: claims[key] for key in ("total", "sanity") if key in claims}
+
+
+def _confirmed_undecided(view: RowView, document: Mapping[str, Any]) -> set[tuple[str, str]]:
+    """The actions that the certificate lists as undecided, and the solver finds so too."""
+    with checker.malformed_is_refused():
+        listed = document["claims"].get("traps", {}).get("undecided_losses", {})
+        places = {(state, action) for state, actions in listed.items() for action in actions}
+        return {place for place in places if row_verdicts(view).undecided[view.row_of(*place)]}
 
 
 def _document(certificate: Mapping[str, Any] | FilePath) -> Any:

@@ -12,11 +12,11 @@ from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices, Mask
+from drlexact.model.objective import Objective
 from drlexact.prism.conventions import self_loop_note
 from drlexact.prism.language.expressions import FALSE, nesting_limited
 from drlexact.prism.language.program import Program, Question, Reward, deadlock
 from drlexact.prism.rows.actions import named_rows, named_states
-from drlexact.prism.rows.missed_goals import charge_for_missing
 from drlexact.prism.rows.probabilities import put_probabilities
 from drlexact.prism.rows.rewards import reward_columns
 from drlexact.prism.search.reachable import StateSpace, search
@@ -128,5 +128,6 @@ def _asked(
     table.set_rewards(reward_columns(table, space, program, question.reward, (), unrewarded=goal))
     if goal is None:
         return {}
-    charge_for_missing(table, goal, question.minimize and not program.is_chain)
+    if not question.minimize:
+        table.objective = Objective("arrival")
     return {"until": goal}

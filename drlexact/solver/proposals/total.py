@@ -17,7 +17,7 @@ from drlexact.exact.linear.inverses import Unstable
 from drlexact.exact.matrix import compressed, gather, owners_of, starts_of
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import Floats, Indices, Mask
-from drlexact.graph.components import recurring_rows
+from drlexact.graph.components import end_components
 from drlexact.graph.layers import layers
 from drlexact.model.view import RowView
 from drlexact.progress import announce
@@ -87,7 +87,8 @@ def _can_linger(view: RowView, is_running: Mask) -> bool:
     if levels[0] >= 0:
         return False
     is_free = (levels >= 0)[codes] & is_running[view.row_states]
-    return len(recurring_rows(view.matrix, view.row_states, np.flatnonzero(is_free), is_free)) > 0
+    rows = np.flatnonzero(is_free)
+    return len(end_components(view.matrix, view.row_states, rows, is_free, roughly=True)[0]) > 0
 
 
 @np.errstate(all="ignore")
