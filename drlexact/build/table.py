@@ -116,8 +116,9 @@ class Table:
 
     def vocabulary(self) -> Vocabulary:
         """What conditions on this model can refer to."""
+        # Without counts, NumPy hashes where it could sort, which is far slower on a sorted array.
         labels = {
-            label: read_only(np.unique(np.asarray(states, dtype=np.int64)))
+            label: read_only(np.unique(np.asarray(states, dtype=np.int64), return_counts=True)[0])
             for label, states in self.labels.items()
         }
         return Vocabulary(

@@ -12,7 +12,7 @@ from drlexact import prism as programs
 from drlexact.build.parameters import OpenParametersError
 from drlexact.build.source import Options
 from drlexact.model.view import row_view
-from drlexact.prism.search import dispatch
+from drlexact.prism.search import guards
 from drlexact.prism.states.valuations import Valuations
 
 PROGRAM = """mdp
@@ -283,8 +283,9 @@ def test_commands_that_are_looked_up_by_their_values_give_the_same_model(prism, 
     )
     text = f"""module m x : [-4..7]; y : [0..8]; {commands} [] y>6 -> (x'=-4); endmodule
         module n z : bool; [a] true -> (z'=!z); endmodule"""
+    monkeypatch.setattr(guards, "_WORTH_A_TABLE", 10)
     looked_up = prism(text, goal="z")
-    monkeypatch.setattr(dispatch, "_WORTH_A_TABLE", 10**6)
+    monkeypatch.setattr(guards, "_WORTH_A_TABLE", 10**6)
     assert len(looked_up.states) > 100 and looked_up == prism(text, goal="z")
 
 

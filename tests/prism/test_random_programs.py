@@ -54,9 +54,9 @@ def assert_same(path, program, monkeypatch):
         for state in mdp.states
     }
     assert ours | dict.fromkeys(mdp.labels["deadlock"]) == storms_model(program, variables)
-    if len(mdp.states) % 5 == 0:  # Starting Storm's process for every model would take too long.
-        monkeypatch.setattr(reachable, "ROUNDS_BEFORE_STORM", 0)
-        assert dx.load(path, reward="r") == mdp
+    monkeypatch.setattr(reachable, "ROUNDS_BEFORE_LOOKAHEAD", 0)
+    looked_ahead = dx.load(path, reward="r")
+    assert looked_ahead == mdp and looked_ahead.states == mdp.states
 
 
 def random_prism(generator):

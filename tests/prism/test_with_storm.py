@@ -1,20 +1,13 @@
-"""Storm as an independent answer, and as the source of proposals. These need the `storm` extra."""
+"""Storm as an independent answer. These need the `storm` extra."""
 
-import importlib.util
 import json
 import os
 import random
-import signal
-import subprocess
-import sys
-import time
 from fractions import Fraction as F
-from pathlib import Path
 
 import pytest
 
 import drlexact as dx
-from drlexact.prism.search import reachable, storm_process, storm_proposal
 from tests.files.test_round_trips import AWKWARD
 from tests.prism.test_jani import automaton, bounded, edge, model, op
 
@@ -136,84 +129,3 @@ def test_storm_reads_our_drn_and_we_read_its_umb(tmp_path):
         assert storm_value(model, asked) == dx.analyze(mdp).initial_gain
     stormpy.io.export_to_umb(stormpy.build_model_from_drn(path), tmp_path / "m.umb")
     assert dx.analyze(dx.load(tmp_path / "m.umb")).initial_gain == F(14, 17)
-
-
-CORRIDOR = """module m x : [-1..400] init 0; side : [0..2]; fixed : [0..5] init 4; odd : bool;
-[go] side=0 & x<400 -> 1/(x+2):true + 1-1/(x+2):(x'=x+1)&(odd'=mod(x,2)=0);
-EXTRA endmodule module n [go] true -> true; endmodule rewards true : x; endrewards"""
-
-
-@pytest.mark.parametrize(
-    ("extra", "proposed", "found"),
-    [
-        ("", 401, 401),
-        ("[] side=0 & floor(x*0.29)=58 & x<201 -> (side'=1);", 401, 402),
-        ("[] side=0 & floor(x*0.29)<58 & x>199 -> (side'=1);", 402, 401),
-        ("[] side=0 & floor(x*0.29)<58 & x>199 -> (side'=1); [] side=1 -> (side'=3);", 403, 401),
-    ],
-    ids=["right", "misses a state", "adds a state", "adds a faulty state"],
-)
-def test_storms_proposal_changes_no_result(prism, monkeypatch, extra, proposed, found):
-    sizes = []
-
-    def recorded(*arguments):
-        sizes.append(len(states := storm_proposal.proposed_states(*arguments)))
-        return states
-
-    monkeypatch.setattr(reachable, "proposed_states", recorded)
-    helped = prism(CORRIDOR.replace("EXTRA", extra))
-    assert (sizes, len(helped.states)) == ([proposed], found)
-    monkeypatch.undo()
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    assert helped == prism(CORRIDOR.replace("EXTRA", extra))
-
-
-def test_a_fault_deep_in_a_model_is_found_without_a_slow_search(prism, monkeypatch):
-    monkeypatch.setattr(reachable._Search, "finished", None)
-    with pytest.raises(dx.InputError, match="in state x=50000: an update sets x to 50001"):
-        prism(ENDLESS.replace("int", "[0..50000]"))
-
-
-def test_a_crash_in_storm_costs_only_time(prism, monkeypatch, write):
-    monkeypatch.setattr(storm_process, "__file__", str(write("crash.py", "raise SystemExit(1)")))
-    assert len(prism(CORRIDOR.replace("EXTRA", "")).states) == 401
-
-
-ENDLESS = "module m x : int; [] true -> (x'=x+1); endmodule rewards true : 1; endrewards"
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
-def test_running_out_of_memory_in_storm_is_a_clear_error(prism, monkeypatch, write):
-    script = f"""import resource, runpy, stormpy
-pages = int(open("/proc/self/statm").read().split()[0])
-resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + 150 * 2**20,) * 2)
-runpy.run_path({storm_process.__file__!r}, run_name="__main__")"""
-    monkeypatch.setattr(storm_process, "__file__", str(write("limited.py", script)))
-    with pytest.raises(dx.LimitError, match="Storm ran out of memory"):
-        prism(ENDLESS)
-
-
-def wait_for(condition):
-    for _ in range(600):
-        if result := condition():
-            return result
-        time.sleep(0.05)
-    raise AssertionError("waited in vain")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_storms_process_ends_with_its_parent(write, tmp_path):
-    script = """import resource, sys, drlexact
-resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-drlexact.load(sys.argv[1])"""
-    command = [sys.executable, "-c", script, write("m.nm", ENDLESS)]
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}) as parent:
-        try:
-            children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children")
-            child = Path("/proc", wait_for(lambda: children.read_text().split())[0])
-            wait_for(lambda: "stormpy" in (child / "maps").read_text())
-        finally:
-            parent.send_signal(signal.SIGKILL)
-    start = time.monotonic()
-    wait_for(lambda: not os.path.exists(child / "exe"))  # A process that has ended has none.
-    assert time.monotonic() - start < 5

@@ -7,7 +7,7 @@ an expression in an open constant, for which only the four basic operations and 
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial, reduce
 from itertools import chain
@@ -18,11 +18,13 @@ from gmpy2 import mpq
 
 from drlexact.errors import InputError, LimitError
 from drlexact.exact.rationals import short_text, to_fraction
+from drlexact.inputs.syntax import ASSOCIATIVE
 
 Value = Any
 _MAX_BITS = 1 << 22
 _SHORT_BITS = 1 << 10
 _ENCLOSURE_BITS = 512
+_PLAIN = {mpq, bool}
 _RATIONAL_OPERATORS = ("+", "*", "/", "neg", "pow")
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le,
@@ -36,7 +38,7 @@ def is_irrational(value: Value) -> bool:
 
 
 def is_symbolic(value: Value) -> bool:
-    return not (type(value) in (mpq, bool) or is_irrational(value))
+    return not (type(value) in _PLAIN or is_irrational(value))
 
 
 def whole(value: Value) -> int:
@@ -52,25 +54,31 @@ def operation_on(symbol: str, values: Sequence[Value]) -> Callable[[Sequence[Val
     """`operate` for operands drawn from `values`, without its checks if those need none."""
     parts = chain(map(gmpy2.numer, values), map(gmpy2.denom, values))
     if set(map(type, values)) == {mpq} and max(map(gmpy2.bit_length, parts)) < _SHORT_BITS:
-        operation = _OPERATIONS[symbol]
-        return lambda operands: operation(*operands)
+        return partial(_applied, OPERATIONS, symbol)
     return partial(operate, symbol)
 
 
 def operate(symbol: str, values: Sequence[Value]) -> Value:
     """The result of one operator. Where it has none, the error says why."""
-    if symbol not in _RATIONAL_OPERATORS:
-        _refuse_symbols(values)
-    if any(map(is_irrational, values)):
-        _refuse_symbols(values)
-        return _enclosed(symbol, values)
-    if symbol != "pow" and any(map(is_symbolic, values)):
-        # GMP would turn a SymPy product into floats.
-        values = [value if is_symbolic(value) else to_fraction(value) for value in values]
-    result = _OPERATIONS[symbol](*values)
+    if not _PLAIN.issuperset(map(type, values)):
+        if any(map(is_irrational, values)):
+            _refuse_symbols(values)
+            return _enclosed(symbol, values)
+        if symbol not in _RATIONAL_OPERATORS:
+            _refuse_symbols(values)
+        if symbol != "pow":  # GMP would turn a SymPy product into floats.
+            values = [value if is_symbolic(value) else to_fraction(value) for value in values]
+    result = _applied(OPERATIONS, symbol, values)
     if isinstance(result, mpq) and _bits(result) > _MAX_BITS:
         raise _too_long()
     return result
+
+
+def _applied(
+    operations: Mapping[str, Callable[..., Value]], symbol: str, values: Sequence[Value]
+) -> Value:
+    operation = operations[symbol]
+    return reduce(operation, values) if symbol in ASSOCIATIVE else operation(*values)
 
 
 def _refuse_symbols(values: Sequence[Value]) -> None:
@@ -98,7 +106,7 @@ def _quotient(top: Value, bottom: Value) -> Value:
 def _remainder(value: mpq, divisor: mpq) -> mpq:
     if divisor <= 0:
         raise InputError(f"mod needs a divisor above 0, not {short_text(divisor)}")
-    return value - divisor * math.floor(value / divisor)
+    return value % divisor
 
 
 def _power(base: Value, exponent: Value) -> Value:
@@ -160,20 +168,19 @@ def _on_balls(symbol: str, values: Sequence[Value]) -> Value:
     elif symbol != "mod":
         on_balls: dict[str, Callable[..., Value]] = {
             "pow": operator.pow, "log": lambda value, base: value.log() / base.log(),
-            "min": lambda *parts: reduce(arb.min, parts),
-            "max": lambda *parts: reduce(arb.max, parts),
+            "min": arb.min, "max": arb.max,
             "sin": arb.sin, "cos": arb.cos, "π": arb.pi, "e": arb.const_e,
         }  # fmt: skip
-        if (ball := (_OPERATIONS | on_balls)[symbol](*balls)).is_finite():
+        if (ball := _applied(OPERATIONS | on_balls, symbol, balls)).is_finite():
             return mpq(int(ball.unique_fmpz())) if ball.is_integer() else ball
     raise InputError(f"the result of {symbol} on an irrational number cannot be proved")
 
 
-_OPERATIONS: dict[str, Callable[..., Value]] = {
+OPERATIONS: dict[str, Callable[..., Value]] = {
     **COMPARISONS,
     "!": operator.not_,
-    "+": lambda *terms: reduce(operator.add, terms),
-    "*": lambda *factors: reduce(operator.mul, factors),
+    "+": operator.add,
+    "*": operator.mul,
     "/": _quotient,
     "neg": operator.neg,
     "min": min,

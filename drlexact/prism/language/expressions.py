@@ -44,6 +44,11 @@ class Expression:
     def is_constant(self) -> bool:
         return self.symbol == "value"
 
+    @property
+    def is_word(self) -> bool:
+        """Whether its values are sure to be truth values, or integers that fit a word."""
+        return self.kind == "bool" or self.magnitude is not None
+
     def expect(self, kind: Kind) -> "Expression":
         if self.kind != kind:
             raise InputError(f"expected {_NOUNS[kind]}, found {_NOUNS[self.kind]}")

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from gmpy2 import mpq
+
 from drlexact.errors import InputError, LimitError
-from drlexact.prism.language.arithmetic import whole
+from drlexact.exact.rationals import short_text
+from drlexact.prism.language.arithmetic import Value, whole
 from drlexact.prism.language.expressions import FALSE, ZERO, Expression, apply, variable
 from drlexact.prism.language.scope import Scope
 
@@ -34,11 +37,25 @@ class Variable:
     def range(self) -> str:
         return f"[{self.low}..{self.high}]"
 
+    @property
+    def is_unbounded(self) -> bool:
+        return self.low == UNBOUNDED[0] or self.high == UNBOUNDED[1]
+
     @cached_property
     def expression(self) -> Expression:
         if self.is_bool:
             return variable(self.name, "bool")
         return variable(self.name, "number", max(-self.low, self.high))
+
+    def checked(self, value: Value) -> int:
+        """The number that an update gives it, which must be whole and in its range."""
+        if not self.low <= (number := whole(value)) <= self.high:
+            raise InputError(self.out_of_range(number))
+        return number
+
+    def out_of_range(self, value: int) -> str:
+        shown = short_text(mpq(value))
+        return f"an update sets {self.name} to {shown}, out of its range {self.range}"
 
     def starts_at(self, value: Expression) -> Expression:
         """The condition that the variable has this initial value."""

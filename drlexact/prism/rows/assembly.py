@@ -15,7 +15,7 @@ from drlexact.exact.rationals import Indices, Mask
 from drlexact.model.objective import Objective
 from drlexact.prism.conventions import self_loop_note
 from drlexact.prism.language.expressions import FALSE, nesting_limited
-from drlexact.prism.language.program import Program, Question, Reward, deadlock
+from drlexact.prism.language.program import Program, Question, Reward
 from drlexact.prism.rows.actions import named_rows, named_states
 from drlexact.prism.rows.probabilities import put_probabilities
 from drlexact.prism.rows.rewards import reward_columns
@@ -34,8 +34,6 @@ def source_of(program: Program, options: Options, question: Question | None) -> 
     # A model checker takes every decimal as written, so for a property they are exact too.
     rounded = () if question else program.scope.long_decimals
     stuck = (space.row_synchronisations[space.first_rows[:-1]] == SELF_LOOP).nonzero()[0]
-    if is_final is not FALSE:  # A final state has a self-loop even if commands are enabled in it.
-        stuck = stuck[holds_in(space.states.take(stuck), deadlock(program.synchronisations))]
     if len(stuck):
         table.notes.append(self_loop_note(len(stuck)))
     put_probabilities(table, space, options, program.is_chain, rounded)

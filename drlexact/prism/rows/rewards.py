@@ -43,12 +43,13 @@ def reward_columns(
     is_skipped = np.zeros(len(states), dtype=np.int64) if unrewarded is None else unrewarded * 1
     by_state = _each(Coded([reward.of_state, ZERO], is_skipped), space.states, states)
     found = RewardColumns(column(by_state))
-    rows = owners_of(space.first_entries)
+    rows, row_states = owners_of(space.first_entries), owners_of(space.first_rows)
+    steps = np.where(is_skipped[row_states], SELF_LOOP, space.row_synchronisations)
     effects = {own: number for number, own in enumerate(dict.fromkeys(space.outcomes.effects))}
     by_outcome = np.fromiter(map(effects.__getitem__, space.outcomes.effects), np.int64)
     kinds = zipped(
         [
-            Coded(*ranked(space.row_synchronisations[rows])),
+            Coded(*ranked(steps[rows])),
             Coded(list(effects), by_outcome[space.entry_outcomes]),
         ]
     )
@@ -56,8 +57,7 @@ def reward_columns(
         ZERO if step == SELF_LOOP else reward.of_step(program.synchronisations[step].label, own)
         for step, own in kinds.values
     ]
-    owners = owners_of(space.first_rows)[rows]
-    by_entry = _each(Coded(expressions, kinds.codes), space.states, owners)
+    by_entry = _each(Coded(expressions, kinds.codes), space.states, row_states[rows])
     starts = np.asarray(table.first_entries)
     if np.array_equal(
         (by_row := by_entry[starts[:-1]]).codes.repeat(np.diff(starts)), by_entry.codes

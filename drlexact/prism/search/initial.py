@@ -3,9 +3,9 @@
 import numpy as np
 
 from drlexact.errors import InputError, LimitError
-from drlexact.prism.language.arithmetic import COMPARISONS, whole
 from drlexact.prism.language.expressions import Expression
 from drlexact.prism.language.program import Program, Variable
+from drlexact.prism.language.ranges import range_test
 from drlexact.prism.states.evaluation import Evaluator
 from drlexact.prism.states.valuations import Layout, Valuations
 
@@ -56,11 +56,6 @@ def _candidates(variable: Variable, tests: list[Expression]) -> range:
     """The variable's range, narrowed by those tests that compare it with a whole number."""
     low, high = variable.low, variable.high
     for test in tests:
-        if test.symbol in COMPARISONS and test.operands[0].symbol == "variable":
-            bound = test.operands[1]
-            if bound.is_constant and bound.magnitude is not None:
-                if test.symbol in ("=", ">=", ">"):
-                    low = max(low, whole(bound.value))
-                if test.symbol in ("=", "<=", "<"):
-                    high = min(high, whole(bound.value))
-    return range(low, high + 1)
+        if (found := range_test(test)) and not found.is_negated:
+            low, high = max(low, found.low), min(high, found.high)
+    return range(low, max(low, high + 1))

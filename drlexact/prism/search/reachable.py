@@ -1,10 +1,4 @@
-"""The search for a program's reachable states.
-
-It goes breadth first, a block of states at a time. A deep and narrow model has small blocks, which
-is slow, so Storm is then asked for the states, if it is installed. Its answer only fills the queue:
-every step is still worked out exactly, states that it missed are added, and states that no exact
-step reaches are dropped.
-"""
+"""The search for a program's reachable states: breadth first, a block of states at a time."""
 
 from collections import defaultdict, deque
 from dataclasses import dataclass
@@ -12,24 +6,25 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order
 
-from drlexact.errors import InputError, LimitError, located
-from drlexact.exact.matrix import gather, starts_of
+from drlexact.errors import LimitError, located
+from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
 from drlexact.prism.language.expressions import Expression
 from drlexact.prism.language.program import Program
+from drlexact.prism.search.guards import run_starts
 from drlexact.prism.search.initial import initial_states
+from drlexact.prism.search.lookahead import Lookahead
 from drlexact.prism.search.outcomes import Outcomes
 from drlexact.prism.search.steps import Stepper, require_few
-from drlexact.prism.search.storm_proposal import proposed_states
 from drlexact.prism.states.valuations import Valuations
 from drlexact.progress import announce
 
-# Starting Storm costs about as much as this many rounds, and it finds this many states per round.
-ROUNDS_BEFORE_STORM = 300
-_STATES_PER_ROUND = 100
+# A variable without a range may take many values, or be part of a large model, but not both.
+MAX_UNBOUNDED_VALUES = 2**20
+LARGE_MODEL = 2**22  # states
+_MAX_UNBOUNDED_VALUES_IF_LARGE = 256
+ROUNDS_BEFORE_LOOKAHEAD = 32  # Every model is narrow at first.
 
 
 @dataclass(frozen=True)
@@ -50,102 +45,36 @@ def search(program: Program, is_final: Expression) -> StateSpace:
     """The states that can be reached without leaving one that `is_final`."""
     with located("the initial states"):
         initial = initial_states(program)
-    queue = _Search(program, is_final, initial)
-    while not (queue.is_done or queue.is_slow):
-        queue.advance()
-    if not queue.is_done and (proposal := proposed_states(program, is_final, initial)) is not None:
-        queue.number(proposal)
-        if (space := queue.checked()) is not None:
-            return space
-        queue = _Search(program, is_final, initial)
-    return queue.finished()
+    return _Search(program, is_final, initial).finished()
 
 
 class _Search:
     def __init__(self, program: Program, is_final: Expression, initial: Valuations) -> None:
-        self._stepper, self._initial = (
-            Stepper(program.synchronisations, is_final, initial.layout),
-            initial,
-        )
+        self._layout, self._initial_count = initial.layout, len(initial)
+        self._stepper = Stepper(program.synchronisations, is_final, self._layout)
+        self._lookahead = Lookahead(program.synchronisations, is_final, self._layout)
         self._numbers: defaultdict[Any, int] = defaultdict(count().__next__)
         self._waiting: deque[Indices] = deque()
-        self._columns: list[list[Indices]] = [[] for _ in range(6)]
-        self._rounds = self._transitions = 0
-        self.number(initial)
-
-    @property
-    def is_done(self) -> bool:
-        return not self._waiting
-
-    @property
-    def is_slow(self) -> bool:
-        """Whether the rounds so far have cost more than Storm would have."""
-        return self._rounds > ROUNDS_BEFORE_STORM + len(self._numbers) // _STATES_PER_ROUND
-
-    def number(self, states: Valuations) -> Indices:
-        """The number of each state. New ones get the next numbers, and join the queue."""
-        known = len(self._numbers)
-        numbers = np.fromiter(map(self._numbers.__getitem__, states.keys.tolist()), np.int64)
-        if added := len(self._numbers) - known:
-            words = np.empty((added, states.layout.width), dtype=np.int64)
-            is_new = numbers >= known
-            words[numbers[is_new] - known] = states.words[is_new]
-            self._waiting.append(words)
-        return numbers
-
-    def advance(self, room: int | None = None) -> None:
-        """One round: work out the steps of the next states. After an error they are still next."""
-        announce(f"building the model: {len(self._numbers):,} states")
-        waiting, room = self._waiting, room or self._stepper.block_size
-        parts = [waiting.popleft()]
-        while waiting and sum(map(len, parts)) < room:
-            parts.append(waiting.popleft())
-        waiting.appendleft(words := np.concatenate(parts) if len(parts) > 1 else parts[0])
-        steps = self._stepper.steps(Valuations(self._initial.layout, words[:room]))
-        waiting.popleft()
-        if len(words) > room:
-            waiting.appendleft(words[room:])
-        self._rounds += 1
-        self._transitions += len(steps.targets)
-        require_few(self._transitions)
-        found = words[:room], *steps[:4], self.number(steps.targets)
-        for column, part in zip(self._columns, found):
-            column.append(part)
+        self._done: list[Indices] = []
+        self._columns: list[list[Indices]] = [[] for _ in range(5)]
+        self._transitions = 0
+        self._unbounded = [variable.name for variable in program.variables if variable.is_unbounded]
+        self._next_check = MAX_UNBOUNDED_VALUES
+        self._number(initial)
 
     def finished(self) -> StateSpace:
-        while not self.is_done:
-            self.advance()
-        return self._space()
-
-    def checked(self) -> StateSpace | None:
-        """Finish a search that has proposed states in its queue, and keep the reachable ones.
-
-        An error stands only if its state is known to be reachable. Otherwise there is no result.
-        """
-        room = self._stepper.block_size
-        while not self.is_done:
-            try:
-                self.advance(room)
-            except LimitError:
-                raise
-            except InputError:
-                if room := room // 2:  # This closes in on the first state that is at fault.
-                    continue
-                size, space = len(self._numbers), self._space()
-                if len(space.states) in _search_order(space, size):
-                    raise
-                return None
-        return _reachable_part(self._space())
-
-    def _space(self) -> StateSpace:
-        """The states that have been worked out. They take over the search's memory."""
+        while self._waiting:
+            announce(f"building the model: {len(self._numbers):,} states")
+            self._look_ahead()
+            self._advance()
+            self._require_an_end()
         self._numbers.clear()
-        words, rows, synchronisations, entries, outcomes, targets = (
-            np.concatenate(self._columns.pop(0)) for _ in range(6)
+        rows, synchronisations, entries, outcomes, targets = (
+            np.concatenate(self._columns.pop(0)) for _ in range(5)
         )
         return StateSpace(
-            Valuations(self._initial.layout, words),
-            len(self._initial),
+            Valuations(self._layout, np.concatenate(self._done)),
+            self._initial_count,
             starts_of(rows),
             synchronisations,
             starts_of(entries),
@@ -154,33 +83,50 @@ class _Search:
             self._stepper.outcomes,
         )
 
+    def _number(self, states: Valuations) -> Indices:
+        """The number of each state. New ones get the next numbers, and join the queue."""
+        known = len(self._numbers)
+        keys = states.keys.tolist()
+        numbers = np.fromiter(map(self._numbers.__getitem__, keys), np.int64, len(keys))
+        if added := len(self._numbers) - known:
+            places, is_new = np.empty(added, dtype=np.int64), (numbers >= known).nonzero()[0]
+            places[numbers[is_new] - known] = is_new
+            self._waiting.append(states.take(places).words)
+        return numbers
 
-def _search_order(space: StateSpace, size: int) -> Indices:
-    """The reachable states, breadth first. Those up to `size` that `space` lacks lead nowhere."""
-    # One more node has an edge to each initial state.
-    targets = np.concatenate((space.targets, np.arange(space.initial_count))).astype(np.int32)
-    starts = np.pad(space.first_entries[space.first_rows], (0, size - len(space.states)), "edge")
-    starts = np.append(starts, len(targets)).astype(np.int32)
-    graph = csr_array((np.ones(len(targets)), targets, starts), shape=(size + 1, size + 1))
-    return breadth_first_order(graph, size, return_predecessors=False)[1:].astype(np.int64)
+    def _look_ahead(self) -> None:
+        is_narrow = len(self._waiting) == 1 and len(self._waiting[0]) <= self._lookahead.max_width
+        if is_narrow and len(self._done) >= ROUNDS_BEFORE_LOOKAHEAD:
+            level = Valuations(self._layout, self._waiting[0])
+            self._number(self._lookahead.beyond(level, self._numbers))
 
+    def _advance(self) -> None:
+        """One round: work out the steps of the next block of states."""
+        waiting, room = self._waiting, self._stepper.block_size
+        parts = [waiting.popleft()]
+        while waiting and sum(map(len, parts)) < room:
+            parts.append(waiting.popleft())
+        words = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        if len(words) > room:
+            waiting.appendleft(words[room:])
+        steps = self._stepper.steps(Valuations(self._layout, words[:room]))
+        self._done.append(words[:room])
+        self._transitions += len(steps.targets)
+        require_few(self._transitions)
+        for column, part in zip(self._columns, (*steps[:4], self._number(steps.targets))):
+            column.append(part)
 
-def _reachable_part(space: StateSpace) -> StateSpace:
-    """The states in the order of a search without Storm, so that it changes no result."""
-    order = _search_order(space, size := len(space.states))
-    if np.array_equal(order, np.arange(size)):
-        return space
-    numbers = np.zeros(size, dtype=np.int64)
-    numbers[order] = np.arange(len(order))
-    rows, first_rows = gather(space.first_rows, order)
-    entries, first_entries = gather(space.first_entries, rows)
-    return StateSpace(
-        space.states.take(order),
-        space.initial_count,
-        first_rows,
-        space.row_synchronisations[rows],
-        first_entries,
-        numbers[space.targets[entries]],
-        space.entry_outcomes[entries],
-        space.outcomes,
-    )
+    def _require_an_end(self) -> None:
+        """Stop a counter without a range, long before it overflows or fills the memory."""
+        if not self._unbounded or len(self._numbers) <= self._next_check:
+            return
+        size = len(self._numbers)
+        self._next_check = size * 5 // 4
+        most = _MAX_UNBOUNDED_VALUES_IF_LARGE if size > LARGE_MODEL else MAX_UNBOUNDED_VALUES
+        states = Valuations(self._layout, np.concatenate([*self._done, *self._waiting]))
+        for name in self._unbounded:
+            if len(run_starts(np.sort(states.column(name)))) - 1 > most:
+                raise LimitError(
+                    f"{name} has no range, and takes more values than the limit of {most:,} "
+                    f"in the first {size:,} states; if the model is finite, give {name} a range"
+                )

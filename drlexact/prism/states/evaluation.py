@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
+from numpy.typing import NDArray
 
 from drlexact.errors import InputError, printable
 from drlexact.exact.coded import Coded, compacted, merged, ranked, zipped
 from drlexact.exact.rationals import Indices, Mask, first_of
-from drlexact.prism.language.arithmetic import COMPARISONS, Value, operation_on, whole
+from drlexact.prism.language.arithmetic import COMPARISONS, Value, operation_on
 from drlexact.prism.language.expressions import TRUE, ZERO, Expression
 from drlexact.prism.language.program import Variable
 from drlexact.prism.states.valuations import Valuations
@@ -40,7 +41,7 @@ class Evaluator:
     def __init__(self, states: Valuations) -> None:
         self.states, self._size = states, len(states)
         self._arrays: dict[Expression, Any] = {}
-        self._levels: dict[Expression, Coded] = {}
+        self._coded: dict[Expression, Coded] = {}
 
     def among(self, positions: Indices) -> "Evaluator":
         """An evaluator for the states at these positions."""
@@ -58,32 +59,25 @@ class Evaluator:
     def numbers(self, expression: Expression) -> Coded:
         if expression.is_constant:
             return Coded.repeated(expression.value, self._size)
-        if expression not in self._levels:
+        if expression not in self._coded:
             if expression.magnitude is None or _is_long_sum(expression):
-                self._levels[expression] = self._general(expression)
+                self._coded[expression] = self._general(expression)
             else:
                 values, codes = ranked(self._array(expression))
-                self._levels[expression] = Coded(list(map(mpq, values)), codes)
-        return self._levels[expression]
+                self._coded[expression] = Coded(list(map(mpq, values)), codes)
+        return self._coded[expression]
 
-    def change(self, variable: Variable, expression: Expression) -> Indices:
-        """How much an assignment adds to a variable in each state."""
-        old = self._array(variable.expression)
+    def stored(
+        self, variable: Variable, expression: Expression, positions: Indices
+    ) -> NDArray[Any]:
+        """What an assignment gives a variable in some of the states. It may be out of range."""
+        if expression.variables and not expression.can_fail:
+            return self._array(expression)[positions]
+        here = self.among(positions)
         if variable.is_bool:
-            return np.subtract(self._array(expression), old, dtype=np.int64)
-        new: Any
-        if expression.magnitude is not None:
-            new = self._array(expression)
-        else:
-            integers = self.mapped(whole, self.numbers(expression))
-            new = np.array(integers.values, dtype=object)[integers.codes]
-        least, most = (new, new) if isinstance(new, int) else (new.min(), new.max())
-        if least < variable.low or most > variable.high:
-            new = np.broadcast_to(new, self._size)
-            position = first_of((new < variable.low) | (new > variable.high)) or 0
-            cause = f"an update sets {variable.name} to {new[position]}"
-            raise self.error(position, f"{cause}, out of its range {variable.range}")
-        return np.asarray(new, dtype=np.int64) - old
+            return here.holds(expression)
+        integers = here.mapped(variable.checked, here.numbers(expression))
+        return np.array(integers.values)[integers.codes]
 
     def mapped(self, function: Callable[[Any], Value], column: Coded) -> Coded:
         """The column of results, with one call for each different value."""
@@ -116,9 +110,7 @@ class Evaluator:
             for condition, value in zip(operands[-3::-2], operands[-2::-2]):
                 result = np.where(self._array(condition), self._array(value), result)
             return result
-        is_general = symbol in COMPARISONS and any(
-            operand.kind == "number" and operand.magnitude is None for operand in operands
-        )
+        is_general = symbol in COMPARISONS and not (operands[0].is_word and operands[1].is_word)
         if is_general or symbol in ("?", "fault"):
             found = self._general(expression)
             kind = bool if expression.kind == "bool" else np.int64

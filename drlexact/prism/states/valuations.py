@@ -151,7 +151,7 @@ class Valuations(Sequence[str]):
         """One hashable value for each state."""
         if self.layout.width == 1:
             return self.words[:, 0]
-        return np.ascontiguousarray(self.words).view(f"V{8 * self.layout.width}")[:, 0]
+        return np.ascontiguousarray(self.words, "<i8").view(f"V{8 * self.layout.width}")[:, 0]
 
 
 def _part(variable: Variable, value: int) -> str:
