@@ -12,8 +12,8 @@ from pathlib import Path
 
 from drlexact import __version__
 from drlexact.cli.parser import Parser
-from drlexact.cli.streams import DOES_NOT_HOLD, FAILED, HOLDS, show, warn
 from drlexact.cli.supervision import interruptible, supervised
+from drlexact.cli.terminal import DOES_NOT_HOLD, FAILED, HOLDS, show, warn
 from drlexact.errors import DrlexactError
 
 

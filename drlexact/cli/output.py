@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from drlexact.cli.streams import show, warn
+from drlexact.cli.terminal import show, warn
 from drlexact.errors import Message, Option, printable
 from drlexact.progress import on_progress
 from drlexact.results.rendering import as_text

@@ -6,7 +6,7 @@ This uses argparse because a small model must answer at once, and it costs nothi
 from argparse import Action, ArgumentError, ArgumentParser, HelpFormatter, Namespace
 from typing import Any, NoReturn
 
-from drlexact.cli.streams import show
+from drlexact.cli.terminal import show
 from drlexact.errors import printable
 
 

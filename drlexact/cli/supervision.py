@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from drlexact.cli.streams import FAILED, INTERRUPTED, warn
+from drlexact.cli.terminal import FAILED, INTERRUPTED, warn
 from drlexact.processes import adopt_orphans, end_with_parent
 from drlexact.progress import on_draft
 

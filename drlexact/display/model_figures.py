@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 from gmpy2 import mpfr, mpq
 
-from drlexact.display import grid, network, sketch, tiles
+from drlexact.display import grid, sketch, sketch_drawing, tiles
 from drlexact.display.picture import GREY, MOST_LINES, Picture, line_style
 from drlexact.display.shades import Shades
 from drlexact.exact.rationals import Rationals, decimal_text, objects, to_fraction
 from drlexact.model.mdp import MDP
 from drlexact.model.view import row_view
 from drlexact.planning.discounted import bracketed_values, values
-from drlexact.planning.threshold import Threshold, threshold, threshold_seconds
+from drlexact.planning.function_limits import threshold_words
+from drlexact.planning.threshold import Threshold, threshold
 from drlexact.progress import announce
 from drlexact.results.wording import cell
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_THRESHOLD_SECONDS = 5  # How long a figure that was asked for by name may spend on γ_M.
+_THRESHOLD_WORDS = 5 * 10**6  # A figure that was asked for by name may spend some seconds on γ_M.
 _DOT_STATES = 300
 _EXACT_POINTS, _BRACKETED_POINTS, _LEAST_DECADES = 40, 13, 3
 
@@ -50,12 +51,12 @@ def diagram(mdp: MDP) -> Picture:
         return draft(view, shades)
 
     def dot() -> str:
-        return network.to_dot(outline(_DOT_STATES))
+        return sketch_drawing.to_dot(outline(_DOT_STATES))
 
     if (cells := grid.cells_of(mdp)) is not None:
         return Picture(grid.caption(cells, shades), partial(grid.draw, view, cells, shades), dot)
     drawn = outline(sketch.MOST_NODES)
-    return Picture(drawn.caption, partial(network.draw, drawn, shades), dot)
+    return Picture(drawn.caption, partial(sketch_drawing.draw, drawn, shades), dot)
 
 
 def state_map(mdp: MDP) -> Picture:
@@ -93,12 +94,12 @@ def value_curves(mdp: MDP) -> Picture:
     >>> value_curves(MDP({"s": {"a": "s"}}, {"s": 1})).caption[:35]
     'V against γ, through exact points. '
     """
-    return curves_with(mdp, affordable_threshold(mdp, _THRESHOLD_SECONDS))
+    return curves_with(mdp, affordable_threshold(mdp, _THRESHOLD_WORDS))
 
 
-def affordable_threshold(mdp: MDP, seconds: float) -> Threshold | None:
-    """γ_M, unless the model's structure says that it takes longer than this."""
-    return threshold(mdp, width="1e-60") if threshold_seconds(mdp) <= seconds else None
+def affordable_threshold(mdp: MDP, words: int) -> Threshold | None:
+    """γ_M, unless it takes more work than this."""
+    return threshold(mdp, width="1e-60") if threshold_words(row_view(mdp)) <= words else None
 
 
 def curves_with(mdp: MDP, root: Threshold | None) -> Picture:

@@ -7,7 +7,7 @@ from typing import Any
 from drlexact.display.picture import GREEN, GREY, Picture, line_style
 from drlexact.errors import wrong_kind
 from drlexact.exact.polynomial.rational_functions import RationalFunction
-from drlexact.parametric.intervals import Interval
+from drlexact.parametric.breakpoints import Interval
 from drlexact.parametric.regions import Regions
 
 _POINTS = 240

@@ -72,6 +72,11 @@ class Digraph:
             raise AssertionError("SciPy no longer numbers components in topological order")
         return labels
 
+    def component_nodes(self) -> list[Indices]:
+        """The nodes of each strong component, after all the components that it leads to."""
+        labels = self.components
+        return np.split(np.argsort(labels, kind="stable"), starts_of(np.bincount(labels))[1:-1])
+
     def closed(self) -> Mask:
         """The nodes whose component no edge leaves."""
         labels = self.components

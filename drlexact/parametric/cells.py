@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from drlexact.exact.polynomial.rational_functions import RationalFunction, weighted_sum
-from drlexact.parametric.advice import AdvisorFunctions
+from drlexact.parametric.advisor_functions import AdvisorFunctions
+from drlexact.parametric.breakpoints import Interval
 from drlexact.parametric.chain import Functions
-from drlexact.parametric.function_model import FunctionModel
-from drlexact.parametric.intervals import Interval
-from drlexact.parametric.totals import Total, total_between, total_formula, total_text
+from drlexact.parametric.function_model import FunctionModel, Total
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell
@@ -97,7 +96,7 @@ class Cell(Result):
     def _total(self, state: int) -> Total:
         biases, ends = self._biases, (self.interval.lower._number, self.interval.upper._number)
         assert biases is not None
-        return total_between(self._model, self._gains[state], lambda: biases[state], *ends)
+        return self._model.total(self._gains[state], lambda: biases[state], *ends)
 
     def _answer(self) -> Total:
         """What the objective asks for: the total under `until`, and otherwise the gain."""
@@ -120,7 +119,7 @@ class Cell(Result):
 
         It is None under other objectives, and if the gain is 0 in only a part of the cell.
         """
-        return None if self._biases is None else total_formula(self._model, self._answer())
+        return None if self._biases is None else self._model.formula(self._answer())
 
     @property
     def loss(self) -> Mapping[str, Mapping[str, "sympy.Expr"]]:
@@ -131,13 +130,17 @@ class Cell(Result):
     def _risk(self) -> dict[str, RationalFunction]:
         if self._advisor is None:
             return {}
-        course, chances, start = self._advisor._course, self._model.advisor, self._model.view.start
+        followed, chances, start = (
+            self._advisor._followed,
+            self._model.advisor,
+            self._model.view.start,
+        )
         taken = {row for row in self._trap_rows if chances and chances[row]}
-        trap_loss = course.expected_loss({row: self._loss(row) for row in taken})
+        trap_loss = followed.expected_loss({row: self._loss(row) for row in taken})
         return {
-            "trap_probability": course.probability_of_taking(taken),
+            "trap_probability": followed.probability_of_taking(taken),
             "trap_loss": trap_loss,
-            "idle_loss": self._gains[start] - course.gain(start) - trap_loss,
+            "idle_loss": self._gains[start] - followed.gain(start) - trap_loss,
         }
 
     def _risk_formula(self, name: str) -> "sympy.Expr | None":
@@ -176,7 +179,7 @@ class Cell(Result):
     def summary(self) -> list[str]:
         view = self._model.view
         best = f"the best {view.objective.answer_noun} from {cell(view.states[view.start])}"
-        lines = [f"For {self.interval}, {best} is {total_text(self._model, self._answer())}."]
+        lines = [f"For {self.interval}, {best} is {self._model.text(self._answer())}."]
         if self.sane is not None:
             lines.append(f"The advisor is {'sane' if self.sane else 'not sane'}.")
         return lines

@@ -25,7 +25,6 @@ from drlexact.exact.polynomial.rational_functions import (
     reduced_together,
     weighted_sum,
 )
-from drlexact.solver.policy_functions import components_of
 
 ZERO, ONE = RationalFunction.constant(0), RationalFunction.constant(1)
 Gain = TypeVar("Gain")  # A function, or a name for one that has not been found.
@@ -33,7 +32,7 @@ Functions = list[RationalFunction]
 Terms = list[tuple[fmpz_poly, RationalFunction]]  # Of a sum: each a weight and a function.
 
 
-class Row(NamedTuple):
+class FunctionRow(NamedTuple):
     """One action: it leads to state t with probability `weights[t] / scale`, which is never 0."""
 
     weights: Mapping[int, fmpz_poly]
@@ -41,12 +40,12 @@ class Row(NamedTuple):
     reward: RationalFunction
 
     @classmethod
-    def certain(cls, target: int, reward: RationalFunction) -> "Row":
+    def certain(cls, target: int, reward: RationalFunction) -> "FunctionRow":
         """The action that always leads to `target`."""
         return cls({target: ONE.top}, ONE.top, reward)
 
     @classmethod
-    def mixture(cls, parts: Sequence[tuple[RationalFunction, "Row"]]) -> "Row":
+    def mixture(cls, parts: Sequence[tuple[RationalFunction, "FunctionRow"]]) -> "FunctionRow":
         """The action that takes each of these with its probability."""
         if len(parts) == 1:
             return parts[0][1]
@@ -58,11 +57,11 @@ class Row(NamedTuple):
                 weights[target] = weights.get(target, ZERO.top) + factor * weight
         return cls(weights, scale, sum((chance * row.reward for chance, row in parts), ZERO))
 
-    def at(self, point: Fraction) -> "Row":
+    def at(self, point: Fraction) -> "FunctionRow":
         """The same action, with constants for its values at `point`."""
         chances = (RationalFunction(weight, self.scale)(point) for weight in self.weights.values())
         tops, scale = over_one_denominator(list(map(RationalFunction.constant, chances)))
-        return Row(
+        return FunctionRow(
             dict(zip(self.weights, tops)), scale, RationalFunction.constant(self.reward(point))
         )
 
@@ -71,7 +70,7 @@ class Row(NamedTuple):
         return [(weight, values[target]) for target, weight in self.weights.items()]
 
 
-def graph_of(rows: Sequence[Row]) -> Digraph:
+def graph_of(rows: Sequence[FunctionRow]) -> Digraph:
     sources = np.repeat(np.arange(len(rows)), [len(row.weights) for row in rows])
     targets = np.fromiter((target for row in rows for target in row.weights), np.int64)
     return Digraph(sources, targets, len(rows))
@@ -84,7 +83,7 @@ class _Component:
     0 in the first state. So g takes that state's place among the unknowns.
     """
 
-    def __init__(self, rows: Sequence[Row], states: list[int], is_closed: bool) -> None:
+    def __init__(self, rows: Sequence[FunctionRow], states: list[int], is_closed: bool) -> None:
         self.states, self.is_closed = states, is_closed
         self.rows = [rows[state] for state in states]
         self.last = 0 if is_closed else None  # The unknown that must be eliminated last.
@@ -131,12 +130,12 @@ class _Component:
 class FunctionChain:
     """The values of a chain with one row for each state, each found on first use."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[FunctionRow]) -> None:
         self.rows, self.graph = rows, graph_of(rows)
         closed = self.graph.closed()
         self.components = [
             _Component(rows, states.tolist(), closed[states[0]])
-            for states in components_of(self.graph)
+            for states in self.graph.component_nodes()
         ]
         self._terms: list[Functions] = []
         # On the closed components, the next term less its value in the component's first state.
@@ -161,7 +160,7 @@ class FunctionChain:
                 component.fill_in(values, [self.source(row, state, order) for state, row in pairs])
         return values
 
-    def source(self, row: Row, state: int, order: int) -> Terms:
+    def source(self, row: FunctionRow, state: int, order: int) -> Terms:
         """The terms of the right-hand side of this order, times the row's scale."""
         if not order:
             return []

@@ -1,9 +1,9 @@
 """A parametric model as rational functions of the parameter that varies, checked on its range."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -23,12 +23,12 @@ from drlexact.errors import (
 )
 from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
 from drlexact.exact.polynomial.rational_functions import RationalFunction, over_one_denominator
+from drlexact.exact.polynomial.signs import Place, SignChart
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.numbers import parameter
 from drlexact.model.policy import PolicyLike
 from drlexact.model.view import row_view
-from drlexact.parametric.chain import ONE, ZERO, Functions, Row
-from drlexact.parametric.signs import SignChart
+from drlexact.parametric.chain import ONE, ZERO, FunctionRow, Functions
 from drlexact.results.naming import text_of
 from drlexact.results.wording import cell
 
@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 MAX_TRANSITIONS = 500_000
 _VARIABLE = RationalFunction(ONE.top.left_shift(1), ONE.top)
 _SAMPLE_SHARE = Fraction(1, 64)  # The search starts from the lower end, and so does its proposal.
+# A total is infinite where the gain is not 0. It is None if the gain is 0 at only some values.
+Total = RationalFunction | Literal["inf", "-inf"] | None
 
 
 class FunctionModel:
@@ -89,12 +91,33 @@ class FunctionModel:
     def signed(self, function: RationalFunction) -> RationalFunction:
         return self.view.objective.signed(function)
 
-    def formula(self, function: RationalFunction) -> "sympy.Expr":
-        """The function in SymPy, in the user's own symbol if there is one."""
-        return function.to_sympy(self.model._symbols[self.variable])
+    def total(
+        self,
+        gain: RationalFunction,
+        bias: Callable[[], RationalFunction],
+        lower: Algebraic,
+        upper: Algebraic,
+    ) -> Total:
+        """In the user's sign, on an open interval, or at a point if the ends are equal."""
+        chart = self.chart(self.signed(gain))
+        if not (sign := chart.sign(Place(lower, lower < upper))):
+            return self.signed(bias())
+        if (root := chart.next_root(lower)) is not None and root < upper:
+            return None
+        return "inf" if sign > 0 else "-inf"
 
-    def text(self, function: RationalFunction) -> str:
-        return function.text(self.variable)
+    def formula(self, function: Total) -> "sympy.Expr":
+        """The function in SymPy, in the user's own symbol if there is one."""
+        import sympy
+
+        if isinstance(function, RationalFunction):
+            return function.to_sympy(self.model._symbols[self.variable])
+        return {"inf": sympy.oo, "-inf": -sympy.oo, None: None}[function]
+
+    def text(self, function: Total) -> str:
+        if isinstance(function, RationalFunction):
+            return function.text(self.variable)
+        return function or "infinite, except where the gain is 0"
 
     def _function_if_any(self, number: Any) -> Any:
         return self._function(number) if isinstance(number, Expression) else number
@@ -169,7 +192,7 @@ class FunctionModel:
                     found[state] = dict(zip(map(text_of, choice), self._distribution(numbers)))
         return found
 
-    def _rows(self, varying: Mapping[int, Functions]) -> list[Row]:
+    def _rows(self, varying: Mapping[int, Functions]) -> list[FunctionRow]:
         """Rows of plain numbers are taken from `view`, so the usual number rules apply to them."""
         table, view = self.model._table, self.view
         targets, bounds = list(map(int, table.targets)), list(table.first_entries)
@@ -244,13 +267,13 @@ def _varying(model: ParametricMDP, vary: object) -> str:
     return name
 
 
-def _row(targets: Sequence[int], chances: Functions, reward: RationalFunction) -> Row:
+def _row(targets: Sequence[int], chances: Functions, reward: RationalFunction) -> FunctionRow:
     tops, scale = over_one_denominator(chances)
     weights: dict[int, Any] = {}
     for target, top in zip(targets, tops):
         if not top.is_zero():
             weights[target] = weights[target] + top if target in weights else top
-    return Row(weights, scale, reward)
+    return FunctionRow(weights, scale, reward)
 
 
 def _has_expression(numbers: Sequence[Any]) -> bool:

@@ -11,11 +11,11 @@ import numpy as np
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.polynomial.algebraic import Algebraic
 from drlexact.exact.polynomial.rational_functions import RationalFunction
-from drlexact.parametric.advice import AdvisorFunctions
+from drlexact.parametric.advisor_functions import AdvisorFunctions
+from drlexact.parametric.breakpoints import Interval, told_apart
 from drlexact.parametric.cells import Cell, CellViolation
 from drlexact.parametric.chain import Functions
 from drlexact.parametric.function_model import FunctionModel
-from drlexact.parametric.intervals import Interval, told_apart
 from drlexact.parametric.sweep import Stretch, sweep
 from drlexact.parametric.totals import require_costly_misses, require_settling
 

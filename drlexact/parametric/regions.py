@@ -10,15 +10,13 @@ from typing import Any
 from drlexact.build.parametric_model import ParametricMDP, Values
 from drlexact.errors import InputError, Option
 from drlexact.exact.polynomial.rational_functions import RationalFunction
+from drlexact.exact.polynomial.signs import Place, vanishes
 from drlexact.model.conditions import Condition
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.policy import PolicyLike
-from drlexact.parametric.advice import AdvisorFunctions, advisor_functions_of
-from drlexact.parametric.cells import Cell, CellViolation
-from drlexact.parametric.explanation import RangeExplanation, explanation_of
-from drlexact.parametric.function_model import FunctionModel, function_model
-from drlexact.parametric.intervals import (
+from drlexact.parametric.advisor_functions import AdvisorFunctions, advisor_functions_of
+from drlexact.parametric.breakpoints import (
     Breakpoint,
     Interval,
     Text,
@@ -26,9 +24,10 @@ from drlexact.parametric.intervals import (
     intervals_where,
     spanned,
 )
+from drlexact.parametric.cells import Cell, CellViolation
+from drlexact.parametric.function_model import FunctionModel, function_model
 from drlexact.parametric.partition import partition
-from drlexact.parametric.signs import Place, vanishes
-from drlexact.parametric.totals import total_text
+from drlexact.parametric.range_explanation import RangeExplanation, explanation_of
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
@@ -154,7 +153,7 @@ class Regions(Result):
                 ):
                     answers[position] = beside
         for answer, run in groupby(zip(answers, self.cells), itemgetter(0)):
-            yield spanned([part for _, part in run]), Text(total_text(self._model, answer))
+            yield spanned([part for _, part in run]), Text(self._model.text(answer))
 
     def _violations(self) -> Iterator[tuple[object, ...]]:
         """Each violation once, with the values for which it holds."""

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
 from drlexact.exact.polynomial.rational_functions import RationalFunction, weighted_sum
+from drlexact.exact.polynomial.signs import Place, SignChart
 from drlexact.parametric.chain import FunctionChain
-from drlexact.parametric.cost import require_affordable_sweep
 from drlexact.parametric.function_model import FunctionModel
-from drlexact.parametric.signs import Place, SignChart
+from drlexact.parametric.limits import require_affordable_sweep
 from drlexact.parametric.ties import TieTest
 from drlexact.progress import announce
 from drlexact.solver.solution import solve

@@ -12,8 +12,8 @@ import numpy as np
 from flint import fmpz_poly
 
 from drlexact.exact.polynomial.rational_functions import RationalFunction, over_one_denominator
-from drlexact.parametric.chain import ONE, ZERO, Row, graph_of
-from drlexact.parametric.signs import Place, vanishes
+from drlexact.exact.polynomial.signs import Place, vanishes
+from drlexact.parametric.chain import ONE, ZERO, FunctionRow, graph_of
 
 
 class TieTest:
@@ -22,7 +22,7 @@ class TieTest:
     States with different `hints` are never merged; good hints only save rounds of splitting.
     """
 
-    def __init__(self, rows: Sequence[Row], hints: Sequence[Hashable]) -> None:
+    def __init__(self, rows: Sequence[FunctionRow], hints: Sequence[Hashable]) -> None:
         self._blocks = _numbered([(hint, _key(row.reward)) for hint, row in zip(hints, rows)])
         while True:
             merged = [self._merged(row) for row in rows]
@@ -32,14 +32,14 @@ class TieTest:
             self._blocks = finer
         self._chain = list(dict(zip(self._blocks, merged)).values())
 
-    def _merged(self, row: Row) -> Row:
+    def _merged(self, row: FunctionRow) -> FunctionRow:
         weights: dict[int, fmpz_poly] = {}
         for target, weight in row.weights.items():
             block = self._blocks[target]
             weights[block] = weights[block] + weight if block in weights else weight
-        return Row(weights, row.scale, row.reward)
+        return FunctionRow(weights, row.scale, row.reward)
 
-    def ties(self, actions: Mapping[int, tuple[int, Row]], place: Place) -> set[int]:
+    def ties(self, actions: Mapping[int, tuple[int, FunctionRow]], place: Place) -> set[int]:
         """The keys of those actions, each with its state, that tie with the policy at `place`."""
         tied, differences = set(), {}
         for key, (state, action) in actions.items():
@@ -75,7 +75,7 @@ class TieTest:
             power = {b: _dot(row.weights, power) * f for b, row, f in zip(blocks, rows, factors)}
 
 
-def _difference(left: Row, right: Row) -> dict[int, fmpz_poly]:
+def _difference(left: FunctionRow, right: FunctionRow) -> dict[int, fmpz_poly]:
     """The probabilities of `left` less those of `right`, times both scales."""
     weights = {block: weight * right.scale for block, weight in left.weights.items()}
     for block, weight in right.weights.items():
@@ -91,7 +91,7 @@ def _key(function: RationalFunction) -> Hashable:
     return str(function.top), str(function.bottom)
 
 
-def _signature(row: Row) -> Hashable:
+def _signature(row: FunctionRow) -> Hashable:
     if len(row.weights) == 1:
         return next(iter(row.weights))
     return str(row.scale), frozenset((block, str(weight)) for block, weight in row.weights.items())

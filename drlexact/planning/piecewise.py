@@ -21,12 +21,12 @@ from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number, proportion
 from drlexact.model.view import row_view
-from drlexact.planning.threshold import blackwell_cost, blackwell_functions, require_affordable
+from drlexact.planning.function_limits import require_affordable
+from drlexact.planning.threshold import blackwell_functions
 from drlexact.progress import announce
 from drlexact.results.rendering import ROWS_SHOWN, ResultTable
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell, counted
-from drlexact.solver.function_cost import likely_pieces
 from drlexact.solver.policy_functions import PolicyFunctions
 
 if TYPE_CHECKING:
@@ -219,9 +219,7 @@ def symbolic(mdp: MDP) -> Piecewise:
     1/(gamma + 1)
     """
     view = row_view(mdp)
-    cost = view.cached(blackwell_cost)
-    count = likely_pieces(view, cost)
-    require_affordable("the piecewise form", cost.steps * count, cost.memory * count / 4)
+    require_affordable(view, "the piecewise form", all_pieces=True)
     functions, upper = view.cached(blackwell_functions), Algebraic.rational(fmpq(1))
     gaps, pieces = functions.gaps(), []
     while True:

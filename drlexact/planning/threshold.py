@@ -1,13 +1,12 @@
 """The Blackwell threshold γ_M (Definition 6), and the slope t_M(γ) (Definition 10)."""
 
-import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from flint import fmpq
 
-from drlexact.errors import InputError, LimitError
+from drlexact.errors import InputError
 from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
 from drlexact.exact.polynomial.algebraic import Algebraic, from_fmpq, to_fmpq
 from drlexact.exact.polynomial.rational_functions import RationalFunction
@@ -16,57 +15,22 @@ from drlexact.exact.rationals import approximate_text, exact_text
 from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, enclosure_width, proportion
 from drlexact.model.view import RowView, row_view
+from drlexact.planning.function_limits import require_affordable
 from drlexact.progress import announce
 from drlexact.results.result import Result
 from drlexact.results.wording import cell
-from drlexact.solver.function_cost import (
-    MAX_MEMORY,
-    MAX_STEPS,
-    Cost,
-    function_cost,
-    require_within_limits,
-)
 from drlexact.solver.policy_functions import PolicyFunctions
-from drlexact.solver.solution import require_blackwell, solve
+from drlexact.solver.solution import solve
 
 if TYPE_CHECKING:
     import sympy
 
-MAX_STATES = 50_000
 _QUICK_DEGREE = 100  # Up to this degree, factoring costs little beside finding the polynomial.
-_INSTEAD = "the gain, the Blackwell sets, and values at one γ or as a series can still be computed"
-
-
-def blackwell_cost(view: RowView) -> Cost:
-    """What V and γ_M cost as functions of γ. It needs only the Blackwell policy."""
-    require_blackwell(view, "γ_M, or V as a function of γ,")
-    if len(view.states) > MAX_STATES:
-        return Cost(math.inf, math.inf, math.inf)
-    return function_cost(view, solve(view).lumped)
-
-
-def threshold_seconds(mdp: MDP) -> float:
-    """About how long `threshold` takes once the model is solved; infinite if it is refused.
-
-    The estimate depends on the model alone, so a choice made from it is reproducible.
-    """
-    if solve(row_view(mdp)).judges_arrival:
-        return math.inf
-    cost = row_view(mdp).cached(blackwell_cost)
-    return cost.steps / 1e9 if cost.steps <= MAX_STEPS and cost.memory <= MAX_MEMORY else math.inf
-
-
-def require_affordable(job: str, steps: float, memory: float) -> None:
-    """Refuse a job on functions of γ whose estimated cost is past the limits."""
-    if math.isinf(steps):
-        raise LimitError(f"{job} is limited to {MAX_STATES:,} states; {_INSTEAD}")
-    require_within_limits(job, steps, memory, _INSTEAD)
 
 
 def blackwell_functions(view: RowView) -> PolicyFunctions:
     """V and Q near γ = 1, in the solver's sign."""
-    cost = view.cached(blackwell_cost)
-    require_affordable("the threshold", cost.steps, cost.memory)
+    require_affordable(view, "the threshold")
     return PolicyFunctions(view, solve(view).policy, solve(view).lumped)
 
 
@@ -165,8 +129,7 @@ def is_above_threshold(mdp: MDP, gamma: Fraction) -> bool:
 def require_above_threshold(mdp: MDP, gamma: Fraction) -> None:
     """Check that t_M(`gamma`) is defined, and that its cost is within the limits."""
     view = row_view(mdp)
-    cost = view.cached(blackwell_cost)
-    require_affordable("the slope t_M", cost.steps + cost.slope_steps, cost.memory)
+    require_affordable(view, "the slope t_M")
     if not is_above_threshold(mdp, gamma):
         root = view.cached(_largest_root)[0]
         near = approximate_text(root.approximation())

@@ -12,7 +12,7 @@ from flint import fmpz_poly
 from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.matrix import Matrix, starts_of
+from drlexact.exact.matrix import Matrix
 from drlexact.exact.polynomial.rational_functions import (
     RationalFunction,
     over_one_denominator,
@@ -28,12 +28,6 @@ from drlexact.progress import announce
 _ZERO = RationalFunction.constant(0)
 
 
-def components_of(graph: Digraph) -> list[Indices]:
-    """The states of each strongly connected component, after all those that it leads to."""
-    labels = graph.components
-    return np.split(np.argsort(labels, kind="stable"), starts_of(np.bincount(labels))[1:-1])
-
-
 class PolicyFunctions:
     """The values of a policy, given as one row for each state, in the solver's sign.
 
@@ -46,7 +40,7 @@ class PolicyFunctions:
         self._chain = chain = chain or Lumped(view.matrix.take(policy), view.row_rewards[policy])
         self._rows = chain.merged(view.matrix)
         self.block_values = [_ZERO] * len(chain.matrix)
-        for blocks in components_of(Digraph.of(chain.matrix)):
+        for blocks in Digraph.of(chain.matrix).component_nodes():
             # The component's own values are still 0, so these sums hold only what leaves it.
             sides, outside = over_one_denominator(
                 [self._backup(chain.matrix, block, chain.rewards[block]) for block in blocks]

@@ -1,4 +1,4 @@
-"""The threshold γ_M on everyday shapes, beside the estimate that its limits rest on.
+"""The threshold γ_M on everyday shapes.
 
 python -m tests.benchmarks.gamma
 """
@@ -6,7 +6,6 @@ python -m tests.benchmarks.gamma
 import time
 
 import drlexact as dx
-from drlexact.planning.threshold import threshold_seconds
 from tests.benchmarks.measure import header, isolated, row, seconds
 from tests.benchmarks.oracle import dirichlet
 from tests.families import make
@@ -28,12 +27,12 @@ def measured(name, size):
     result = dx.threshold(mdp)
     found = time.perf_counter()
     degree = len(result.polynomial) - 1
-    times = found - start, threshold_seconds(mdp), time.perf_counter() - found
+    times = found - start, time.perf_counter() - found
     return f"{len(mdp.states):,}", *map(seconds, times), f"{degree:,}"
 
 
 def main():
-    header("Model", "States", "`threshold`", "Estimate", "Minimal polynomial", "Degree", "Peak")
+    header("Model", "States", "`threshold`", "Minimal polynomial", "Degree", "Peak")
     for name, size in MODELS:
         cells, memory = isolated(measured, name, size)
         row(f"{name} {size}", *cells, f"{memory} MiB")

@@ -9,7 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import drlexact as dx
-from drlexact.parametric.advice import advisor_functions_of
+from drlexact.parametric.advisor_functions import advisor_functions_of
 from drlexact.parametric.function_model import FunctionModel
 from tests.benchmarks.measure import best_time, header, isolated, ratio, row, seconds
 from tests.parametric import models

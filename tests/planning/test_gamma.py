@@ -1,6 +1,5 @@
 """Values at one γ, series, rational functions, the threshold and explanations."""
 
-import math
 import random
 from fractions import Fraction as F
 
@@ -8,7 +7,6 @@ import pytest
 import sympy
 
 import drlexact as dx
-from drlexact.planning.threshold import threshold_seconds
 from tests.families import make, tiny
 from tests.reference import brute_force
 
@@ -147,7 +145,6 @@ def test_work_past_the_stated_cost_is_refused():
     large = make("garnet", 2000)
     with pytest.raises(dx.LimitError, match=r"past the limit.*at one γ"):
         dx.threshold(large)
-    assert threshold_seconds(large) == math.inf > threshold_seconds(make("garnet", 50)) > 0
     with pytest.raises(dx.LimitError, match="piecewise form"):
         dx.symbolic(make("garnet", 400))
 

@@ -18,12 +18,13 @@ from drlexact.learning.regret.mean_regret import Regret, regret
 from drlexact.learning.sampling.estimates import Estimate
 from drlexact.learning.sampling.estimating import estimate
 from drlexact.model.numbers import Number
-from drlexact.planning.threshold import threshold_seconds
+from drlexact.model.view import row_view
+from drlexact.planning.function_limits import threshold_words
 from drlexact.results.rendering import ResultTable
 
 # The parts of one call's default work that the page gives to each of its figures.
 _AGENT_SHARE, _BASELINE_SHARE, _OPTIMUM_SHARE = Fraction(1, 5), Fraction(1, 30), Fraction(1, 8)
-_THRESHOLD_SECONDS = 2
+_THRESHOLD_WORDS = 3 * 10**6  # A few seconds' work.
 _BASELINES: dict[StrategyName, str] = {
     "never-delegate": "never delegating",
     "always-delegate": "always delegating",
@@ -51,7 +52,8 @@ class Study:
     def theorem(self) -> Bounds | str:
         """The paper's bounds, or why there are none."""
         self.setting.require_gamma()
-        if sum(map(threshold_seconds, self.setting.hypotheses.values())) > _THRESHOLD_SECONDS:
+        views = map(row_view, self.setting.hypotheses.values())
+        if sum(map(threshold_words, views)) > _THRESHOLD_WORDS:
             return "The bounds are left out, as γ_M would take too long here; `bounds` gives them."
         try:
             return bounds(

@@ -18,7 +18,7 @@ from drlexact.safety.traps import traps
 from drlexact.solver.solution import solve
 
 # A page spends about as long on γ_M and the curves of V as on loading Matplotlib, and no longer.
-_THRESHOLD_SECONDS = 0.3
+_THRESHOLD_WORDS = 150_000
 _CURVE_TRANSITIONS = 5000
 _RISK_BITS = 2 * 10**7  # Of the expected visits to all states together.
 _MOST_TILES = 1_000_000
@@ -70,7 +70,7 @@ def _risk_lines(mdp: MDP, sanity: Sanity) -> list[str]:
 def _add_discounting(page: Page, mdp: MDP) -> None:
     if solve(row_view(mdp)).judges_arrival:  # That question is not the limit of discounted ones.
         return
-    root = affordable_threshold(mdp, _THRESHOLD_SECONDS)
+    root = affordable_threshold(mdp, _THRESHOLD_WORDS)
     has_curves = root is not None or len(row_view(mdp).matrix.columns) <= _CURVE_TRANSITIONS
     lines: list[str] = [
         "γ_M is left out, as it would cost more than the rest of this page; `threshold` gives it."

@@ -10,19 +10,13 @@ import numpy as np
 from drlexact.build.parametric_model import ParametricMDP, Values
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.polynomial.rational_functions import RationalFunction
+from drlexact.exact.polynomial.signs import Place
 from drlexact.model.conditions import Condition
 from drlexact.model.policy import PolicyLike
-from drlexact.parametric.chain import ONE, ZERO, FunctionChain, Row, graph_of
-from drlexact.parametric.cost import require_affordable_chain
-from drlexact.parametric.function_model import FunctionModel, function_model
-from drlexact.parametric.signs import Place
-from drlexact.parametric.totals import (
-    Total,
-    require_settling,
-    total_between,
-    total_formula,
-    total_text,
-)
+from drlexact.parametric.chain import ONE, ZERO, FunctionChain, FunctionRow, graph_of
+from drlexact.parametric.function_model import FunctionModel, Total, function_model
+from drlexact.parametric.limits import require_affordable_chain
+from drlexact.parametric.totals import require_settling
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell
 from drlexact.solver.solution import may_miss
@@ -31,7 +25,7 @@ if TYPE_CHECKING:
     import sympy
 
 
-class Course:
+class AdvisorChain:
     """The chain that the advisor follows. A model with no choices needs no advisor."""
 
     def __init__(self, model: FunctionModel) -> None:
@@ -43,12 +37,12 @@ class Course:
         self._model, self._chances = model, chances or [ONE] * len(view.matrix)
         self.rows = [self._mixture(state, ()) for state in range(len(view.states))]
 
-    def _mixture(self, state: int, diverted: Collection[int]) -> Row:
+    def _mixture(self, state: int, diverted: Collection[int]) -> FunctionRow:
         """The advisor's row in `state`, where the rows `diverted` lead to one new state instead."""
         view, rows = self._model.view, self._model.rows
-        elsewhere = Row.certain(len(view.states), ZERO)
+        elsewhere = FunctionRow.certain(len(view.states), ZERO)
         taken = (row for row in view.rows_of(state) if self._chances[row])
-        return Row.mixture(
+        return FunctionRow.mixture(
             [(self._chances[row], elsewhere if row in diverted else rows[row]) for row in taken]
         )
 
@@ -65,20 +59,20 @@ class Course:
         is_reached = self.chain.rows[state] is self.rows[state]
         return (self.chain if is_reached else self._whole).term(0)[state]
 
-    def _from_start(self, rows: Sequence[Row]) -> FunctionChain:
+    def _from_start(self, rows: Sequence[FunctionRow]) -> FunctionChain:
         reached = graph_of(rows).reachable(np.array([self._model.view.start])).tolist()
         return self._affordable(
-            [r if reached[s] else Row.certain(s, ZERO) for s, r in enumerate(rows)]
+            [r if reached[s] else FunctionRow.certain(s, ZERO) for s, r in enumerate(rows)]
         )
 
-    def _affordable(self, rows: Sequence[Row]) -> FunctionChain:
-        require_affordable_chain(self._model, chain := FunctionChain(rows), totals=False)
+    def _affordable(self, rows: Sequence[FunctionRow]) -> FunctionChain:
+        require_affordable_chain(chain := FunctionChain(rows), totals=False)
         return chain
 
     @cached_property
     def _chain_for_totals(self) -> FunctionChain:
         """`chain`, once its totals are known to be affordable: the graph alone never gives them."""
-        require_affordable_chain(self._model, self.chain, totals=True)
+        require_affordable_chain(self.chain, totals=True)
         return self.chain
 
     def initial_bias(self) -> RationalFunction:
@@ -94,7 +88,7 @@ class Course:
             (self._mixture(state, rows) if state in states else row)._replace(reward=ZERO)
             for state, row in enumerate(self.rows)
         ]
-        diverted.append(Row.certain(len(diverted), ONE))
+        diverted.append(FunctionRow.certain(len(diverted), ONE))
         return self._from_start(diverted).term(0)[view.start]
 
     def expected_loss(self, losses: Mapping[int, RationalFunction]) -> RationalFunction:
@@ -114,20 +108,20 @@ class AdvisorFunctions(Result):
     _bad_states: tuple[int, ...] | None
 
     @cached_property
-    def _course(self) -> Course:
-        return Course(self._model)
+    def _followed(self) -> AdvisorChain:
+        return AdvisorChain(self._model)
 
     def _gain(self, state: int) -> RationalFunction:
-        return self._model.signed(self._course.gain(state))
+        return self._model.signed(self._followed.gain(state))
 
     def _total(self) -> Total:
-        model, course, view = self._model, self._course, self._model.view
+        model, followed, view = self._model, self._followed, self._model.view
         taken = [row for row, chance in enumerate(model.advisor or ()) if chance]
         if view.objective.must_arrive and may_miss(view, np.array(taken))[view.start]:
             return "inf"
-        gain = course.gain(view.start)
+        gain = followed.gain(view.start)
         require_settling(model, taken, gain, Place(model.ends[0], above=True))
-        return total_between(model, gain, course.initial_bias, *model.ends)
+        return model.total(gain, followed.initial_bias, *model.ends)
 
     def _answer(self) -> Total:
         """What the objective asks for: the total under `until`, and otherwise the gain."""
@@ -139,7 +133,9 @@ class AdvisorFunctions(Result):
         if self._bad_states is None:
             return None
         rows_of = self._model.view.rows_of
-        return self._course.probability_of_taking({r for s in self._bad_states for r in rows_of(s)})
+        return self._followed.probability_of_taking(
+            {r for s in self._bad_states for r in rows_of(s)}
+        )
 
     @property
     def gain(self) -> Mapping[str, "sympy.Expr"]:
@@ -157,7 +153,7 @@ class AdvisorFunctions(Result):
 
         It is None if the gain is 0 at only some values of the parameter.
         """
-        return total_formula(self._model, self._total())
+        return self._model.formula(self._total())
 
     @property
     def bad_probability(self) -> "sympy.Expr | None":
@@ -177,8 +173,7 @@ class AdvisorFunctions(Result):
 
     def summary(self) -> list[str]:
         model, objective, answer = self._model, self._model.view.objective, self._answer()
-        noun = objective.answer_noun
-        value = total_text(model, answer)
+        noun, value = objective.answer_noun, model.text(answer)
         start = cell(model.view.states[model.view.start])
         lines = [f"From {start} the advisor's own {objective.with_event(noun)} is {value}."]
         if (chance := self._bad_probability) is not None:
@@ -191,7 +186,7 @@ def advisor_functions_of(model: FunctionModel, bad: Condition | None) -> Advisor
         states = None if bad is None else tuple(np.flatnonzero(model.view.where(bad)).tolist())
     result = AdvisorFunctions(model, states)
     # Nothing is solved yet, so a missing advisor, and any later refusal, is reported at once.
-    _ = result._course.chain
+    _ = result._followed.chain
     return result
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from drlexact.build.parametric_model import ParametricMDP, Values
 from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.model.names import Name
+from drlexact.parametric.breakpoints import Interval, Text, in_words, intervals_where, spanned
 from drlexact.parametric.cells import Cell
 from drlexact.parametric.function_model import FunctionModel, function_model
-from drlexact.parametric.intervals import Interval, Text, in_words, intervals_where, spanned
 from drlexact.parametric.partition import partition
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain

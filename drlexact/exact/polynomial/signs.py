@@ -1,4 +1,4 @@
-"""The sign of a function of the parameter, at a point of its range or just above one."""
+"""The sign of a rational function, at a point of an open range or just above one."""
 
 from dataclasses import dataclass
 from itertools import pairwise

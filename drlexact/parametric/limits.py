@@ -1,7 +1,6 @@
-"""What the functions of a parameter cost, estimated from a model's structure before any is found.
+"""The work of finding functions of a parameter, and the refusal of jobs that are too large.
 
-The estimate follows the elimination on the graph alone, with a polynomial's degree in place of its
-value. Its weights were fitted to runs on lakes, random models and chains.
+The count follows the elimination on the graph alone, with a polynomial's degree in place of it.
 """
 
 import math
@@ -15,28 +14,24 @@ import numpy as np
 from drlexact.errors import Message, Option
 from drlexact.exact.polynomial.lu import elimination_order
 from drlexact.exact.polynomial.rational_functions import RationalFunction
-from drlexact.exact.rationals import Mask
+from drlexact.exact.polynomial.work import Work, reached_degrees
+from drlexact.exact.rationals import Floats, Indices, Mask
 from drlexact.model.view import row_view
-from drlexact.parametric.chain import FunctionChain, Row
+from drlexact.parametric.chain import FunctionChain, FunctionRow
 from drlexact.parametric.function_model import FunctionModel
-from drlexact.solver.function_cost import (
-    MAX_MEMORY,
-    MAX_STEPS,
-    reached_degrees,
-    require_within_limits,
-)
 from drlexact.solver.proposals.discounted import propose
 from drlexact.solver.solution import solve
 
 _SAMPLES = 5
+_POLYNOMIALS_PER_RIVAL = 6  # Q − V is summed, made square-free, and searched for roots.
 _INSTEAD = Message("with ", Option("constants"), ", any one value can still be analysed")
 
 
-def require_affordable_chain(model: FunctionModel, chain: FunctionChain, *, totals: bool) -> None:
+def require_affordable_chain(chain: FunctionChain, *, totals: bool) -> None:
     """Refuse to find one policy's gain, or its expected `totals`, if that is past the limits."""
     solved = [True] * len(chain.rows) if totals else _gains_from_graph(chain)[1]
     job = "the advisor's total" if totals else "the advisor's gain"
-    require_within_limits(job, *estimate(model, chain, solved, sweeping=False), _INSTEAD)
+    _chain_work(chain, solved).require(job, _INSTEAD)
 
 
 def require_affordable_sweep(model: FunctionModel) -> None:
@@ -50,17 +45,16 @@ def require_affordable_sweep(model: FunctionModel) -> None:
         for row, state in enumerate(model.view.row_states.tolist())
     ):
         solved = everywhere if model.view.objective.is_total else solved
-        cost = estimate(model, chain, solved, sweeping=False)
-        require_within_limits("the regions", *cost, _INSTEAD)
+        _chain_work(chain, solved).require("the regions", _INSTEAD)
         return
-    steps, memory = estimate(model, chain, everywhere, sweeping=True)
+    rivals = np.diff(model.view.first_rows) - 1
+    work = _chain_work(chain, everywhere, rivals)
     # Few models need more policies than they have states with a choice.
-    policies = 1 + int(np.count_nonzero(np.diff(model.view.first_rows) > 1))
-    kept = memory / 4  # Each cell keeps its gains, which have half the degree of the biases.
-    if (affordable := min(MAX_STEPS / steps, (MAX_MEMORY - memory) / (1 + kept))) < policies:
+    policies = 1 + int(np.count_nonzero(rivals))
+    if not work.fits(policies):
         # One breakpoint can take three policies. Solving to rule it out would delay the refusal.
-        policies = _likely_policies(model, affordable) if affordable >= 3 else min(policies, 3)
-    require_within_limits("the regions", steps * policies, memory + kept * policies, _INSTEAD)
+        policies = _likely_policies(model, work) if work.fits(3) else min(policies, 3)
+    work.require("the regions", _INSTEAD, policies)
 
 
 def _gains_from_graph(chain: FunctionChain) -> tuple[list[object], list[bool]]:
@@ -75,7 +69,7 @@ def _gains_from_graph(chain: FunctionChain) -> tuple[list[object], list[bool]]:
     return gains, solved
 
 
-def _is_evident_trap(row: Row, gains: Sequence[object], state: int) -> bool:
+def _is_evident_trap(row: FunctionRow, gains: Sequence[object], state: int) -> bool:
     """Whether constant gains show that the row loses gain for every value of the parameter."""
     levels = []
     for gain in map(gains.__getitem__, (state, *row.weights)):
@@ -85,17 +79,44 @@ def _is_evident_trap(row: Row, gains: Sequence[object], state: int) -> bool:
     return min(levels) < max(levels) == levels[0]
 
 
-def estimate(
-    model: FunctionModel, chain: FunctionChain, solved: Sequence[bool], *, sweeping: bool
-) -> tuple[float, float]:
-    """The steps and bytes for one term of a policy's series, if the states `solved` need work.
+def _chain_work(
+    chain: FunctionChain, solved: Sequence[bool], rivals: Indices | None = None
+) -> Work:
+    """For one term of a policy's series, if the equations of the states `solved` must be solved.
 
-    If `sweeping`, they are those for the gain, the bias and every Q − V.
+    Given how many `rivals` each state has, it is for the bias and for every Q − V.
     """
     if not any(solved):
-        return 0, 0
+        return Work(0)
     row_degrees = np.array([_degree(row) if own else 0 for row, own in zip(chain.rows, solved)])
-    bits = sum(map(_bits, compress(chain.rows, solved))) / max(1, row_degrees.sum())  # Per degree.
+    work = Work(sum(map(_bits, compress(chain.rows, solved))) / max(1, row_degrees.sum()))
+    degrees = _value_degrees(chain, row_degrees)
+    if rivals is not None:
+        degrees *= 2  # The bias has the gain's denominator twice.
+        for degree, count in zip(degrees.tolist(), rivals.tolist()):
+            work.compute(2 * degree, _POLYNOMIALS_PER_RIVAL * count)
+    work.hold(degrees[list(solved)])
+    for component in chain.components:
+        if len(component.states) == 1 or not solved[component.states[0]]:
+            continue
+        # As in `PolynomialLU`, each row has the degree of the eliminated clusters next to it.
+        clusters = [{k: row_degrees[state]} for k, state in enumerate(component.states)]
+        for unknown, neighbours in elimination_order(component.matrix(), component.last):
+            if not work.fits():  # Counting to the end could itself be slow.
+                return work
+            merged = clusters[unknown]
+            degree = sum(merged.values())
+            work.compute(2 * degree, len(neighbours) ** 2)
+            work.compute(degree + degrees[component.states[0]], len(neighbours))
+            for index in neighbours:
+                own = {k: d for k, d in clusters[index].items() if k not in merged}
+                clusters[index] = own | {unknown: degree}
+    return work
+
+
+def _value_degrees(chain: FunctionChain, row_degrees: Indices) -> Floats:
+    """About the degree of each state's gain, if each row adds at most its own."""
+    row_degrees = row_degrees.copy()
     # These denominators count once, however many states have them.
     shared: dict[str | None, int] = {
         str(row.reward.bottom): row.reward.bottom.degree() for row in chain.rows
@@ -112,57 +133,29 @@ def estimate(
     degrees = reached_degrees(
         chain.graph, row_degrees, lambda s: _loop(chain.rows, s) if row_degrees[s] else None
     )
-    degrees = (degrees + sum(shared.values())) * (2 if sweeping else 1)
-
-    def words(degree: float) -> float:
-        return (1 + degree) * (1 + degree * bits / 64)
-
-    def product(degree: float, other: float) -> float:
-        """The steps in one product or exact quotient of polynomials."""
-        return 1000 + 2 * min(1 + min(degree, other), 40) * words(degree + other)
-
-    steps = 0.0
-    for component in (own for own in chain.components if solved[own.states[0]]):
-        outside = degrees[component.states[0]]
-        steps += 8 * len(component.states) * product(outside, min(outside, len(component.states)))
-        if len(component.states) > 1:
-            clusters = [{k: row_degrees[state]} for k, state in enumerate(component.states)]
-            for unknown, neighbours in elimination_order(component.matrix(), component.last):
-                merged = clusters[unknown]
-                size, count = sum(merged.values()), len(neighbours)
-                steps += count**2 * product(size, size)
-                steps += 2 * count * (2 if sweeping else 1) * product(size, outside)
-                for index in neighbours:
-                    own = {k: d for k, d in clusters[index].items() if k not in merged}
-                    clusters[index] = own | {unknown: size}
-                if steps > 100 * MAX_STEPS:  # Following it to the end would itself be slow.
-                    return steps, 0
-    if sweeping:
-        choices = (np.diff(model.view.first_rows) - 1).tolist()
-        steps += sum(n * (100_000 + 5 * product(d, d)) for n, d in zip(choices, degrees.tolist()))
-    return steps, 8 * sum(map(words, compress(degrees.tolist(), solved)))
+    return degrees + sum(shared.values())
 
 
-def _degree(row: Row) -> int:
+def _degree(row: FunctionRow) -> int:
     if len(row.weights) == 1:
         return 0
     return max(part.degree() for part in (row.scale, *row.weights.values()))
 
 
-def _bits(row: Row) -> float:
+def _bits(row: FunctionRow) -> float:
     """About how many bits the row adds to each coefficient of a determinant."""
     largest = max(int(abs(c)) for part in (row.scale, *row.weights.values()) for c in part)
     return math.log2(largest) + _degree(row) / 4
 
 
-def _loop(rows: Sequence[Row], state: int) -> str | None:
+def _loop(rows: Sequence[FunctionRow], state: int) -> str | None:
     """What a single state adds to the denominator of each value that depends on it."""
     row = rows[state]
     divisor = row.scale - row.weights.get(state, 0)
     return None if divisor.is_constant() else str(divisor)
 
 
-def _likely_policies(model: FunctionModel, enough: float) -> int:
+def _likely_policies(model: FunctionModel, work: Work) -> int:
     """About how many policies the sweep will meet, from the ordinary solver at a few values.
 
     If many states change their action between two values, but all on one side of the middle, they
@@ -184,6 +177,6 @@ def _likely_policies(model: FunctionModel, enough: float) -> int:
             middle = optimal_rows((left + right) / 2)
             is_one = np.array_equal(middle, before) or np.array_equal(middle, after)
             count += 2 if is_one else len(np.unique(model.view.row_states[changed]))
-        if count > enough:
+        if not work.fits(count):
             break
     return count
