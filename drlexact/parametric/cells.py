@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from drlexact.parametric.function_model import FunctionModel, Total
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell
+from drlexact.safety.violations import ViolationKind
 
 if TYPE_CHECKING:
     import sympy
@@ -34,7 +35,7 @@ class CellViolation:
     """
 
     state: str
-    kind: Literal["trap_action", "optimal_too_rare"]
+    kind: ViolationKind
     action: str | None
     optimal_actions: tuple[str, ...]
     throughout: bool

@@ -23,7 +23,8 @@ from drlexact.solver.proposals.discounted import propose
 from drlexact.solver.solution import solve
 
 _SAMPLES = 5
-_POLYNOMIALS_PER_RIVAL = 6  # Q − V is summed, made square-free, and searched for roots.
+_POLYNOMIALS_PER_RIVAL = 4  # Q − V is summed, made square-free, and searched for roots.
+_POLYNOMIALS_PER_UNKNOWN = 8  # Its right-hand side is summed, and its value found and reduced.
 _INSTEAD = Message("with ", Option("constants"), ", any one value can still be analysed")
 
 
@@ -99,15 +100,19 @@ def _chain_work(
     for component in chain.components:
         if len(component.states) == 1 or not solved[component.states[0]]:
             continue
+        value_degree = float(degrees[component.states[0]])
+        determinant_degree = min(value_degree, int(row_degrees[component.states].sum()))
+        unknowns = len(component.states)
+        work.compute(value_degree + determinant_degree, _POLYNOMIALS_PER_UNKNOWN * unknowns)
         # As in `PolynomialLU`, each row has the degree of the eliminated clusters next to it.
-        clusters = [{k: row_degrees[state]} for k, state in enumerate(component.states)]
+        clusters = [{k: int(row_degrees[state])} for k, state in enumerate(component.states)]
         for unknown, neighbours in elimination_order(component.matrix(), component.last):
             if not work.fits():  # Counting to the end could itself be slow.
                 return work
             merged = clusters[unknown]
             degree = sum(merged.values())
             work.compute(2 * degree, len(neighbours) ** 2)
-            work.compute(degree + degrees[component.states[0]], len(neighbours))
+            work.compute(degree + value_degree, 3 * len(neighbours))  # Substituting, both ways.
             for index in neighbours:
                 own = {k: d for k, d in clusters[index].items() if k not in merged}
                 clusters[index] = own | {unknown: degree}

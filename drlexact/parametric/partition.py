@@ -1,4 +1,4 @@
-"""From the stretches of the sweep to cells: the advisor's verdict on each, and merging the like."""
+"""From the sweep's stretches to cells: each gets a verdict, and equal neighbours are joined."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drlexact.exact.digraph import Digraph
 from drlexact.exact.polynomial.algebraic import Algebraic
 from drlexact.exact.polynomial.rational_functions import RationalFunction
+from drlexact.exact.rationals import Mask
 from drlexact.parametric.advisor_functions import AdvisorFunctions
 from drlexact.parametric.breakpoints import Interval, told_apart
 from drlexact.parametric.cells import Cell, CellViolation
@@ -18,6 +18,7 @@ from drlexact.parametric.chain import Functions
 from drlexact.parametric.function_model import FunctionModel
 from drlexact.parametric.sweep import Stretch, sweep
 from drlexact.parametric.totals import require_costly_misses, require_settling
+from drlexact.safety.violations import counted_states, failed_clauses
 
 Fault = tuple[int, int | None]  # A state, with the trap row that is taken there or else None.
 
@@ -29,32 +30,34 @@ class _Judge:
         self, model: FunctionModel, epsilon: Fraction | None, reachable_only: bool
     ) -> None:
         view, level = model.view, RationalFunction.constant(epsilon or 0)
-        self._view, self._states = view, np.arange(len(view.states))
-        if reachable_only:
-            graph = Digraph.of(view.matrix, view.row_states)
-            self._states = np.flatnonzero(graph.reachable(np.array([view.start])))
+        self._view, self._states = view, counted_states(view, reachable_only)
         # For each row that the advisor takes, the sign of its probability less ε.
         self._margins = {
             row: model.chart(chance - level)
             for row, chance in enumerate(model.advisor or ())
             if chance
         }
-        if model.advisor is None:
-            self._states = self._states[:0]
 
     def marks(self) -> list[Algebraic]:
         """The values of the parameter at which some probability of the advisor equals ε."""
         return [root for chart in self._margins.values() for root in chart.roots]
 
     def faults(self, stretch: Stretch) -> list[Fault]:
-        found: list[Fault] = []
-        for state in self._states.tolist():
-            taken = [row for row in self._view.rows_of(state) if row in self._margins]
-            found += [(state, row) for row in taken if stretch.losing_orders.get(row) == 0]
-            optimal = (row for row in taken if row not in stretch.losing_orders)
-            if not any(self._margins[row].sign(stretch.place) > 0 for row in optimal):
-                found.append((state, None))
-        return found
+        view, margins, orders = self._view, self._margins, stretch.losing_orders
+
+        def marked(rows: Iterable[int]) -> Mask:
+            return np.isin(np.arange(len(view.matrix)), list(rows))
+
+        traps, is_rare = failed_clauses(
+            view,
+            self._states,
+            taken=marked(margins),
+            frequent=marked(row for row in margins if margins[row].sign(stretch.place) > 0),
+            traps=marked(row for row in orders if not orders[row]),
+            optimal=~marked(orders),
+        )
+        found: list[Fault] = list(zip(view.row_states[traps].tolist(), traps.nonzero()[0].tolist()))
+        return found + [(state, None) for state in is_rare.nonzero()[0].tolist()]
 
 
 class _Part(NamedTuple):
@@ -92,7 +95,7 @@ def partition(
                 stretch.upper,
                 frozenset(row for row, order in orders.items() if not order),
                 frozenset(orders),
-                [judge.faults(stretch)],
+                [[] if model.advisor is None else judge.faults(stretch)],
                 values.term(0),
                 values.term(1) if model.view.objective.is_total else None,
             )

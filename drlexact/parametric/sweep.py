@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
-from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
+from drlexact.exact.polynomial.algebraic import Algebraic
 from drlexact.exact.polynomial.rational_functions import RationalFunction, weighted_sum
 from drlexact.exact.polynomial.signs import Place, SignChart
 from drlexact.parametric.chain import FunctionChain
@@ -64,9 +64,7 @@ class PolicySeries:
 
     @cached_property
     def _tie_test(self) -> TieTest:
-        point = to_fmpq(self._model.sample)
-        biases = [bias.top(point) / bias.bottom(point) for bias in self.chain.term(1)]
-        return TieTest(self.chain.rows, [(bias.p, bias.q) for bias in biases])
+        return TieTest(self.chain.rows)
 
 
 class Stretch(NamedTuple):

@@ -5,32 +5,28 @@ d·Pᵏ·r = 0 for every k below the number of states. Merging the states that b
 values makes that number smaller, and usually makes d itself 0.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
 from flint import fmpz_poly
+from gmpy2 import mpq
 
+from drlexact.exact.matrix import Matrix, starts_of
 from drlexact.exact.polynomial.rational_functions import RationalFunction, over_one_denominator
 from drlexact.exact.polynomial.signs import Place, vanishes
+from drlexact.exact.rationals import objects
+from drlexact.graph.lumping import Lumped
 from drlexact.parametric.chain import ONE, ZERO, FunctionRow, graph_of
 
 
 class TieTest:
-    """Tests actions against the policy that has these rows.
+    """Tests actions against the policy that has these rows."""
 
-    States with different `hints` are never merged; good hints only save rounds of splitting.
-    """
-
-    def __init__(self, rows: Sequence[FunctionRow], hints: Sequence[Hashable]) -> None:
-        self._blocks = _numbered([(hint, _key(row.reward)) for hint, row in zip(hints, rows)])
-        while True:
-            merged = [self._merged(row) for row in rows]
-            finer = _numbered(list(zip(self._blocks, map(_signature, merged))))
-            if finer == self._blocks:
-                break
-            self._blocks = finer
-        self._chain = list(dict(zip(self._blocks, merged)).values())
+    def __init__(self, rows: Sequence[FunctionRow]) -> None:
+        lumped = _lumped(rows)
+        self._blocks = lumped.blocks.tolist()
+        self._chain = [self._merged(rows[state]) for state in lumped.members.tolist()]
 
     def _merged(self, row: FunctionRow) -> FunctionRow:
         weights: dict[int, fmpz_poly] = {}
@@ -87,17 +83,21 @@ def _dot(weights: Mapping[int, fmpz_poly], values: Mapping[int, fmpz_poly]) -> f
     return sum((weight * values[block] for block, weight in weights.items()), ZERO.top)
 
 
-def _key(function: RationalFunction) -> Hashable:
-    return str(function.top), str(function.bottom)
+def _lumped(rows: Sequence[FunctionRow]) -> Lumped:
+    """The states that behave alike for all values of the parameter.
 
+    They are those that do so at one large enough value. Two rewards, or two sums of probabilities,
+    are equal where a polynomial ad − bc is 0. The absolute coefficients of a, b, c and d each
+    sum to at most `norm`, so by Cauchy's bound it has no root beyond 2·norm² + 1, unless it is 0.
+    """
+    parts = ((row.scale, *row.weights.values(), row.reward.top, row.reward.bottom) for row in rows)
+    norm = max(sum(abs(term) for part in own for term in part.coeffs()) for own in parts)
+    point = 2 * norm**2 + 2
 
-def _signature(row: FunctionRow) -> Hashable:
-    if len(row.weights) == 1:
-        return next(iter(row.weights))
-    return str(row.scale), frozenset((block, str(weight)) for block, weight in row.weights.items())
+    def value(top: fmpz_poly, bottom: fmpz_poly) -> mpq:
+        return mpq(int(top(point)), int(bottom(point)))
 
-
-def _numbered(keys: list[Hashable]) -> list[int]:
-    """The number of each key, in order of first appearance."""
-    numbers: dict[Hashable, int] = {}
-    return [numbers.setdefault(key, len(numbers)) for key in keys]
+    chances = objects(value(weight, row.scale) for row in rows for weight in row.weights.values())
+    graph, starts = graph_of(rows), starts_of(np.array([len(row.weights) for row in rows]))
+    matrix = Matrix.from_codes(starts, graph.targets, np.arange(len(chances)), chances, len(rows))
+    return Lumped(matrix, objects(value(row.reward.top, row.reward.bottom) for row in rows))

@@ -37,18 +37,32 @@ def counted_states(view: RowView, reachable_only: bool) -> Mask:
     return Routes(view, view.start).reached if reachable_only else np.ones(len(view.states), bool)
 
 
+def failed_clauses(
+    view: RowView, states: Mask, *, taken: Mask, frequent: Mask, traps: Mask, optimal: Mask
+) -> tuple[Mask, Mask]:
+    """Definition 8 in the marked states: the rows that fail clause i, and the states that fail ii.
+
+    The advisor gives the `taken` rows a probability above 0, and the `frequent` ones more than ε.
+    """
+    has_frequent_optimum = view.per_state(np.logical_or, frequent & optimal)
+    return taken & traps & states[view.row_states], states & ~has_frequent_optimum
+
+
 def find_faults(
     view: RowView, chances: Rationals, epsilon: Fraction, states: Mask, min_loss: Fraction
 ) -> Faults:
     """Test the advisor whose rows have these `chances`, in the marked states."""
     verdicts = row_verdicts(view, mpq(min_loss))
     is_taken = (chances != 0) & states[view.row_states]
-    traps, undecided = is_taken & verdicts.traps, is_taken & verdicts.undecided
+    is_frequent, undecided = chances > mpq(epsilon), is_taken & verdicts.undecided
+    optimal = solve(view).blackwell_rows
+    traps, is_rare = failed_clauses(
+        view, states, taken=is_taken, frequent=is_frequent, traps=verdicts.traps, optimal=optimal
+    )
     best = chances[likeliest_optimal_rows(view, chances)]
     bound = ZERO if (traps | undecided).any() else best[states].min()
-    is_rare = (best <= mpq(epsilon)) & states
     if is_rare.any():
-        may_do = is_rare[view.row_states] & (chances > mpq(epsilon)) & possibly_optimal_rows(view)
+        may_do = is_rare[view.row_states] & is_frequent & possibly_optimal_rows(view)
         undecided |= may_do
         is_rare &= ~view.per_state(np.logical_or, may_do)
     return Faults(traps, is_rare, undecided, best, bound)

@@ -231,3 +231,18 @@ def test_the_advisors_infinite_total_has_its_sign(reward, total, minimize):
     model = dx.ParametricMDP(rows, {"s": reward}, ranges=ranges, until="end", minimize=minimize)
     assert dx.advisor_functions(model).initial_total == total
     assert dx.regions(model).cells[0].initial_total == total
+
+
+def test_states_are_merged_only_if_they_agree_for_every_value():
+    # The two chances agree at p = 1/2, 2 and 3, and "same" is "plain" written in another way.
+    chance = "(p + (2*p-1)*(p-2)*(p-3)*p*(1-p)/100)"
+    rows = {
+        "s": {"plain": "plain", "same": "same", "bent": "bent"},
+        "plain": {"go": {"win": "p", "pit": "1-p"}},
+        "same": {"go": {"win": "p^2", "other win": "p - p^2", "pit": "1-p"}},
+        "bent": {"go": {"win": chance, "pit": f"1 - {chance}"}},
+    }
+    ends = {"absorbing": ["win", "other win", "pit"], "ranges": {"p": (0, 1)}}
+    found = dx.regions(dx.ParametricMDP(rows, {"win": 1, "other win": 1}, **ends))
+    optimal = [part.blackwell_actions["s"] for part in found.cells]
+    assert optimal == [["plain", "same"], ["plain", "same", "bent"], ["bent"]]
