@@ -189,9 +189,12 @@ def with_numbers_read(table: Table, *, literal: bool = False, normalize: bool = 
     columns: dict[str, Any] = {
         kind: Coded(own.values, own.codes) for kind, own in zip(parsed.kinds, numbers.others)
     }
+    radii = numbers.radii
+    if table.entry_radii is not None:
+        radii = table.entry_radii + (0 if radii is None else radii)
     return replace(
         table.with_rewards(RewardColumns(**columns, radii=rewards.radii)),
         probabilities=numbers.matrix.entries(),
-        entry_radii=numbers.radii,
+        entry_radii=radii,
         notes=[*table.notes, *numbers.notes],
     )

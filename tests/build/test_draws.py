@@ -9,6 +9,7 @@ import pytest
 from gymnasium.envs.toy_text.utils import categorical_sample
 
 import drlexact as dx
+from drlexact.model.view import row_view
 
 
 class Once(gymnasium.Env):
@@ -185,3 +186,18 @@ def test_a_fickle_passenger():
     encode = taxi.unwrapped.encode
     changed = {str((encode(1, 0, 4, goal), False)): F(1, 3) for goal in (0, 2, 3)}
     assert mdp.transition((encode(0, 0, 4, 1), True), 0) == changed
+
+
+def test_a_restart_keeps_the_rounding_of_thresholds():
+    class Twofold(Once):
+        def reset(self, **options):
+            answer = super().reset(**options)
+            self.s = int(self.np_random.integers(2))
+            return answer
+
+        def step(self, action):
+            return 0, int(self.draws[action](self.np_random)), True, False, {}
+
+    p = 0.7310585786300049
+    env = Twofold(lambda rng: rng.random() < p)
+    assert row_view(dx.from_simulator(env, state, terminal="restart")).rounding is not None

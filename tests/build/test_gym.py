@@ -267,7 +267,7 @@ def test_a_question_about_the_cliff_sees_the_falls(cliff, slippery):
     mdp = dx.from_gymnasium("CliffWalking-v1", env_args={"is_slippery": slippery}, avoid=cliff)
     assert dx.analyze(mdp).initial_gain == 1 and dx.check_sanity(mdp, [1] * 48).sane is False
     assert "37" in mdp.transition(36, 1) and "42" in mdp.transition(30, 2)
-    assert mdp.labels["goal"] == ["47"] and len(mdp.states) == 48
+    assert mdp.labels["goal"] == mdp.labels["end"] == ["47"] and len(mdp.states) == 48
 
 
 def test_other_questions_keep_the_falls_of_the_table_and_say_so():

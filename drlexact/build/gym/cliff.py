@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from drlexact.build.gym.endings import END
 from drlexact.build.gym.episodes import Ends, Episodes, Outcome
 from drlexact.build.source import Options
 from drlexact.errors import Message, Option
@@ -22,8 +23,8 @@ def with_falls(episodes: Episodes, table: Any, options: Options) -> tuple[Episod
 
     `table` is the environment's own, in which no wrapper has changed the penalty for a fall.
     """
-    cells = {str(cell) for cell in range(_START + 1, _GOAL)}
-    episodes = replace(episodes, kinds_of_end={"goal": {str(_GOAL)}, "cliff": cells})
+    cells, goal = {str(cell) for cell in range(_START + 1, _GOAL)}, {str(_GOAL)}
+    episodes = replace(episodes, kinds_of_end={END: goal, "goal": goal, "cliff": cells})
     named = cells & Ends(_ending_in(cells, episodes, table)).named_in(options)
     return _ending_in(named, episodes, table), [] if named else [_NOTE]
 

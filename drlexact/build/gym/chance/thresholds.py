@@ -10,7 +10,8 @@ from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from drlexact.build.columns import coded
-from drlexact.build.number_rules.distributions import Distributions, Draft, read_drafts
+from drlexact.build.number_rules.distributions import Distributions, Draft, Parsed, read_drafts
+from drlexact.build.number_rules.spellings import spellings_of
 from drlexact.exact.rationals import size_of
 
 
@@ -93,7 +94,8 @@ class Thresholds:
             return "a draw from `np_random`"
 
         starts, columns = np.array([0, len(row)]), np.arange(len(row))
-        beside = [(coded(others), place)]
+        column = coded(others)
+        beside = [Parsed(spellings_of(column, place), column.codes)]
         draft = Draft(coded(row), starts, columns, len(row), place, place, str, beside)
         (read,) = read_drafts([draft], literal=self._literal)
         self.notes = self.notes or read.notes
