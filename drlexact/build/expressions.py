@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 from drlexact.errors import InputError, LimitError, Option, located, quoted, unknown
-from drlexact.inputs.syntax import NUMBER, Grammar, Parser, Syntax
+from drlexact.inputs.syntax import NUMBER, Grammar, Syntax, SyntaxParser
 from drlexact.model.numbers import LONG_DIGITS, parameter
 
 Value = TypeVar("Value", bound=Any)
@@ -36,10 +36,10 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 @dataclass(frozen=True)
-class Expression:
+class RationalExpression:
     """A parsed expression. It can be evaluated in any field, such as that of the fractions.
 
-    >>> Expression.parse("1 - p^2", ["p"]).evaluate({"p": Fraction(1, 3)}, Fraction)
+    >>> RationalExpression.parse("1 - p^2", ["p"]).evaluate({"p": Fraction(1, 3)}, Fraction)
     Fraction(8, 9)
     """
 
@@ -51,7 +51,7 @@ class Expression:
     @classmethod
     def parse(
         cls, text: str, parameters: Collection[str], *, literal: bool = False
-    ) -> "Expression":
+    ) -> "RationalExpression":
         """Read `text`, in which the only names allowed are `parameters`."""
         if len(text) > MAX_LENGTH:
             raise LimitError(f"{quoted(text)} is past the limit of {MAX_LENGTH:,} characters")
@@ -60,7 +60,7 @@ class Expression:
             syntax = parser.expression()
             if parser.peek().kind != "end":
                 raise parser.unexpected("+, -, *, / or ^")
-            compiler = _Compiler(parameters, literal)
+            compiler = _StepCompiler(parameters, literal)
             return cls(compiler.steps(syntax), text, tuple(compiler.readings))
 
     def evaluate(
@@ -87,7 +87,7 @@ class Expression:
         return self.text
 
 
-class _ArithmeticParser(Parser):
+class _ArithmeticParser(SyntaxParser):
     def operand(self, depth: int) -> Syntax:
         if self.peek().kind == "name" and self.peek(1).text == "(":
             raise InputError(
@@ -122,27 +122,27 @@ class _Size(NamedTuple):
         return self
 
 
-class _Part(NamedTuple):
+class _Compiled(NamedTuple):
     steps: list[Step]
     size: _Size
 
     @classmethod
-    def number(cls, value: Fraction) -> "_Part":
+    def number(cls, value: Fraction) -> "_Compiled":
         digits = 1 + max(abs(value.numerator), value.denominator).bit_length() // 3
         return cls([value], _Size(0, 0, digits))
 
-    def combined(self, operator: str, other: "_Part") -> "_Part":
+    def combined(self, operator: str, other: "_Compiled") -> "_Compiled":
         """The result takes over this part's steps, so that a long sum takes linear time."""
         self.steps.extend([*other.steps, operator])
-        return _Part(self.steps, self.size.combined(operator, other.size).checked())
+        return _Compiled(self.steps, self.size.combined(operator, other.size).checked())
 
-    def power(self, exponent: int) -> "_Part":
+    def power(self, exponent: int) -> "_Compiled":
         size = _Size(*(part * abs(exponent) for part in self.size)).checked()
-        power = _Part([*self.steps, abs(exponent)], size)
-        return power if exponent >= 0 else _Part.number(Fraction(1)).combined("/", power)
+        power = _Compiled([*self.steps, abs(exponent)], size)
+        return power if exponent >= 0 else _Compiled.number(Fraction(1)).combined("/", power)
 
 
-class _Compiler:
+class _StepCompiler:
     """Turns syntax into steps, and checks their size."""
 
     def __init__(self, parameters: Collection[str], literal: bool) -> None:
@@ -150,21 +150,21 @@ class _Compiler:
         self.readings: list[str] = []
 
     def steps(self, syntax: Syntax) -> tuple[Step, ...]:
-        parts: dict[Syntax, _Part] = {}
+        parts: dict[Syntax, _Compiled] = {}
         for node in syntax.nodes():
             parts[node] = self._part(node, [parts.pop(operand) for operand in node.operands])
         return tuple(parts[syntax].steps)
 
-    def _part(self, node: Syntax, operands: list[_Part]) -> _Part:
+    def _part(self, node: Syntax, operands: list[_Compiled]) -> _Compiled:
         match node.symbol:
             case "number":
-                return _Part.number(self._number(node.value))
+                return _Compiled.number(self._number(node.value))
             case "name":
                 if node.value not in self._parameters:
                     raise unknown("parameter", node.value, self._parameters)
-                return _Part([node.value], _Size(1, 0, 1))
+                return _Compiled([node.value], _Size(1, 0, 1))
             case "neg":
-                return operands[0].combined("*", _Part.number(Fraction(-1)))
+                return operands[0].combined("*", _Compiled.number(Fraction(-1)))
             case "pos":
                 return operands[0]
             case "^":

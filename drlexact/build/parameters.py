@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from drlexact.build.columns import Column, coded
-from drlexact.build.expressions import NAME, Expression
+from drlexact.build.expressions import NAME, RationalExpression
 from drlexact.build.rewards import reward_places
 from drlexact.build.source import Options, Source
 from drlexact.build.table import RewardColumns, Table
@@ -120,14 +120,14 @@ def instantiated_advisor(choices: Any, options: Options) -> Any:
 
 
 def expression_reader(parameters: Collection[str], literal: bool) -> Callable[[Any], Any]:
-    """A function that makes an `Expression` of a text or a SymPy formula, and leaves numbers be."""
+    """A function that parses a text or a SymPy formula, and leaves numbers be."""
 
     @cache
-    def read_text(text: str) -> str | Expression:
+    def read_text(text: str) -> str | RationalExpression:
         try:
             parse(text)
         except InputError:
-            return Expression.parse(text, parameters, literal=literal)
+            return RationalExpression.parse(text, parameters, literal=literal)
         return text
 
     @cache
@@ -160,7 +160,7 @@ def with_expressions(table: Table, read: Callable[[Any], Any]) -> Table:
     readings: list[str] = []
 
     def noting(number: Any) -> Any:
-        if isinstance(found := read(number), Expression):
+        if isinstance(found := read(number), RationalExpression):
             readings.extend(found.readings)
         return found
 
@@ -172,17 +172,17 @@ def with_expressions(table: Table, read: Callable[[Any], Any]) -> Table:
 
 
 def evaluator(values: Mapping[str, Fraction]) -> Callable[[Any], Any]:
-    """A function that gives an `Expression` its value, and leaves numbers be."""
+    """A function that gives a `RationalExpression` its value, and leaves numbers be."""
 
     @cache
-    def value(expression: Expression) -> Fraction:
+    def value(expression: RationalExpression) -> Fraction:
         try:
             return expression.evaluate(values, Fraction)
         except ZeroDivisionError:
             point = ", ".join(f"{name} = {cell(value)}" for name, value in values.items())
             raise InputError(f"{quoted(expression)} divides by zero at {point}") from None
 
-    return lambda number: value(number) if isinstance(number, Expression) else number
+    return lambda number: value(number) if isinstance(number, RationalExpression) else number
 
 
 def with_numbers(table: Table, convert: Callable[[Any], Any]) -> Table:

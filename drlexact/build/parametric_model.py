@@ -65,7 +65,7 @@ class ParametricMDP:
     {'win': Fraction(2, 3), 'pit': Fraction(1, 3)}
     """
 
-    # Numbers are as written, or else an `Expression`.
+    # Numbers are as written, or else a `RationalExpression`.
     _table: Table  # It has the reward structure that the question is about, if any.
     _rewards: Structures[RewardColumns]
     _advisor: Mapping[str, Any] | None

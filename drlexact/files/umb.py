@@ -13,11 +13,10 @@ from drlexact.errors import InputError, located, quoted
 from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import starts_of
 from drlexact.model.names import require_distinct
-from drlexact.prism.conventions import require_discrete, self_loop_note
+from drlexact.prism.conventions import named_rows, require_discrete, self_loop_note
 from drlexact.prism.language.scope import Scope
-from drlexact.prism.rows.actions import named_rows
-from drlexact.prism.states.state_conditions import StateVariables
-from drlexact.prism.states.valuations import Layout
+from drlexact.prism.states.conditions import StateVariables
+from drlexact.prism.states.valuations import BitLayout
 from drlexact.prism.umb_archive import Archive
 
 _REWARD_COLUMNS = {"states": "by_state", "choices": "by_row", "branches": "by_entry"}
@@ -112,7 +111,7 @@ class _Reader:
         """By their variables, if those tell all states apart; otherwise by number."""
         count, found = self._counts["states"], list(self._archive.variables())
         require_distinct("variable", (variable.name for variable, _ in found))
-        layout = Layout([variable for variable, _ in found])
+        layout = BitLayout([variable for variable, _ in found])
         states = layout.packed(((variable.name, column) for variable, column in found), count)
         names = {variable.name: variable.expression for variable, _ in found}
         table.variables = StateVariables(states, Scope(names=dict(names))) if found else None

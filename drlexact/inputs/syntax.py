@@ -82,7 +82,7 @@ class Token(NamedTuple):
     line: int
 
 
-class Parser:
+class SyntaxParser:
     """A text that is being parsed, and the position reached in it."""
 
     def __init__(self, text: str, grammar: Grammar) -> None:

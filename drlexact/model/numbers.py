@@ -47,6 +47,11 @@ class Written(NamedTuple):
         """Half a unit in the last decimal place."""
         return ZERO if self.places is None else _unit(self.places) / 2
 
+    def __str__(self) -> str:
+        if self.places is None:
+            return str(self.value)
+        return str(Decimal(f"{self.value / _unit(self.places)}e{-self.places}"))
+
     def __float__(self) -> float:
         return size_of(self.value)
 

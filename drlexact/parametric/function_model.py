@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from drlexact.build.columns import Column
-from drlexact.build.expressions import Expression
+from drlexact.build.expressions import RationalExpression
 from drlexact.build.parameters import advisor_with_numbers, with_numbers
 from drlexact.build.parametric_model import ParametricMDP, Values
 from drlexact.errors import (
@@ -120,15 +120,15 @@ class FunctionModel:
         return function or "infinite, except where the gain is 0"
 
     def _function_if_any(self, number: Any) -> Any:
-        return self._function(number) if isinstance(number, Expression) else number
+        return self._function(number) if isinstance(number, RationalExpression) else number
 
     def _function_of(self, number: Any) -> RationalFunction:
         """A plain number beside an expression is read as it would be inside one."""
-        if not isinstance(number, Expression):
+        if not isinstance(number, RationalExpression):
             parameter("a number", number)
             if hasattr(number, "denominator"):
                 return RationalFunction.constant(number)
-            number = Expression.parse(str(number), (), literal=self.model._options.literal)
+            number = RationalExpression.parse(str(number), (), literal=self.model._options.literal)
 
         def divide(top: RationalFunction, bottom: RationalFunction) -> RationalFunction:
             if not bottom:
@@ -277,7 +277,7 @@ def _row(targets: Sequence[int], chances: Functions, reward: RationalFunction) -
 
 
 def _has_expression(numbers: Sequence[Any]) -> bool:
-    return any(isinstance(number, Expression) for number in numbers)
+    return any(isinstance(number, RationalExpression) for number in numbers)
 
 
 def _filled(column: Column | None, size: int) -> list[Any]:

@@ -1,7 +1,8 @@
 """The PRISM language and JANI.
 
-A PRISM or JANI file becomes a program of guarded commands (`language`). Expressions are evaluated
-exactly in many `states` at once, `search` finds the reachable ones, and `rows` fills the table.
+`modules` reads the one and `jani` the other, into a program of guarded commands (`language`).
+Expressions are evaluated exactly in many `states` at once, `search` finds the reachable ones, and
+`rows` fills the table.
 """
 
 from collections.abc import Mapping
@@ -11,15 +12,15 @@ from typing import Any
 from drlexact.build.source import Options, Source
 from drlexact.errors import InputError, Option, located
 from drlexact.inputs.streams import read_text
-from drlexact.prism.jani.program import Network
+from drlexact.prism.jani.document import parse_jani
+from drlexact.prism.jani.network import Network
 from drlexact.prism.jani.properties import JaniProperty
-from drlexact.prism.jani.syntax import parse_jani
 from drlexact.prism.language.constants import define_constants, given_constants
 from drlexact.prism.language.expressions import constant, nesting_limited
 from drlexact.prism.language.program import deadlock
-from drlexact.prism.prism_program import prism_program
-from drlexact.prism.prism_properties import PrismProperty
-from drlexact.prism.prism_syntax import PrismFile, parse_prism
+from drlexact.prism.modules.declarations import PrismFile, parse_prism
+from drlexact.prism.modules.properties import PrismProperty
+from drlexact.prism.modules.translation import prism_program
 from drlexact.prism.rows.assembly import source_of
 
 _SET_BY_A_PROPERTY = ("reward", "goal", "reach", "avoid", "until", "minimize")
@@ -58,8 +59,8 @@ def read_open(path: Path, options: Options, symbols: Mapping[str, Any]) -> Sourc
         program.scope.labels.setdefault("init", program.initial)
         program.scope.labels.setdefault("deadlock", deadlock(program.synchronisations))
         with located("property", options.property):
-            question = asked.question(program)
-        return source_of(program, options, question)
+            query = asked.query(program)
+        return source_of(program, options, query)
 
 
 def _parsed(

@@ -25,9 +25,9 @@ _PACKING_ALLOWANCE = 2**27  # bytes; arrays of equal numbers pack far more tight
 
 
 class Archive:
-    """The members of a UMB file; with `only`, just the index and the names that start so."""
+    """The members of a UMB file."""
 
-    def __init__(self, path: Path, only: str = "") -> None:
+    def __init__(self, path: Path) -> None:
         self._files: dict[str, bytes] = {}
         with reading(), path.open("rb") as file, unpacked(file) as stream:
             if not is_tar(stream):
@@ -37,9 +37,8 @@ class Archive:
                 if name == _INDEX and size > _MAX_INDEX_BYTES:
                     limit = f"{_MAX_INDEX_BYTES >> 20} MiB"
                     raise LimitError(f"its {_INDEX} is larger than the limit of {limit}")
-                if name == _INDEX or name.startswith(only):
-                    require_modest_packing(total := total + size, packed_size, _PACKING_ALLOWANCE)
-                    self._files[name] = stream.read(size)
+                require_modest_packing(total := total + size, packed_size, _PACKING_ALLOWANCE)
+                self._files[name] = stream.read(size)
         try:
             self.index: dict[str, Any] = json.loads(self._bytes(_INDEX))
         except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):

@@ -8,7 +8,7 @@ import pytest
 import sympy
 
 import drlexact as dx
-from drlexact.build.expressions import Expression
+from drlexact.build.expressions import RationalExpression
 
 P, Q = sympy.symbols("p q", positive=True)
 BET = """mdp
@@ -49,7 +49,7 @@ def bet(win="p", lose="1-p", half="1/2", ranges=None, **others):
     ids=lambda value: str(value)[:20],
 )
 def test_expressions_follow_the_usual_precedence(text, value):
-    assert Expression.parse(text, ["p"]).evaluate({"p": F(1, 3)}, F) == value
+    assert RationalExpression.parse(text, ["p"]).evaluate({"p": F(1, 3)}, F) == value
 
 
 @pytest.mark.parametrize(

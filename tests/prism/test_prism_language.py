@@ -347,6 +347,13 @@ def test_a_real_constant_can_stay_open(write, prism):
         programs.read_open(write("open.nm", PROGRAM.replace("x>0", "x>p")), Options(), {"p": p})
 
 
+def test_a_long_decimal_can_stand_beside_an_open_constant(write):
+    text = PROGRAM.replace("1/10", "0.333333333333333").replace("9/10", "0.666666666666667")
+    family = dx.load_parametric(write("open.nm", text), reach="x=1")
+    assert dx.analyze(family.at(p="1/4")).initial_gain == F(1, 3)
+    assert [point.exact for point in dx.regions(family).breakpoints] == [sympy.Rational(1, 3)]
+
+
 def test_no_names_are_made_until_they_are_asked_for(prism, monkeypatch):
     monkeypatch.setattr(Valuations, "__iter__", None)
     mdp = prism(COUNTER, reach="top", initial="x=7")

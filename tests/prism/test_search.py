@@ -57,8 +57,8 @@ def test_an_orbit_is_found_in_order(prism, any_search, update, step):
 
 
 def test_a_deep_model_takes_few_rounds(prism, monkeypatch):
-    blocks, own = [], steps.Stepper.steps
-    monkeypatch.setattr(steps.Stepper, "steps", lambda *both: blocks.append(1) or own(*both))
+    blocks, own = [], steps.StepFinder.steps
+    monkeypatch.setattr(steps.StepFinder, "steps", lambda *both: blocks.append(1) or own(*both))
     mdp = prism(
         """module m x : [0..3000]; [go] x<3000 -> 1/(x+2):true + 1-1/(x+2):(x'=x+1); endmodule
         module n odd : bool; [go] true -> (odd'=mod(x,2)=1) + 0:(odd'=true); endmodule""",

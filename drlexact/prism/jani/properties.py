@@ -4,17 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 from drlexact.errors import InputError, unknown
-from drlexact.prism.jani.program import Network
-from drlexact.prism.jani.syntax import (
+from drlexact.prism.jani.document import (
     Json,
     UnknownOperatorError,
     expression,
     member,
     objects_in,
 )
-from drlexact.prism.language import questions
+from drlexact.prism.jani.network import Network
+from drlexact.prism.language import queries
 from drlexact.prism.language.expressions import TRUE, Expression
-from drlexact.prism.language.program import Program, Question, Reward, deadlock
+from drlexact.prism.language.program import Program, Reward, deadlock
+from drlexact.prism.language.queries import Query
 from drlexact.prism.language.scope import Scope
 
 _QUERIES = ("Pmin", "Pmax", "Emin", "Emax", "Smin", "Smax")
@@ -36,7 +37,7 @@ class JaniProperty:
             raise InputError(f"two properties are named {name}")
         self._network, self._written = network, items[names.index(name)]
 
-    def question(self, program: Program) -> Question:
+    def query(self, program: Program) -> Query:
         self._scope = Scope(self._network.scope)
         self._scope.labels["initial"] = program.initial
         self._scope.labels["deadlock"] = deadlock(program.synchronisations)
@@ -46,23 +47,23 @@ class JaniProperty:
             states, function = member(query, "states", object), member(query, "fun", str)
             query = member(query, "values", object)
             if not isinstance(query, dict):
-                raise questions.refusal("it asks for no probability or expectation")
+                raise queries.refusal("it asks for no probability or expectation")
             if query.get("op") in _QUERIES:
-                questions.require_plain_filter(function)
+                queries.require_plain_filter(function)
             if not (isinstance(states, dict) and states.get("op") == "initial"):
-                raise questions.refusal(questions.OTHER_STATES)
-        return replace(self._query(query), filter=function)
+                raise queries.refusal(queries.OTHER_STATES)
+        return replace(self._unfiltered(query), filter=function)
 
-    def _query(self, query: Json) -> Question:
+    def _unfiltered(self, query: Json) -> Query:
         if (symbol := str(query.get("op"))) not in _QUERIES:
             if symbol in ("<", "≤", ">", "≥", "=", "≠"):
-                raise questions.refusal(questions.COMPARES)
+                raise queries.refusal(queries.COMPARES)
             if symbol == "Multi":
-                raise questions.refusal(questions.MULTIPLE)
-            raise questions.refusal("it is not one P, E or S operator")
+                raise queries.refusal(queries.MULTIPLE)
+            raise queries.refusal("it is not one P, E or S operator")
         if _has_any(query, _INSTANTS):
             is_summed = query.get("accumulate")
-            raise questions.refusal(questions.BOUNDED if is_summed else questions.INSTANT)
+            raise queries.refusal(queries.BOUNDED if is_summed else queries.INSTANT)
         _require_unbounded(query)
         minimize = symbol.endswith("min")
         if symbol.startswith("P"):
@@ -70,29 +71,29 @@ class JaniProperty:
         value = self._resolved(member(query, "exp", object))
         if symbol.startswith("S"):
             if value.kind == "bool":
-                return questions.share_of_time(self._network.in_state(value), minimize)
-            return Question(minimize, reward=self._reward(value, query, ["exit", "steps"]))
+                return queries.share_of_time(self._network.in_state(value), minimize)
+            return Query(minimize, reward=self._reward(value, query, ["exit", "steps"]))
         if "reach" not in query:
-            raise questions.refusal(questions.NO_GOAL)
+            raise queries.refusal(queries.NO_GOAL)
         reward = self._reward(value, query, [])
-        return Question(minimize, self._condition(query, "reach"), reward=reward)
+        return Query(minimize, self._condition(query, "reach"), reward=reward)
 
-    def _probability(self, path: Any, minimize: bool) -> Question:
+    def _probability(self, path: Any, minimize: bool) -> Query:
         if not isinstance(path, dict) or path.get("op") not in ("U", "F", "G"):
-            raise questions.refusal(questions.OTHER_PATH)
+            raise queries.refusal(queries.OTHER_PATH)
         _require_unbounded(path)
         if path["op"] == "G":
-            return questions.always(self._condition(path, "exp"), minimize)
+            return queries.always(self._condition(path, "exp"), minimize)
         if path["op"] == "F":
-            return questions.until(TRUE, self._condition(path, "exp"), minimize)
+            return queries.until(TRUE, self._condition(path, "exp"), minimize)
         before, goal = self._condition(path, "left"), self._condition(path, "right")
-        return questions.until(before, goal, minimize)
+        return queries.until(before, goal, minimize)
 
     def _reward(self, value: Expression, query: Json, default: list[str]) -> Reward:
         """No time passes in an untimed model, so accumulating over "time" adds nothing."""
         kinds = member(query, "accumulate", list) if query.get("accumulate") else default
         if not kinds:
-            raise questions.refusal("it accumulates nothing, and asks for a value at the goal")
+            raise queries.refusal("it accumulates nothing, and asks for a value at the goal")
         for kind in kinds:
             if kind not in _ACCUMULATIONS:
                 raise unknown("way to accumulate", kind, _ACCUMULATIONS)
@@ -108,9 +109,9 @@ class JaniProperty:
             return self._scope.resolve(expression(written))
         except UnknownOperatorError as error:
             if error.symbol in (*_QUERIES, "filter", "∀", "∃"):
-                raise questions.refusal(questions.NESTED) from None
+                raise queries.refusal(queries.NESTED) from None
             if error.symbol in _PATHS:
-                raise questions.refusal(questions.OTHER_PATH) from None
+                raise queries.refusal(queries.OTHER_PATH) from None
             raise
 
 
@@ -120,4 +121,4 @@ def _has_any(written: Json, keys: tuple[str, ...]) -> bool:
 
 def _require_unbounded(written: Json) -> None:
     if _has_any(written, _BOUNDS):
-        raise questions.refusal(questions.BOUNDED)
+        raise queries.refusal(queries.BOUNDED)

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from drlexact.errors import InputError, described, located, quoted
-from drlexact.prism.jani.syntax import Json, expression_in, member, objects_in
+from drlexact.prism.jani.document import Json, expression_in, member, objects_in
 from drlexact.prism.language.expressions import (
     FALSE,
     ZERO,
@@ -44,7 +44,7 @@ def declare_functions(owner: Json, scope: Scope) -> None:
 
 
 def _basic_type(declared: Any) -> str | None:
-    """None stands for an array."""
+    """The type's name, "bool", "int" or "real"; or None for an array."""
     if isinstance(declared, dict) and declared.get("kind") == "array":
         return None
     name = declared.get("base") if isinstance(declared, dict) else declared
@@ -54,7 +54,7 @@ def _basic_type(declared: Any) -> str | None:
 
 
 def _assigned_values(automata: Iterable[Json]) -> dict[str, list[Any]]:
-    """For each variable that an edge assigns, in whole or in part, the values it gets in whole."""
+    """The variables that edges assign, with their values. An array's element adds no value."""
     values: dict[str, list[Any]] = {}
     for edge in (edge for automaton in automata for edge in objects_in(automaton, "edges")):
         for owner in (edge, *objects_in(edge, "destinations")):

@@ -1,1 +1,1 @@
-"""What PRISM and JANI have in common: expressions, names, guarded commands and questions."""
+"""What PRISM and JANI have in common: expressions, names, guarded commands and queries."""

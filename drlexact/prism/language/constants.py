@@ -9,7 +9,7 @@ from gmpy2 import mpq
 from drlexact.build.parameters import OpenParametersError
 from drlexact.errors import InputError, Option, located, unknown
 from drlexact.inputs.assignments import assignments
-from drlexact.inputs.syntax import Parser
+from drlexact.inputs.syntax import SyntaxParser
 from drlexact.model.numbers import parameter
 from drlexact.prism.language.expressions import Expression, constant, fault, value_of
 from drlexact.prism.language.grammar import PRISM
@@ -31,7 +31,7 @@ def _value(place: str, value: Any, scope: Scope) -> Expression:
     if not isinstance(value, str):
         return constant(mpq(parameter(place, value)))
     with located(place):
-        parser = Parser(value.lower(), PRISM)
+        parser = SyntaxParser(value.lower(), PRISM)
         expression = Scope(long_decimals=scope.long_decimals).resolve(parser.expression())
         parser.expect("")
         return constant(value_of(expression))

@@ -57,7 +57,7 @@ class Expression:
 
 @contextmanager
 def nesting_limited() -> Iterator[None]:
-    """Definitions that are each within the limit can still refer to each other in a long chain."""
+    """Report a stack overflow, as from a long chain of formulas, as too much nesting."""
     try:
         yield
     except RecursionError:

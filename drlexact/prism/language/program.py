@@ -10,7 +10,7 @@ from gmpy2 import mpq
 from drlexact.errors import InputError, LimitError
 from drlexact.exact.rationals import short_text
 from drlexact.prism.language.arithmetic import Value, whole
-from drlexact.prism.language.expressions import FALSE, ZERO, Expression, apply, variable
+from drlexact.prism.language.expressions import ZERO, Expression, apply, variable
 from drlexact.prism.language.scope import Scope
 
 UNBOUNDED = -(2**31), 2**31 - 1  # the range of an `int` that declares none, as in PRISM
@@ -110,27 +110,6 @@ class Reward(NamedTuple):
 
     of_state: Expression = ZERO
     of_step: Callable[[str, Assignments], Expression] = _no_reward
-
-
-@dataclass(frozen=True)
-class Question:
-    """What a property asks for.
-
-    With a `goal` and no `reward`, it is the probability of reaching the goal before a state that
-    is `forbidden`. With both, it is the total reward up to the goal. With only a reward, it is the
-    long-run average; and with neither, the probability of never being in a forbidden state.
-    """
-
-    minimize: bool
-    goal: Expression | None = None
-    forbidden: Expression = FALSE
-    reward: Reward | None = None
-    filter: str = "values"  # how the values of several initial states are to be combined
-
-    @property
-    def is_settled(self) -> Expression:
-        """The states after which nothing changes the answer."""
-        return apply("|", self.goal or FALSE, self.forbidden)
 
 
 @dataclass(frozen=True)

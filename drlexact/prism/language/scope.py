@@ -193,7 +193,7 @@ def _number(text: str) -> tuple[Expression, bool]:
 
 
 def _operator(symbol: str, operands: list[Expression]) -> Expression:
-    """Any operator of PRISM or JANI, in terms of the few that expressions have."""
+    """Any operator of PRISM or JANI, rewritten with the few that `arithmetic` defines."""
     if symbol == "array":
         return array(operands)
     if symbol in _COUNTS:

@@ -13,26 +13,26 @@ from drlexact.errors import InputError, Option, located
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.model.objective import Objective
-from drlexact.prism.conventions import self_loop_note
+from drlexact.prism.conventions import named_rows, named_states, self_loop_note
 from drlexact.prism.language.expressions import FALSE, nesting_limited
-from drlexact.prism.language.program import Program, Question, Reward
-from drlexact.prism.rows.actions import named_rows, named_states
+from drlexact.prism.language.program import Program, Reward
+from drlexact.prism.language.queries import Query
 from drlexact.prism.rows.probabilities import put_probabilities
 from drlexact.prism.rows.rewards import reward_columns
 from drlexact.prism.search.reachable import StateSpace, search
 from drlexact.prism.search.steps import SELF_LOOP
+from drlexact.prism.states.conditions import StateVariables
 from drlexact.prism.states.evaluation import holds_in
-from drlexact.prism.states.state_conditions import StateVariables
 
 
-def source_of(program: Program, options: Options, question: Question | None) -> Source:
-    """The model that a program describes, made to answer `question` if there is one."""
+def source_of(program: Program, options: Options, query: Query | None) -> Source:
+    """The model that a program describes, made to answer `query` if there is one."""
     # The states past a goal do not matter, unless the run is to start among them.
-    is_final = question.is_settled if question and options.initial is None else FALSE
+    is_final = query.is_settled if query and options.initial is None else FALSE
     space = search(program, is_final)
     table = _unweighted(program, space)
     # A model checker takes every decimal as written, so for a property they are exact too.
-    rounded = () if question else program.scope.long_decimals
+    rounded = () if query else program.scope.long_decimals
     stuck = (space.row_synchronisations[space.first_rows[:-1]] == SELF_LOOP).nonzero()[0]
     if len(stuck):
         table.notes.append(self_loop_note(len(stuck)))
@@ -47,13 +47,13 @@ def source_of(program: Program, options: Options, question: Question | None) -> 
         with located("reward structure", name), nesting_limited():
             return reward_columns(table, space, program, reward(), rounded)
 
-    if question is None:
+    if query is None:
         rewards = {name: partial(structure, name, own) for name, own in program.rewards.items()}
         return Source(table, rewards, state_labels, is_lazy=True)
     with located("property", options.property):
         if has_start := space.initial_count > 1 and options.initial is None:
-            question = _filtered(question, program.is_chain, space.initial_count)
-        sets = _asked(table, space, program, question)
+            query = _filtered(query, program.is_chain, space.initial_count)
+        sets = _asked(table, space, program, query)
     if has_start:
         count = space.initial_count
         name = add_start(table, {table.states[state]: {state: 1} for state in range(count)})
@@ -63,18 +63,18 @@ def source_of(program: Program, options: Options, question: Question | None) -> 
         )
         sets = {option: np.append(states, False) for option, states in sets.items()}
         state_labels["init"] = np.array([len(space.states)])
-    return Source(table, None, state_labels, implied={"minimize": question.minimize, **sets})
+    return Source(table, None, state_labels, implied={"minimize": query.minimize, **sets})
 
 
-def _filtered(question: Question, is_chain: bool, initial_count: int) -> Question:
-    """The question for a model in which the first choice is that of the initial state."""
-    minimize = question.filter == "min"
-    if question.filter not in ("min", "max"):
+def _filtered(query: Query, is_chain: bool, initial_count: int) -> Query:
+    """The query for a model in which the first choice is that of the initial state."""
+    minimize = query.filter == "min"
+    if query.filter not in ("min", "max"):
         cause = "no filter asks for their least or greatest value"
-    elif is_chain or minimize == question.minimize:
-        return replace(question, minimize=minimize)
+    elif is_chain or minimize == query.minimize:
+        return replace(query, minimize=minimize)
     else:
-        cause = f"its filter takes the {question.filter} where its policy does the opposite"
+        cause = f"its filter takes the {query.filter} where its policy does the opposite"
     raise InputError(
         f"the model has {initial_count:,} initial states, and {cause}; choose one with ",
         Option("initial"),
@@ -113,19 +113,17 @@ def _labels(program: Program, space: StateSpace) -> dict[str, Indices]:
     return labels
 
 
-def _asked(
-    table: Table, space: StateSpace, program: Program, question: Question
-) -> dict[str, Mask]:
-    """Put the question's reward into the table, and give its sets of states by their options."""
-    goal = None if question.goal is None else holds_in(space.states, question.goal)
-    if question.reward is None:
-        forbidden = holds_in(space.states, question.forbidden)
+def _asked(table: Table, space: StateSpace, program: Program, query: Query) -> dict[str, Mask]:
+    """Put the query's reward into the table, and give its sets of states by their options."""
+    goal = None if query.goal is None else holds_in(space.states, query.goal)
+    if query.reward is None:
+        forbidden = holds_in(space.states, query.forbidden)
         if goal is None:
             return {"avoid": forbidden}
         return {"reach": goal, "avoid": forbidden} if forbidden.any() else {"reach": goal}
-    table.set_rewards(reward_columns(table, space, program, question.reward, (), unrewarded=goal))
+    table.set_rewards(reward_columns(table, space, program, query.reward, (), unrewarded=goal))
     if goal is None:
         return {}
-    if not question.minimize:
+    if not query.minimize:
         table.objective = Objective("arrival")
     return {"until": goal}

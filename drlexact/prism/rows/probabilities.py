@@ -1,7 +1,7 @@
 """The probability of each entry: a product over the commands that take part in its step.
 
 Each command's own distribution is checked by the number rules before any are multiplied or
-averaged. Afterwards, a sum that is too high could hide one that is too low.
+averaged, because in a product a sum that is too high could hide one that is too low.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -19,7 +19,7 @@ from drlexact.build.table import Table
 from drlexact.errors import printable
 from drlexact.exact.coded import Coded, ranked, zipped
 from drlexact.exact.matrix import owners_of, starts_of
-from drlexact.model.numbers import LONG_DIGITS, Number, parse
+from drlexact.model.numbers import LONG_DIGITS, Number, decimal, parse
 from drlexact.prism.language.arithmetic import Value, is_symbolic, operate
 from drlexact.prism.search.outcomes import Factors
 from drlexact.prism.search.reachable import StateSpace
@@ -36,22 +36,22 @@ def put_probabilities(
     factors = [space.outcomes.factors[outcome] for outcome in outcomes]
     rows: Rows = {n: space.outcomes.distributions[n] for own in factors for n, _ in own}
     is_mixed = is_chain and len(space.row_synchronisations) > len(space.states)
-    # Whoever left a constant open checks the sums that depend on it.
+    # A sum that depends on an open constant is checked later, for the parametric model.
     numeric = rows
     if set(map(type, chain.from_iterable(rows.values()))) != {mpq}:
         numeric = {n: row for n, row in rows.items() if not any(map(is_symbolic, row))}
     if numeric and (rounded or not all(sum(r) == 1 and min(r) >= 0 for r in numeric.values())):
-        typed = {number: as_typed(row) for number, row in numeric.items()}
-        read = _checked(typed, space, options)
-        radii = _inherited_radii(typed, () if options.literal else rounded)
+        written = {number: with_decimal_places(row) for number, row in numeric.items()}
+        read = _checked(written, space, options)
+        radii = _inherited_radii(written, () if options.literal else rounded)
         if is_mixed or max(map(len, factors)) > 1:
-            rows = {**rows, **_by_row(typed, read.matrix.entries())}
+            rows = {**rows, **_by_row(written, read.matrix.entries())}
             radii += 0 if read.radii is None else read.radii
             table.notes += read.notes
         else:  # Each row is one command's, so the model can read it along with its other numbers.
-            rows = {**rows, **typed}
+            rows = {**rows, **written}
         if radii.any():
-            by_row = _by_row(typed, radii)
+            by_row = _by_row(written, radii)
             by_outcome = [_product_radius(own, numeric, by_row) for own in factors]
             table.entry_radii = np.array(by_outcome)[codes]
     column = Coded([_product(own, rows) for own in factors], codes)
@@ -63,13 +63,13 @@ def put_probabilities(
     table.probabilities = column
 
 
-def as_typed(values: Sequence[Value]) -> list[Number]:
-    """The decimals among `values` as text again, since the number rules go by the spelling."""
+def with_decimal_places(values: Sequence[Value]) -> list[Number]:
+    """The values with the places that they have as decimals, which the number rules go by."""
     places = list(map(_decimal_places, values))
     # In a row such as 0.330, 0.330, 0.339, the zeros at the ends say how it was rounded.
     least = min(max(filter(None, places), default=0), 3)
     return [
-        value if own is None else f"{value * 10 ** max(own, least)}e-{max(own, least)}"
+        value if own is None else decimal(value, max(own, least))
         for value, own in zip(values, places)
     ]
 

@@ -12,7 +12,7 @@ from drlexact.exact.rationals import Floats, Indices, Mask, size_of
 from drlexact.model.numbers import parse
 from drlexact.prism.language.expressions import ZERO
 from drlexact.prism.language.program import Program, Reward
-from drlexact.prism.rows.probabilities import as_typed, has_long_denominator
+from drlexact.prism.rows.probabilities import has_long_denominator, with_decimal_places
 from drlexact.prism.search.outcomes import rational
 from drlexact.prism.search.reachable import StateSpace
 from drlexact.prism.search.steps import SELF_LOOP
@@ -37,7 +37,9 @@ def reward_columns(
         values = [rational(value) for value in found.values]
         if all(value == 0 for value in values):
             return None
-        return Coded([as_typed([v])[0] for v in values] if rounded else values, found.codes)
+        return Coded(
+            [with_decimal_places([v])[0] for v in values] if rounded else values, found.codes
+        )
 
     states = np.arange(len(space.states))
     is_skipped = np.zeros(len(states), dtype=np.int64) if unrewarded is None else unrewarded * 1

@@ -23,7 +23,7 @@ from drlexact.prism.language.expressions import Expression
 from drlexact.prism.language.program import Synchronisation, Variable
 from drlexact.prism.language.ranges import RangeTest, range_test
 from drlexact.prism.states.evaluation import Evaluator
-from drlexact.prism.states.valuations import BLOCK, Layout, Valuations
+from drlexact.prism.states.valuations import BLOCK, BitLayout, Valuations
 
 _WORTH_A_TABLE = 256  # A look-up costs about as much as trying this many guards.
 _MAX_TRUTH_VALUES = 1 << 24
@@ -53,7 +53,7 @@ class _Circuit(NamedTuple):
 class _RangeTests:
     """The conjuncts such as `x<3`, which are all tested at once, in the narrowest integer type."""
 
-    def __init__(self, conjuncts: Sequence[Expression], layout: Layout) -> None:
+    def __init__(self, conjuncts: Sequence[Expression], layout: BitLayout) -> None:
         found = list(map(range_test, conjuncts))
         self.is_test = np.array([test is not None for test in found], dtype=bool)
         self._places = starts_of(self.is_test)
@@ -89,7 +89,7 @@ def _stored_range(test: RangeTest, variable: Variable) -> tuple[int, int, bool]:
 class Guards:
     """The guards of a program. Commands and participants are numbered through the whole of it."""
 
-    def __init__(self, synchronisations: Sequence[Synchronisation], layout: Layout) -> None:
+    def __init__(self, synchronisations: Sequence[Synchronisation], layout: BitLayout) -> None:
         participants = [commands for own in synchronisations for commands in own.participants]
         self.commands = [command for commands in participants for command in commands]
         self.participant_counts = _lengths([own.participants for own in synchronisations])
@@ -165,7 +165,7 @@ class Guards:
         )
 
     def _look_up_tables(
-        self, layout: Layout
+        self, layout: BitLayout
     ) -> tuple[list[tuple[Indices, dict[Any, list[int]]]], list[int]]:
         """Tables from the values of some variables to commands, and the commands in no table."""
         fixed = [dict(_fixed_values(command.guard)) for command in self.commands]

@@ -7,14 +7,14 @@ from drlexact.prism.language.expressions import Expression
 from drlexact.prism.language.program import Program, Variable
 from drlexact.prism.language.ranges import range_test
 from drlexact.prism.states.evaluation import Evaluator
-from drlexact.prism.states.valuations import Layout, Valuations
+from drlexact.prism.states.valuations import BitLayout, Valuations
 
 _MAX_CANDIDATES = 20_000_000
 
 
 def initial_states(program: Program) -> Valuations:
     """They come in the order of their values, with the first declared variable changing slowest."""
-    layout = Layout(program.variables)
+    layout = BitLayout(program.variables)
     states = Valuations(layout, _solutions(program.initial, program, layout))
     if not len(states):
         raise InputError("no state meets the initial condition")
@@ -24,7 +24,7 @@ def initial_states(program: Program) -> Valuations:
     return states.take(is_new.nonzero()[0])
 
 
-def _solutions(condition: Expression, program: Program, layout: Layout) -> np.ndarray:
+def _solutions(condition: Expression, program: Program, layout: BitLayout) -> np.ndarray:
     """Try one variable after another, and test each conjunct as soon as it has its variables."""
     if condition.symbol == "|":
         return np.concatenate([_solutions(part, program, layout) for part in condition.operands])

@@ -22,7 +22,7 @@ from drlexact.prism.language.arithmetic import OPERATIONS, Value, operate
 from drlexact.prism.language.expressions import TRUE, Expression
 from drlexact.prism.language.program import Assignments, Command, Synchronisation
 from drlexact.prism.language.ranges import RangeTest, range_test
-from drlexact.prism.states.valuations import BLOCK, Layout, Valuations
+from drlexact.prism.states.valuations import BLOCK, BitLayout, Valuations
 
 # A level costs the search about as much as this many states, or nodes of expressions, cost here.
 _MAX_WIDTH = 100
@@ -34,7 +34,7 @@ Changes = Callable[[int], Sequence[int]]  # what each transition adds to a state
 
 class Lookahead:
     def __init__(
-        self, synchronisations: Sequence[Synchronisation], is_final: Expression, layout: Layout
+        self, synchronisations: Sequence[Synchronisation], is_final: Expression, layout: BitLayout
     ) -> None:
         self._synchronisations, self._is_final, self._layout = synchronisations, is_final, layout
         commands = (c for _, parts in synchronisations for commands in parts for c in commands)
@@ -63,7 +63,7 @@ class Lookahead:
 
     @cached_property
     def _functions(self) -> tuple[Function, list[tuple[Function, Changes]]]:
-        compiler = _Compiler(self._layout)
+        compiler = _ClosureCompiler(self._layout)
         moves = []
         for _, participants in self._synchronisations:
             compiled = [list(map(compiler.command, commands)) for commands in participants]
@@ -93,10 +93,10 @@ def _joint(participants: Sequence[Sequence[tuple[Function, Changes]]]) -> Change
     return changes
 
 
-class _Compiler:
+class _ClosureCompiler:
     """Makes functions of a state. Their operators are those of `arithmetic`."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: BitLayout) -> None:
         self._layout = layout
 
     def command(self, command: Command) -> tuple[Function, Changes]:

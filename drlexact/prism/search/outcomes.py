@@ -1,4 +1,4 @@
-"""What a transition has beside its target: the branches that it takes, and their effects."""
+"""The outcome of a transition: the branches that give its probability, and their effects."""
 
 from itertools import product
 
@@ -23,8 +23,7 @@ def rational(value: Value) -> Value:
 class Outcomes:
     """Numbers the different outcomes of a model, and the distributions that they draw on.
 
-    There can be one for every transition. So all are kept in plain tuples, which the garbage
-    collector stops visiting.
+    There can be millions, so they are plain tuples, which the garbage collector stops visiting.
     """
 
     def __init__(self) -> None:
@@ -51,7 +50,7 @@ class Outcomes:
         )
 
     def of_different(self, command: Command, distributions: list[tuple[Value, ...]]) -> Indices:
-        """The same for many distributions of positive rationals, which are not looked up first."""
+        """`of_branches` for many distributions of positive rationals, all taken to be new."""
         numbers = range(len(self.distributions), len(self.distributions) + len(distributions))
         first, branches = len(self.factors), command.branches
         self.distributions += distributions

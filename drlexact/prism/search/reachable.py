@@ -16,7 +16,7 @@ from drlexact.prism.search.guards import run_starts
 from drlexact.prism.search.initial import initial_states
 from drlexact.prism.search.lookahead import Lookahead
 from drlexact.prism.search.outcomes import Outcomes
-from drlexact.prism.search.steps import Stepper, require_few
+from drlexact.prism.search.steps import StepFinder, require_few
 from drlexact.prism.states.valuations import Valuations
 from drlexact.progress import announce
 
@@ -45,13 +45,13 @@ def search(program: Program, is_final: Expression) -> StateSpace:
     """The states that can be reached without leaving one that `is_final`."""
     with located("the initial states"):
         initial = initial_states(program)
-    return _Search(program, is_final, initial).finished()
+    return _BreadthFirstSearch(program, is_final, initial).finished()
 
 
-class _Search:
+class _BreadthFirstSearch:
     def __init__(self, program: Program, is_final: Expression, initial: Valuations) -> None:
         self._layout, self._initial_count = initial.layout, len(initial)
-        self._stepper = Stepper(program.synchronisations, is_final, self._layout)
+        self._finder = StepFinder(program.synchronisations, is_final, self._layout)
         self._lookahead = Lookahead(program.synchronisations, is_final, self._layout)
         self._numbers: defaultdict[Any, int] = defaultdict(count().__next__)
         self._waiting: deque[Indices] = deque()
@@ -80,7 +80,7 @@ class _Search:
             starts_of(entries),
             targets,
             outcomes,
-            self._stepper.outcomes,
+            self._finder.outcomes,
         )
 
     def _number(self, states: Valuations) -> Indices:
@@ -102,14 +102,14 @@ class _Search:
 
     def _advance(self) -> None:
         """One round: work out the steps of the next block of states."""
-        waiting, room = self._waiting, self._stepper.block_size
+        waiting, room = self._waiting, self._finder.block_size
         parts = [waiting.popleft()]
         while waiting and sum(map(len, parts)) < room:
             parts.append(waiting.popleft())
         words = np.concatenate(parts) if len(parts) > 1 else parts[0]
         if len(words) > room:
             waiting.appendleft(words[room:])
-        steps = self._stepper.steps(Valuations(self._layout, words[:room]))
+        steps = self._finder.steps(Valuations(self._layout, words[:room]))
         self._done.append(words[:room])
         self._transitions += len(steps.targets)
         require_few(self._transitions)

@@ -18,7 +18,7 @@ from drlexact.prism.search.guards import Guards, run_starts
 from drlexact.prism.search.outcomes import Outcomes
 from drlexact.prism.search.updates import Updates, stable_order
 from drlexact.prism.states.evaluation import Evaluator
-from drlexact.prism.states.valuations import Layout, Valuations
+from drlexact.prism.states.valuations import BitLayout, Valuations
 
 MAX_TRANSITIONS = 50_000_000
 _FEW_DISTRIBUTIONS = 4096  # With more in one block, most states have their own, and few will recur.
@@ -50,14 +50,14 @@ class _Entries(NamedTuple):
     outcomes: Indices
 
 
-class Stepper:
+class StepFinder:
     """Finds the steps of a program.
 
     A state without a step gets a self-loop. In a state that `is_final`, every step is one.
     """
 
     def __init__(
-        self, synchronisations: Sequence[Synchronisation], is_final: Expression, layout: Layout
+        self, synchronisations: Sequence[Synchronisation], is_final: Expression, layout: BitLayout
     ) -> None:
         self._is_final, self._guards = is_final, Guards(synchronisations, layout)
         self.block_size, self.outcomes = self._guards.block_size, Outcomes()

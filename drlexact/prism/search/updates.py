@@ -12,7 +12,7 @@ from drlexact.prism.language.expressions import Expression
 from drlexact.prism.language.program import Command, Variable
 from drlexact.prism.search.guards import numbered, run_starts
 from drlexact.prism.states.evaluation import Evaluator
-from drlexact.prism.states.valuations import Layout, Slot
+from drlexact.prism.states.valuations import BitLayout, Slot
 
 
 class Updates:
@@ -22,7 +22,7 @@ class Updates:
     different one of the other assignments is computed once for all the branches that have it.
     """
 
-    def __init__(self, commands: Sequence[Command], layout: Layout) -> None:
+    def __init__(self, commands: Sequence[Command], layout: BitLayout) -> None:
         self._places = [command.place for command in commands for _ in command.branches]
         cleared, constants, counts = [], [], []
         computed: list[tuple[Slot, Expression]] = []

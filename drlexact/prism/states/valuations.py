@@ -25,7 +25,7 @@ class Slot(NamedTuple):
     mask: int
 
 
-class Layout:
+class BitLayout:
     """The slot of each variable, in alphabetical order, and the number of words in a state."""
 
     def __init__(self, variables: Sequence[Variable]) -> None:
@@ -45,7 +45,7 @@ class Layout:
         return self.packed(((v.name, v.low + mask) for v, _, _, mask in slots), 1).words
 
     def packed(self, columns: Iterable[tuple[str, Any]], count: int) -> "Valuations":
-        """States from an array or a single value for each variable. One left out is least."""
+        """States from an array or a single value for each variable. Any other is at its least."""
         words = np.zeros((count, self.width), dtype=np.int64)
         for name, column in columns:
             variable, word, shift, mask = self.slots[name]
@@ -60,7 +60,7 @@ class Valuations(Sequence[str]):
     It serves as the tuple of their names, such as `done=false,x=1`, without holding them.
     """
 
-    layout: Layout
+    layout: BitLayout
     words: Indices
 
     def column(self, name: str) -> NDArray[Any]:
@@ -106,7 +106,7 @@ class Valuations(Sequence[str]):
 
     @cached_property
     def _names(self) -> dict[int, str]:
-        """Those that were asked for by number, since reports ask for the same ones many times."""
+        """A cache of the names by state number, since reports ask for the same ones many times."""
         return {}
 
     def _name(self, words: list[int]) -> str:

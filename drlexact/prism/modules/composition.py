@@ -5,7 +5,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from drlexact.errors import InputError, LimitError, listed, quoted, unknown
-from drlexact.inputs.syntax import MAX_DEPTH, Parser, needs_brackets, too_deep
+from drlexact.inputs.syntax import MAX_DEPTH, SyntaxParser, needs_brackets, too_deep
 from drlexact.prism.language.program import Command, Synchronisation
 
 _MAX_SYNCHRONISATIONS = 100_000
@@ -37,7 +37,7 @@ class _Process(NamedTuple):
     alphabet: set[str]
 
 
-def parse_system(parser: Parser) -> tuple[str, System]:
+def parse_system(parser: SyntaxParser) -> tuple[str, System]:
     """The rest of a system block: its name, which may be empty, and what it composes."""
     after = parser.peek(1)
     is_term = after.text == "(" or (after.kind in ("name", "label") and after.text != "endsystem")
@@ -47,7 +47,7 @@ def parse_system(parser: Parser) -> tuple[str, System]:
     return name, system
 
 
-def _parse_parallel(parser: Parser, depth: int) -> System:
+def _parse_parallel(parser: SyntaxParser, depth: int) -> System:
     """Operators group to the left, as in Storm. Where PRISM's would not, brackets are needed."""
     if depth > MAX_DEPTH:
         raise too_deep()
@@ -66,7 +66,7 @@ def _parse_parallel(parser: Parser, depth: int) -> System:
     return system
 
 
-def _parse_term(parser: Parser, depth: int) -> System:
+def _parse_term(parser: SyntaxParser, depth: int) -> System:
     system: System
     if parser.accept("("):
         system = _parse_parallel(parser, depth + 1)
@@ -86,7 +86,7 @@ def _parse_term(parser: Parser, depth: int) -> System:
     return system
 
 
-def _parse_labels(parser: Parser) -> list[str]:
+def _parse_labels(parser: SyntaxParser) -> list[str]:
     labels = [parser.take("name")]
     while parser.accept(","):
         labels.append(parser.take("name"))

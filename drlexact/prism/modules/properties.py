@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from drlexact.errors import InputError, located, unknown
 from drlexact.inputs.streams import read_text
-from drlexact.inputs.syntax import OPERANDS, Grammar, Parser, Syntax, Token
-from drlexact.prism.language import questions
+from drlexact.inputs.syntax import OPERANDS, Grammar, Syntax, SyntaxParser, Token
+from drlexact.prism.language import queries
 from drlexact.prism.language.expressions import ONE, TRUE, Expression
 from drlexact.prism.language.grammar import PRISM
-from drlexact.prism.language.program import Program, Question, Reward
+from drlexact.prism.language.program import Program, Reward
+from drlexact.prism.language.queries import Query
 from drlexact.prism.language.scope import FUNCTIONS
-from drlexact.prism.prism_syntax import PrismFile, parse_definition
+from drlexact.prism.modules.declarations import PrismFile, parse_definition
 
 _SUFFIXES = (".props", ".pctl", ".prctl")
 _OPERATORS = {
@@ -50,12 +51,12 @@ class PrismProperty:
                 raise unknown("property", name, names)
         self._span, self._names = span, names
 
-    def question(self, program: Program) -> Question:
+    def query(self, program: Program) -> Query:
         parser = self._parser.within(self._span, _grammar(program.scope.names))
         with located(self._path.name), parser.locating():
             syntax = parser.expression()
             parser.expect("")
-            return _Reading(program, self._names).question(syntax)
+            return _Reading(program, self._names).query(syntax)
 
 
 def _path_beside(model: Path) -> Path:
@@ -67,7 +68,7 @@ def _path_beside(model: Path) -> Path:
     raise InputError(f"its properties belong in {model.stem}.props beside it, which does not exist")
 
 
-def _properties(parser: Parser, model: PrismFile) -> Iterator[tuple[str, slice]]:
+def _properties(parser: SyntaxParser, model: PrismFile) -> Iterator[tuple[str, slice]]:
     """The name and the tokens of each, found without parsing, so that one fault spoils no other."""
     while parser.peek().kind != "end":
         if parse_definition(parser, model) or parser.accept(";"):
@@ -107,7 +108,7 @@ def _grammar(declared: Collection[str]) -> Grammar:
     )
 
 
-class _Query(NamedTuple):
+class _Operator(NamedTuple):
     """What a P, R, T, S or LRA operator has before its square brackets."""
 
     kind: str
@@ -115,27 +116,27 @@ class _Query(NamedTuple):
     structure: Syntax | None  # the name or number of a reward structure
 
 
-class _PropertyParser(Parser):
-    """An operator such as `Pmax=? [ … ]` becomes a "query", whose operand is the path formula."""
+class _PropertyParser(SyntaxParser):
+    """`Pmax=? [ … ]` and its kin become an "operator", whose operand is the path formula."""
 
-    _is_in_query = False
+    _is_in_operator = False
 
     def operator(self) -> str:
         symbol = super().operator()
         is_path = symbol in (*_UNARY_PATHS, *_BINARY_PATHS)
         if is_path and self.peek().text in (*_COMPARISONS, "=", "[", "{", "^"):
-            raise questions.refusal(questions.BOUNDED)
+            raise queries.refusal(queries.BOUNDED)
         return symbol
 
     def operand(self, depth: int) -> Syntax:
         word, following = self.peek().text, self.peek(1).text
         if word in ("A", "E") and following == "[":
-            raise questions.refusal(f"it uses {word}, which asks about paths and not probabilities")
+            raise queries.refusal(f"it uses {word}, which asks about paths and not probabilities")
         if (word, following) == ("multi", "("):
-            raise questions.refusal(questions.MULTIPLE)
-        return self._query(depth + 1) if self._is_at_query() else super().operand(depth)
+            raise queries.refusal(queries.MULTIPLE)
+        return self._value_operator(depth + 1) if self._is_at_operator() else super().operand(depth)
 
-    def _is_at_query(self) -> bool:
+    def _is_at_operator(self) -> bool:
         """A constant may be called T or S, so the name alone does not tell."""
         first, second, third = (self.peek(ahead).text for ahead in range(3))
         if first not in _OPERATORS:
@@ -147,9 +148,9 @@ class _PropertyParser(Parser):
             return self.peek(ahead).text == "["
         return second in ("{", "min", "max") or (second, third) == ("=", "?")
 
-    def _query(self, depth: int) -> Syntax:
-        if self._is_in_query:
-            raise questions.refusal(questions.NESTED)
+    def _value_operator(self, depth: int) -> Syntax:
+        if self._is_in_operator:
+            raise queries.refusal(queries.NESTED)
         (kind, way), structure = _OPERATORS[self.next().text], None
         if kind == "R" and self.accept("{"):
             structure = self.expression(depth)
@@ -157,81 +158,81 @@ class _PropertyParser(Parser):
         if not way and self.peek().text.startswith(("min", "max")):
             way = self.next().text
         if way not in ("", "min", "max"):
-            raise questions.refusal(f"it asks for {way}, which is for interval models")
+            raise queries.refusal(f"it asks for {way}, which is for interval models")
         if self.peek().text in _COMPARISONS:
-            raise questions.refusal(questions.COMPARES)
-        self._is_in_query = True
+            raise queries.refusal(queries.COMPARES)
+        self._is_in_operator = True
         self.expect("=", "?", "[")
         path = self._reward_path(depth) if kind in ("R", "T") else self.expression(depth)
         if self.peek().text == "{":
-            raise questions.refusal("it has a filter in braces")
+            raise queries.refusal("it has a filter in braces")
         self.expect("]")
-        self._is_in_query = False
-        return Syntax("query", [path], _Query(kind, way, structure))
+        self._is_in_operator = False
+        return Syntax("operator", [path], _Operator(kind, way, structure))
 
     def _reward_path(self, depth: int) -> Syntax:
         word, following = self.peek().text, self.peek(1).text
         if word == "C":
-            raise questions.refusal(questions.NO_GOAL if following == "]" else questions.BOUNDED)
+            raise queries.refusal(queries.NO_GOAL if following == "]" else queries.BOUNDED)
         if (word, following) == ("I", "="):
-            raise questions.refusal(questions.INSTANT)
+            raise queries.refusal(queries.INSTANT)
         if self.accept("S") or self.accept("LRA"):
             return Syntax("average")
         return self.expression(depth)
 
 
 class _Reading:
-    """Turns a parsed property into a question about a program."""
+    """Turns a parsed property into a query about a program."""
 
     def __init__(self, program: Program, property_names: Collection[str]) -> None:
         self._program = program
         self._other_properties = set(property_names) - program.scope.labels.keys()
 
-    def question(self, syntax: Syntax) -> Question:
+    def query(self, syntax: Syntax) -> Query:
         if (syntax.symbol, syntax.value) != ("call", "filter"):
             return self._unfiltered(syntax)
         if len(syntax.operands) not in (2, 3) or syntax.operands[0].symbol != "name":
             raise InputError("a filter takes a function, a property and a set of states")
         function, inner, *states = syntax.operands
-        questions.require_plain_filter(function.value)
+        queries.require_plain_filter(function.value)
         if [(own.symbol, own.value) for own in states] != [("label", "init")]:
-            raise questions.refusal(questions.OTHER_STATES)
+            raise queries.refusal(queries.OTHER_STATES)
         return replace(self._unfiltered(inner), filter=function.value)
 
-    def _unfiltered(self, syntax: Syntax) -> Question:
-        if syntax.symbol != "query":
+    def _unfiltered(self, syntax: Syntax) -> Query:
+        if syntax.symbol != "operator":
             if not any(map(self._is_property, syntax.nodes())):
-                raise questions.refusal("it has no P, R, T, S or LRA operator")
+                raise queries.refusal("it has no P, R, T, S or LRA operator")
             if syntax.symbol in _COMPARISONS:
-                raise questions.refusal(questions.COMPARES)
+                raise queries.refusal(queries.COMPARES)
             if self._is_property(syntax):
-                raise questions.refusal(questions.NESTED)
-            raise questions.refusal("it combines a value with something else")
+                raise queries.refusal(queries.NESTED)
+            raise queries.refusal("it combines a value with something else")
         (kind, way, structure), (path,) = syntax.value, syntax.operands
         if not (way or self._program.is_chain):
-            raise questions.refusal("it says neither min nor max, which an MDP needs")
+            raise queries.refusal("it says neither min nor max, which an MDP needs")
         minimize = way == "min"
         if kind == "P":
             return self._probability(path, minimize)
         if kind in ("S", "LRA"):
-            return questions.share_of_time(self._condition(path), minimize)
+            return queries.share_of_time(self._condition(path), minimize)
         reward = self._reward(structure) if kind == "R" else Reward(ONE)
         if path.symbol == "average":
-            return Question(minimize, reward=reward)
+            return Query(minimize, reward=reward)
         if path.symbol != "F":
-            raise questions.refusal("its reward is not summed up to a goal with one F")
-        return Question(minimize, self._condition(path.operands[0]), reward=reward)
+            raise queries.refusal("its reward is not summed up to a goal with one F")
+        return Query(minimize, self._condition(path.operands[0]), reward=reward)
 
-    def _probability(self, path: Syntax, minimize: bool) -> Question:
+    def _probability(self, path: Syntax, minimize: bool) -> Query:
         if path.symbol == "!" and (inner := path.operands[0]).symbol in ("F", "G"):
             path = Syntax("G" if inner.symbol == "F" else "F", [Syntax("!", inner.operands)])
         if path.symbol not in ("F", "G", "U"):
-            raise questions.refusal(questions.OTHER_PATH)
+            raise queries.refusal(queries.OTHER_PATH)
         conditions = list(map(self._condition, path.operands))
         if path.symbol == "G":
-            return questions.always(conditions[0], minimize)
+            return queries.always(conditions[0], minimize)
         before = conditions[0] if path.symbol == "U" else TRUE
-        return questions.until(before, conditions[-1], minimize)
+        return queries.until(before, conditions[-1], minimize)
 
     def _reward(self, structure: Syntax | None) -> Reward:
         """Without a name or a number, a property is about the first structure."""
@@ -249,12 +250,12 @@ class _Reading:
     def _condition(self, syntax: Syntax) -> Expression:
         nodes = syntax.nodes()
         if any(map(self._is_property, nodes)):
-            raise questions.refusal(questions.NESTED)
+            raise queries.refusal(queries.NESTED)
         if any(node.symbol in (*_UNARY_PATHS, *_BINARY_PATHS) for node in nodes):
-            raise questions.refusal(questions.OTHER_PATH)
+            raise queries.refusal(queries.OTHER_PATH)
         return self._program.scope.condition(syntax)
 
     def _is_property(self, syntax: Syntax) -> bool:
         if syntax.symbol == "label":
             return syntax.value in self._other_properties
-        return syntax.symbol == "query" or (syntax.symbol, syntax.value) == ("call", "filter")
+        return syntax.symbol == "operator" or (syntax.symbol, syntax.value) == ("call", "filter")

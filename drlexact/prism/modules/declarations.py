@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from drlexact.errors import InputError, quoted
-from drlexact.inputs.syntax import Parser, Syntax
+from drlexact.inputs.syntax import Syntax, SyntaxParser
 from drlexact.prism.conventions import require_discrete
 from drlexact.prism.language.grammar import PRISM
 from drlexact.prism.language.scope import Definition, Scope
-from drlexact.prism.prism_composition import System, parse_system
+from drlexact.prism.modules.composition import System, parse_system
 
 _MODEL_TYPES = {
     "probabilistic": "dtmc", "nondeterministic": "mdp", "stochastic": "ctmc",
@@ -62,7 +62,7 @@ class PrismFile:
 
 
 def parse_prism(text: str) -> PrismFile:
-    parser, file = Parser(text, PRISM), PrismFile()
+    parser, file = SyntaxParser(text, PRISM), PrismFile()
     with parser.locating():
         while parser.peek().kind != "end":
             if not parse_definition(parser, file):
@@ -73,7 +73,7 @@ def parse_prism(text: str) -> PrismFile:
     return file
 
 
-def parse_definition(parser: Parser, file: PrismFile) -> bool:
+def parse_definition(parser: SyntaxParser, file: PrismFile) -> bool:
     """Take in a constant, a formula or a label, if one comes next."""
     line = parser.peek().line
     if parser.accept("label"):
@@ -96,12 +96,12 @@ def parse_definition(parser: Parser, file: PrismFile) -> bool:
     return True
 
 
-def _after(parser: Parser, sign: str) -> Syntax:
+def _after(parser: SyntaxParser, sign: str) -> Syntax:
     parser.expect(sign)
     return parser.expression()
 
 
-def _parse_part(parser: Parser, file: PrismFile) -> None:
+def _parse_part(parser: SyntaxParser, file: PrismFile) -> None:
     _, word, line = parser.peek()
     if word in _MODEL_TYPES:
         file.model_type = _MODEL_TYPES[word]
@@ -132,7 +132,7 @@ def _parse_part(parser: Parser, file: PrismFile) -> None:
         raise parser.unexpected("a declaration such as module, const, formula, label or rewards")
 
 
-def _declaration(parser: Parser) -> Declaration:
+def _declaration(parser: SyntaxParser) -> Declaration:
     line, name, bounds = parser.peek().line, parser.take("name"), None
     parser.expect(":")
     if parser.accept("clock"):
@@ -145,7 +145,7 @@ def _declaration(parser: Parser) -> Declaration:
     return Declaration(line, name, is_bool, bounds, initial)
 
 
-def _module(parser: Parser, line: int) -> Module:
+def _module(parser: SyntaxParser, line: int) -> Module:
     module = Module(line, [], [], parser.take("name") if parser.accept("=") else None, {})
     if module.base is not None:
         parser.expect("[")
@@ -168,14 +168,14 @@ def _module(parser: Parser, line: int) -> Module:
     return module
 
 
-def _action(parser: Parser) -> str:
+def _action(parser: SyntaxParser) -> str:
     parser.expect("[")
     label = "" if parser.peek().text == "]" else parser.take("name")
     parser.expect("]")
     return label
 
 
-def _command(parser: Parser) -> WrittenCommand:
+def _command(parser: SyntaxParser) -> WrittenCommand:
     command = WrittenCommand(parser.peek().line, _action(parser), parser.expression(), [])
     parser.expect("->")
     while not command.branches or parser.accept("+"):
@@ -191,7 +191,7 @@ def _command(parser: Parser) -> WrittenCommand:
     return command
 
 
-def _assignments(parser: Parser) -> list[tuple[str, Syntax]]:
+def _assignments(parser: SyntaxParser) -> list[tuple[str, Syntax]]:
     assignments: list[tuple[str, Syntax]] = []
     if not parser.accept("true"):
         while not assignments or parser.accept("&"):
@@ -203,7 +203,7 @@ def _assignments(parser: Parser) -> list[tuple[str, Syntax]]:
     return assignments
 
 
-def _reward_items(parser: Parser) -> list[RewardItem]:
+def _reward_items(parser: SyntaxParser) -> list[RewardItem]:
     items = []
     while not parser.accept("endrewards"):
         line = parser.peek().line

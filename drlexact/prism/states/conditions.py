@@ -9,13 +9,13 @@ import numpy as np
 
 from drlexact.errors import InputError, located, quoted
 from drlexact.exact.rationals import Indices, Mask
-from drlexact.inputs.syntax import Parser
+from drlexact.inputs.syntax import SyntaxParser
 from drlexact.prism.language.expressions import nesting_limited
 from drlexact.prism.language.grammar import PRISM
 from drlexact.prism.language.program import Variable
 from drlexact.prism.language.scope import Scope
 from drlexact.prism.states.evaluation import holds_in
-from drlexact.prism.states.valuations import Layout, Valuations
+from drlexact.prism.states.valuations import BitLayout, Valuations
 
 _resolving = Lock()  # A scope keeps what it has worked out, and models are shared among threads.
 
@@ -34,7 +34,7 @@ class StateVariables:
         scope = Scope(self.scope, labels={label: flag.expression for label, flag in flags.items()})
         with located(quoted(expression)):
             with _resolving, nesting_limited():
-                parser = Parser(expression, PRISM)
+                parser = SyntaxParser(expression, PRISM)
                 syntax = parser.expression()
                 if parser.peek().text == ",":
                     raise InputError("no state has this name; to join conditions, write & or |")
@@ -47,7 +47,7 @@ class StateVariables:
         if not flags:
             return self.states
         count, slots = len(self.states), self.states.layout.slots
-        layout = Layout([*(slot.variable for slot in slots.values()), *flags])
+        layout = BitLayout([*(slot.variable for slot in slots.values()), *flags])
         # A label may also hold in an added start state, which has no values.
         columns = [
             (f.name, np.bincount(states, minlength=count)[:count]) for f, states in flags.items()

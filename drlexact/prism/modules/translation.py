@@ -24,8 +24,8 @@ from drlexact.prism.language.program import (
     assigned_by,
 )
 from drlexact.prism.language.scope import Definition, Scope
-from drlexact.prism.prism_composition import compose
-from drlexact.prism.prism_syntax import (
+from drlexact.prism.modules.composition import compose
+from drlexact.prism.modules.declarations import (
     Declaration,
     Module,
     PrismFile,

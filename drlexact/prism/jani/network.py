@@ -5,11 +5,11 @@ from functools import partial
 
 from drlexact.errors import InputError, listed, located, unknown
 from drlexact.prism.conventions import require_discrete
-from drlexact.prism.jani.automata import Automaton
-from drlexact.prism.jani.edges import (
+from drlexact.prism.jani.automata import (
+    Automaton,
     participants,
 )
-from drlexact.prism.jani.syntax import Json, member, objects_in, wrapped_in
+from drlexact.prism.jani.document import Json, member, objects_in, wrapped_in
 from drlexact.prism.jani.variables import Declared, declare_constants, declare_functions
 from drlexact.prism.language.expressions import (
     ZERO,
