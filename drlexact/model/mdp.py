@@ -105,9 +105,8 @@ class MDP(Viewed):
     @property
     def observations(self) -> Mapping[str, Any]:
         """What a simulator showed in each state, for the states that always showed the same."""
-        seen = (
-            {} if (recording := self._view.vocabulary.recording) is None else recording.observations
-        )
+        recording = self._view.vocabulary.recording
+        seen = {} if recording is None else recording.observations
         names = list(seen)
         return ByName(dict(zip(names, range(len(names)))), lambda k: deepcopy(seen[names[k]]))
 

@@ -114,6 +114,7 @@ def rejecting(rng):
     ("draw", "name"),
     [
         (lambda rng: rng.poisson(2), "poisson"),
+        (lambda rng: rng.choice(3, shuffle=False), "choice"),
         (swallowing, "normal"),
         (rejecting, "integers"),
         (lambda rng: rng.integers(2**31), "integers"),

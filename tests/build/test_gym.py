@@ -275,3 +275,13 @@ def test_other_questions_keep_the_falls_of_the_table_and_say_so():
     assert mdp.transition(30, 2) == {"36": 1} and any("`avoid='cliff'`" in n for n in mdp.notes)
     fatal = dx.load("gym:CliffWalking-v1", terminal="cliff=absorb,hold")
     assert fatal.transition(30, 2) == {"42": 1} and len(fatal.labels["cliff"]) == 10
+
+
+def test_a_later_question_gets_the_endings_that_were_given_or_is_refused():
+    cliff = dx.from_gymnasium("CliffWalking-v1", terminal="absorb", reach=47)
+    assert cliff.ask() == dx.from_gymnasium("CliffWalking-v1", terminal="absorb")
+    for goal in (3, "goal"):
+        mdp = dx.from_gymnasium(lake("HSFG"), terminal="restart", reach=goal)
+        assert dx.analyze(mdp.ask(until="goal")).initial_total == 1
+        with pytest.raises(dx.InputError, match="episodes end in '3'"):
+            mdp.ask()

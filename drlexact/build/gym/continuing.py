@@ -1,7 +1,9 @@
 """From a task in episodes to a model that goes on for ever."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -13,10 +15,11 @@ from drlexact.build.mappings import STAY, add_labels
 from drlexact.build.source import Options
 from drlexact.build.starts import set_start, unused_name
 from drlexact.build.table import Table
-from drlexact.errors import located, quoted
+from drlexact.errors import InputError, Option, located, quoted
 from drlexact.exact.matrix import starts_of
 from drlexact.model.names import state_values
 from drlexact.model.numbers import Number, parameter
+from drlexact.model.world import Rowless
 
 # A probability, a next state and a reward. The next state of a restart is None.
 _Move = tuple[Number | Reading, str | None, Number]
@@ -25,13 +28,15 @@ _Move = tuple[Number | Reading, str | None, Number]
 def continuing_table(episodes: Episodes, options: Options) -> Table:
     """The table in which each end of an episode is followed by what `options.terminal` says."""
     ends = Ends(episodes)
-    endings, notes = ends.endings(options)
+    endings, overruled, notes = ends.endings(options)
     # A state that is entered only by ending an episode can itself stand for the time after it.
     unused = (
         ends.states.keys()
         - episodes.starts.keys()
         - {outcome.target for outcome in episodes.outcomes() if not outcome.ends}
     )
+    # Such a state can absorb for every question, and not only for the one that names it.
+    endings |= {state: "absorb" for state in unused - overruled if endings[state] is None}
     replaced = {state for state in unused if endings[state] in ("absorb", "hold")}
     resting: dict[tuple[str, Fraction], tuple[str, Number]] = {}
 
@@ -65,8 +70,22 @@ def continuing_table(episodes: Episodes, options: Options) -> Table:
     add_labels(table, ends.labels(originals, {state for state, _ in resting.values()}))
     table.state_values = state_values(episodes.values[state] for state in originals.values())
     table.recording = replace(episodes.recording, copies=episodes.recording.copies | set(copies))
+    provisional = {state for state, ending in endings.items() if ending is None}
+    provisional |= {state for (end, _), (state, _) in resting.items() if end in overruled}
+    if provisional:
+        numbers = np.flatnonzero([state in provisional for state in table.states])
+        table.rowless = Rowless(numbers, partial(_left_to_the_question, table.states))
     table.notes += notes
     return table
+
+
+def _left_to_the_question(states: Sequence[str], state: int) -> InputError:
+    return InputError(
+        f"episodes end in {quoted(states[state])}, and what follows was left to the question that "
+        "the environment was loaded with; load it again, with this question or with ",
+        Option("terminal"),
+        " alone",
+    )
 
 
 def _table(

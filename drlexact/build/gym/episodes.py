@@ -1,6 +1,6 @@
 """A task in episodes, and the conditions that name its ends."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
@@ -24,6 +24,10 @@ from drlexact.model.conditions import Vocabulary
 from drlexact.model.names import is_among, is_mask, members_of, name_of
 from drlexact.model.numbers import Number
 from drlexact.model.recording import Arrival, Recording
+
+_ONE_EPISODE = Message(
+    "the question is about one episode, so the other ends absorb; see ", Option("terminal")
+)
 
 
 class Outcome(NamedTuple):
@@ -71,6 +75,20 @@ def moves_of(
         }
         for state, choices in rows.items()
     }
+
+
+class Endings(NamedTuple):
+    """What follows the ends of a task.
+
+    Attributes:
+        by_state: The ending; or None where the question names the state, and makes it absorbing.
+        overruled: The ends at which the question stops a run that `terminal` would not.
+        notes: What was assumed.
+    """
+
+    by_state: dict[str, Ending | None]
+    overruled: set[str]
+    notes: list[str]
 
 
 class Ends:
@@ -121,20 +139,25 @@ class Ends:
         parts = [condition] if is_mask(condition) else members_of(condition, self._index)
         return [p.strip('"') if isinstance(p, str) and p not in self._index else p for p in parts]
 
-    def named_in(self, options: Options) -> set[str]:
-        """The ends that `terminal` or the question singles out."""
-        rules = [condition for condition, _ in ending_rules(options.terminal)]
-        conditions = [
-            c for c in (*rules, options.reach, options.avoid, options.until) if c is not None
-        ]
-        named: set[str] = set()
-        for part in (part for c in conditions for part in self._parts(c) if not is_fallback(part)):
-            with suppress(InputError):  # An unknown name is reported later.
-                named = named.union(*self._named_by(part))
-        return named
+    def _named_by_any(self, conditions: Iterable[Any]) -> tuple[set[str], set[str]]:
+        """Like `_named_by`, but a name that is not known yet is skipped.
 
-    def endings(self, options: Options) -> tuple[dict[str, Ending | None], list[str]]:
-        """What follows each end, or None if the objective makes it absorbing; and any notes."""
+        It is either a state that is added later, or is reported later.
+        """
+        by_kind, as_states = set[str](), set[str]()
+        for part in (part for condition in conditions for part in self._parts(condition)):
+            with suppress(InputError):
+                kinds, states = self._named_by(part)
+                by_kind, as_states = by_kind | kinds, as_states | states
+        return by_kind, as_states
+
+    def named_in(self, options: Options) -> set[str]:
+        """The ends that `terminal` or the question names."""
+        rules = [condition for condition, _ in ending_rules(options.terminal)]
+        return set.union(*self._named_by_any([*rules, *_stops(options)]))
+
+    def endings(self, options: Options) -> Endings:
+        """What follows each end. The question comes first, since its states end the run."""
         chosen: dict[str, Ending] = {}
         fallback: dict[str, Ending] = {}
         for condition, ending in ending_rules(options.terminal):
@@ -145,32 +168,23 @@ class Ends:
                     add_ending(chosen, sorted(states), ending)
                 else:
                     raise InputError(f"no episode ends in {quoted(condition)}")
-        endings: dict[str, Ending | None] = {**fallback, **chosen}
-        conditions = [c for c in (options.reach, options.avoid, options.until) if c is not None]
-        for part in (part for c in conditions for part in self._parts(c)):
-            # An unknown name is either a state that is added later, or is reported later.
-            with suppress(InputError):
-                by_kind, as_states = self._named_by(part)
-                endings |= {s: "absorb" for s in by_kind if endings.get(s, "") is not None}
-                endings |= dict.fromkeys(as_states)
-        open_ends = [state for state in self.states if state not in endings]
-        if not open_ends:
-            return endings, []
-        if not conditions or options.terminal is not None:
+        given = fallback | chosen
+        by_kind, as_states = self._named_by_any(_stops(options))
+        named = by_kind | as_states
+        open_ends = [state for state in self.states if state not in given and state not in named]
+        if open_ends and (not _stops(options) or options.terminal is not None):
             raise no_ending(open_ends, self._kinds)
-        note = Message(
-            "the question is about one episode, so the other ends absorb; see ", Option("terminal")
-        )
-        return endings | dict.fromkeys(open_ends, "absorb"), [note]
+        endings: dict[str, Ending | None] = {**given}
+        endings |= dict.fromkeys([*by_kind, *open_ends], "absorb")
+        endings |= dict.fromkeys(as_states)
+        overruled = {state for state in named if given.get(state, "absorb") != "absorb"}
+        return Endings(endings, overruled, [_ONE_EPISODE] if open_ends else [])
 
     def require_goal_is_entered(
         self, goal: Any, endings: Mapping[str, Ending | None], copied: set[str]
     ) -> None:
         """A goal earns its reward by being the current state, which some ends never are."""
-        by_kind, as_states = set[str](), set[str]()
-        if goal is not None:
-            with suppress(InputError):
-                by_kind, as_states = self._named_by(goal)
+        by_kind, as_states = self._named_by_any([] if goal is None else [goal])
         restarted = {state for state in by_kind | as_states if endings[state] == "restart"}
         if skipped := restarted | (as_states & copied):
             raise InputError(
@@ -192,3 +206,8 @@ class Ends:
             members = {self._names[number] for number in numbers.tolist()}
             labels[label] = [state for state, original in originals.items() if original in members]
         return labels
+
+
+def _stops(options: Options) -> list[Any]:
+    """The conditions at which the question ends a run."""
+    return [condition for keyword, condition in options.conditions.items() if keyword != "goal"]

@@ -1,5 +1,6 @@
 """One reset or step of a simulator, with its draws scripted and its result recorded."""
 
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -7,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drlexact.build.exploring.search import StateLimit
-from drlexact.build.gym.chance.branching import Branching, Script, cannot_follow
+from drlexact.build.exploring import StateLimit
+from drlexact.build.gym.chance.branching import Branching, Script, Unfollowable, cannot_follow
 from drlexact.build.gym.chance.generator import ScriptedGenerator
 from drlexact.build.gym.chance.other_sources import generator_states, used_generator
 from drlexact.build.gym.chance.thresholds import Reading, Thresholds
@@ -128,11 +129,9 @@ class Simulator:
                 reward.fail("its value is paid as a reward")
             seen = self._sighting(ended, reward)
         except Exception as error:
-            if path.failure is None and (isinstance(error, DrlexactError) or not path.spans):
-                raise
-            # The likely cause is an operation that `Uniform` lacks, such as a power or a sine.
-            cause = f"using it raised {type(error).__name__}: {error}"
-            raise path.failure or cannot_follow(path.spans[-1].draw, cause) from error
+            if failure := path.failure or _failure_behind(error, path):
+                raise failure from error
+            raise
         if path.failure is not None:
             raise path.failure
         self._note(seen, observation)
@@ -155,6 +154,16 @@ class Simulator:
             self.observations[arrival] = deepcopy(observation)
         if not self.appearances.add(arrival, self._observer.appearance):
             self.observations.pop(arrival, None)
+
+
+def _failure_behind(error: Exception, path: Branching) -> Unfollowable | None:
+    """The draw that probably caused an error in the simulator's own code, if there is one."""
+    cause = f"using it raised {type(error).__name__}: {error}"
+    if call := re.match(rf"{ScriptedGenerator.__name__}\.(\w+)", str(error)):
+        return cannot_follow(call[1], "it is given an argument that is not supported")
+    if path.spans and not isinstance(error, DrlexactError):  # such as a power of a `Uniform`
+        return cannot_follow(path.spans[-1].draw, cause)
+    return None
 
 
 def plain(value: Any) -> Any:

@@ -1,21 +1,27 @@
-"""A breadth-first search through a successor function, which fills a table as it goes."""
+"""The model that a successor function describes, found by a breadth-first search."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import repeat
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from drlexact.build.columns import coded
-from drlexact.build.mappings import STAY, outcomes_of
+from drlexact.build.mappings import STAY, add_labels, outcomes_of
+from drlexact.build.parameters import RangesLike
+from drlexact.build.parametric_model import ParametricMDP, build_parametric
+from drlexact.build.source import Options, Source
 from drlexact.build.starts import is_zero, set_start
 from drlexact.build.table import Table
 from drlexact.errors import InputError, LimitError, Option, described, located, quoted
 from drlexact.exact.matrix import gather
 from drlexact.exact.rationals import Indices, objects
+from drlexact.model.conditions import Condition
+from drlexact.model.mdp import MDP
 from drlexact.model.names import MAPPINGS, integers_first, is_hashable, name_of, names_of
-from drlexact.model.numbers import Number
+from drlexact.model.numbers import Number, count
+from drlexact.model.policy import PolicyLike
 from drlexact.progress import announce
 from drlexact.results.naming import text_of
 
@@ -23,6 +29,104 @@ Successors = Callable[[Any], Mapping[Any, Any]]
 _STATES_PER_REPORT = 10_000
 _LONGEST_NAME = 10_000  # in characters, unless the first state is nearly as long
 _STATES_PER_SIZE_CHECK = 8  # Naming every state twice would slow the search.
+
+
+@overload
+def explore(
+    start: Hashable | Mapping[Any, Number],
+    successors: Successors,
+    *,
+    ranges: None = None,
+    limit: int = 10**6,
+    advisor: PolicyLike | None = None,
+    labels: Mapping[str, Condition] | None = None,
+    reach: Condition | None = None,
+    avoid: Condition | None = None,
+    until: Condition | None = None,
+    minimize: bool = False,
+    normalize: bool = False,
+    literal: bool = False,
+) -> MDP: ...
+
+
+@overload
+def explore(
+    start: Hashable | Mapping[Any, Number],
+    successors: Successors,
+    *,
+    ranges: RangesLike,
+    limit: int = 10**6,
+    advisor: PolicyLike | None = None,
+    labels: Mapping[str, Condition] | None = None,
+    reach: Condition | None = None,
+    avoid: Condition | None = None,
+    until: Condition | None = None,
+    minimize: bool = False,
+    normalize: bool = False,
+    literal: bool = False,
+) -> ParametricMDP: ...
+
+
+def explore(
+    start: Hashable | Mapping[Any, Number],
+    successors: Successors,
+    *,
+    ranges: RangesLike | None = None,
+    limit: int = 10**6,
+    advisor: PolicyLike | None = None,
+    labels: Mapping[str, Condition] | None = None,
+    reach: Condition | None = None,
+    avoid: Condition | None = None,
+    until: Condition | None = None,
+    minimize: bool = False,
+    normalize: bool = False,
+    literal: bool = False,
+) -> MDP | ParametricMDP:
+    """The model of all states that can be reached from `start`.
+
+    States and actions are any hashable values, and each is named by its text. Predicates and an
+    advisor that is a function get the values. `successors` is called once for each state.
+    Integers are listed first, in ascending order, and the others in breadth-first order.
+
+    Args:
+        start: The initial state, or `{state: probability}`. A hashable mapping is one state.
+        successors: Gives `{action: [(probability, next state, reward), ...]}` for a state, or `{}`
+            if it is absorbing. The reward may be left out, and an action may also have
+            `{next state: probability}` or just a next state.
+        ranges: `{parameter: (low, high)}`, if the numbers are expressions in parameters.
+        limit: The most states to accept. One more raises `LimitError`.
+        advisor: A policy, in any shape that `Policy` takes.
+        labels: `{label: states or a predicate}`, for use in conditions.
+        reach: Ask for the probability of reaching these states. See `MDP`, also for the next five.
+        avoid: Ask for the probability of never entering these states.
+        until: Ask for the total reward up to these states.
+        minimize: The rewards are costs.
+        normalize: Divide each row of probabilities by its sum.
+        literal: Take every number as exact.
+
+    Returns:
+        The model, which with `ranges` is a parametric one.
+
+    >>> import drlexact as dx
+    >>> def bets(money):
+    ...     stakes = range(1, min(money, 4 - money) + 1)
+    ...     return {bet: [("2/5", money + bet), ("3/5", money - bet)] for bet in stakes}
+    >>> gambler = explore(2, bets, reach=lambda money: money == 4)
+    >>> dx.analyze(gambler).gain[2]
+    Fraction(2, 5)
+    """
+    options = Options(
+        reach=reach,
+        avoid=avoid,
+        until=until,
+        minimize=minimize,
+        normalize=normalize,
+        literal=literal,
+    )
+    table = _explored_table(start, successors, count("limit", limit, 1))
+    add_labels(table, labels)
+    source = Source(table, advisor=advisor)
+    return source.build(options) if ranges is None else build_parametric(source, options, ranges)
 
 
 class StateLimit:
@@ -61,7 +165,7 @@ class StateLimit:
         )
 
 
-def explored_table(start: Any, successors: Successors, limit: int) -> Table:
+def _explored_table(start: Any, successors: Successors, limit: int) -> Table:
     """The table of the reachable states, with numbers as `successors` gave them."""
     if not callable(successors):
         raise InputError(f"successors: expected a function, found {described(successors)}")
