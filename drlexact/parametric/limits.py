@@ -19,8 +19,7 @@ from drlexact.exact.rationals import Floats, Indices, Mask
 from drlexact.model.view import row_view
 from drlexact.parametric.chain import FunctionChain, FunctionRow
 from drlexact.parametric.function_model import FunctionModel
-from drlexact.solver.proposals.discounted import propose
-from drlexact.solver.solution import solve
+from drlexact.solver.solution import propose, solve
 
 _SAMPLES = 5
 _POLYNOMIALS_PER_RIVAL = 4  # Q − V is summed, made square-free, and searched for roots.

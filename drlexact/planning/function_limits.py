@@ -7,8 +7,7 @@ from drlexact.exact.digraph import Digraph
 from drlexact.exact.polynomial.resolvent import PRIME_BITS, is_cycle
 from drlexact.exact.polynomial.work import Work, reached_degrees
 from drlexact.model.view import RowView
-from drlexact.solver.proposals.discounted import propose
-from drlexact.solver.solution import require_blackwell, solve
+from drlexact.solver.solution import propose, require_blackwell, solve
 
 MAX_STATES = 50_000
 _PRODUCTS_PER_WORD = 64  # Products modulo a prime are that much cheaper than words of a polynomial.

@@ -63,12 +63,13 @@ class PolicyValues(Result):
 
     def _columns(self) -> dict[str, Mapping[str, Total | str]]:
         noun = self._objective.noun
+        loss = "loss per step" if self._objective.is_total else "loss"
         columns = {
             "value": self.value,
             "regret": self.regret,
             self._objective.total_noun: self._shown_totals,
             noun: self.gain,
-            "gain loss" if noun == "gain" else "loss": self.gain_loss,
+            "gain loss" if noun == "gain" else loss: self.gain_loss,
         }
         return {title: column for title, column in columns.items() if column is not None}
 

@@ -53,6 +53,7 @@ __all__ = [
     "may_miss",
     "paying_rows",
     "policy_totals",
+    "propose",
     "refuse_discounting",
     "require_blackwell",
     "require_limit",
