@@ -113,9 +113,11 @@ class SyntaxParser:
 
     def accept(self, *texts: str) -> bool:
         """Pass over these tokens, if they come next."""
-        if found := all(self.peek(ahead).text == text for ahead, text in enumerate(texts)):
-            self.position += len(texts)
-        return found
+        for ahead, text in enumerate(texts):
+            if self.peek(ahead).text != text:
+                return False
+        self.position += len(texts)
+        return True
 
     def expect(self, *texts: str) -> None:
         for text in texts:

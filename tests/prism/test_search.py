@@ -56,6 +56,13 @@ def test_an_orbit_is_found_in_order(prism, any_search, update, step):
     assert [int(name.rpartition("=")[2]) for name in mdp.states] == orbit
 
 
+def test_commands_for_single_values_keep_their_order(prism, any_search):
+    commands = "".join(f"[] x={k} -> (x'={k + 2}); [] x={k} -> (x'={k + 1});" for k in range(-5, 9))
+    text = f"module m x : [-5..30]; [] x=-4 -> (x'=20); [] x=-3|x>8&x<30 -> (x'=30); {commands}"
+    order = [-5, -3, -4, 30, -1, -2, 20, 1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 10]
+    assert prism(text + " endmodule", goal="init").states == tuple(f"x={x}" for x in order)
+
+
 def test_a_deep_model_takes_few_rounds(prism, monkeypatch):
     blocks, own = [], steps.StepFinder.steps
     monkeypatch.setattr(steps.StepFinder, "steps", lambda *both: blocks.append(1) or own(*both))

@@ -36,3 +36,9 @@ def range_test(condition: Expression) -> RangeTest | None:
     low = -_FAR if symbol in ("<", "<=") else bound + (symbol == ">")
     high = _FAR if symbol in (">", ">=") else bound - (symbol == "<")
     return RangeTest(left.value, low, high, is_negated=symbol == "!=")
+
+
+def fixed_values(guard: Expression) -> dict[str, int]:
+    """The values that a guard such as `x=3 & !done & y<7` requires of some variables."""
+    tests = map(range_test, guard.operands if guard.symbol == "&" else [guard])
+    return {t.name: t.low for t in tests if t and t.low == t.high and not t.is_negated}

@@ -9,7 +9,7 @@ one in every state would take quadratic time, so such commands are looked up by 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,7 +21,7 @@ from drlexact.exact.matrix import gather, owners_of, starts_of
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.prism.language.expressions import Expression
 from drlexact.prism.language.program import Synchronisation, Variable
-from drlexact.prism.language.ranges import RangeTest, range_test
+from drlexact.prism.language.ranges import RangeTest, fixed_values, range_test
 from drlexact.prism.states.evaluation import Evaluator
 from drlexact.prism.states.valuations import BLOCK, BitLayout, Valuations
 
@@ -168,7 +168,7 @@ class Guards:
         self, layout: BitLayout
     ) -> tuple[list[tuple[Indices, dict[Any, list[int]]]], list[int]]:
         """Tables from the values of some variables to commands, and the commands in no table."""
-        fixed = [dict(_fixed_values(command.guard)) for command in self.commands]
+        fixed = [fixed_values(command.guard) for command in self.commands]
         groups = defaultdict(list)
         for command, values in enumerate(fixed):
             groups[frozenset(values)].append(command)
@@ -206,9 +206,3 @@ def _lengths(lists: Sequence[Sequence[Any]]) -> Indices:
 def _conjuncts(guard: Expression) -> Sequence[Expression]:
     """A guard that can fail stays whole, since one part may protect another: `x>0 & 1/x<y`."""
     return guard.operands if guard.symbol == "&" and not guard.can_fail else (guard,)
-
-
-def _fixed_values(guard: Expression) -> Iterator[tuple[str, int]]:
-    for test in map(range_test, guard.operands if guard.symbol == "&" else [guard]):
-        if test and test.low == test.high and not test.is_negated:
-            yield test.name, test.low

@@ -8,6 +8,7 @@ A state is one integer here: its words, with the first as the least significant.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
@@ -21,24 +22,37 @@ from drlexact.errors import InputError, LimitError
 from drlexact.prism.language.arithmetic import OPERATIONS, Value, operate
 from drlexact.prism.language.expressions import TRUE, Expression
 from drlexact.prism.language.program import Assignments, Command, Synchronisation
-from drlexact.prism.language.ranges import RangeTest, range_test
+from drlexact.prism.language.ranges import RangeTest, fixed_values, range_test
 from drlexact.prism.states.valuations import BLOCK, BitLayout, Valuations
 
-# A level costs the search about as much as this many states, or nodes of expressions, cost here.
+# One round of the search takes about as long as this many states, or nodes of expressions, do here.
 _MAX_WIDTH = 100
 _MAX_NODES = 5000
 _MAX_SUCCESSORS = 4096
 Function = Callable[[int], Value]  # of a state
 Changes = Callable[[int], Sequence[int]]  # what each transition adds to a state
+Move = tuple[Function, Changes]  # with the condition under which it may be taken
+Participants = Sequence[Sequence[Command]]
 
 
 class Lookahead:
+    """Commands are looked up by the variable that most guards fix, as `x=3` does."""
+
     def __init__(
         self, synchronisations: Sequence[Synchronisation], is_final: Expression, layout: BitLayout
     ) -> None:
-        self._synchronisations, self._is_final, self._layout = synchronisations, is_final, layout
-        commands = (c for _, parts in synchronisations for commands in parts for c in commands)
-        nodes = is_final.size + sum(map(_size, commands))
+        self._is_final, self._layout = is_final, layout
+        self._ways: list[Participants] = []  # A command that runs alone is a way of its own.
+        for _, parts in synchronisations:
+            self._ways += [[[command]] for command in parts[0]] if len(parts) == 1 else [parts]
+        fixed = [fixed_values(way[0][0].guard) if len(way) == 1 else {} for way in self._ways]
+        uses = Counter(name for values in fixed for name in values)
+        self._selector = max(uses, key=uses.__getitem__, default="")
+        self._by_value: dict[int | None, list[int]] = {None: []}  # None has those for any value.
+        for number, values in enumerate(fixed):
+            self._by_value.setdefault(values.get(self._selector), []).append(number)
+        sizes = {k: sum(_size(self._ways[n]) for n in own) for k, own in self._by_value.items()}
+        nodes = is_final.size + sizes.pop(None) + max(sizes.values(), default=0)
         self.max_width = min(_MAX_WIDTH, _MAX_NODES // nodes)  # of a level that is quicker here
 
     def beyond(self, waiting: Valuations, known: Container[Any]) -> Valuations:
@@ -46,12 +60,12 @@ class Lookahead:
         length, widest = 8 * self._layout.width, self.max_width
         queue = [int.from_bytes(words, "little") for words in waiting.words.astype("<i8")]
         seen = set(queue)
-        is_final, moves = self._functions
+        is_final, moves_at = self._functions
         with suppress(InputError):
             for done, state in enumerate(queue):
                 if done == BLOCK or len(queue) - done > widest:
                     break
-                for guard, changes in () if is_final(state) else moves:
+                for guard, changes in () if is_final(state) else moves_at(state):
                     for change in changes(state) if guard(state) else ():
                         if (target := state + change) not in seen:
                             seen.add(target)
@@ -62,23 +76,33 @@ class Lookahead:
         return Valuations(self._layout, np.frombuffer(found, "<i8").reshape(-1, length // 8))
 
     @cached_property
-    def _functions(self) -> tuple[Function, list[tuple[Function, Changes]]]:
+    def _functions(self) -> tuple[Function, Callable[[int], list[Move]]]:
+        """Whether a state is final, and the moves that are worth trying in it."""
         compiler = _ClosureCompiler(self._layout)
-        moves = []
-        for _, participants in self._synchronisations:
-            compiled = [list(map(compiler.command, commands)) for commands in participants]
-            moves += compiled[0] if len(compiled) == 1 else [(compiler.of(TRUE), _joint(compiled))]
-        return compiler.of(self._is_final), moves
+        moves = list(map(compiler.move, self._ways))
+        general = self._by_value[None]
+        table = {
+            value: [moves[number] for number in sorted({*general, *own})]
+            for value, own in self._by_value.items()
+        }
+        others = table[None]
+        low, shift, mask = compiler.field(self._selector) if self._selector else (0, 0, 0)
+        return (
+            compiler.of(self._is_final),
+            lambda state: table.get((state >> shift & mask) + low, others),
+        )
 
 
-def _size(command: Command) -> int:
-    return command.guard.size + sum(
+def _size(participants: Participants) -> int:
+    commands = [command for own in participants for command in own]
+    return sum(command.guard.size for command in commands) + sum(
         branch.probability.size + sum(value.size for _, value in branch.assignments)
+        for command in commands
         for branch in command.branches
     )
 
 
-def _joint(participants: Sequence[Sequence[tuple[Function, Changes]]]) -> Changes:
+def _joint(participants: Sequence[Sequence[Move]]) -> Changes:
     def changes(state: int) -> list[int]:
         enabled = []
         for commands in participants:
@@ -99,7 +123,11 @@ class _ClosureCompiler:
     def __init__(self, layout: BitLayout) -> None:
         self._layout = layout
 
-    def command(self, command: Command) -> tuple[Function, Changes]:
+    def move(self, participants: Participants) -> Move:
+        compiled = [list(map(self._command, commands)) for commands in participants]
+        return compiled[0][0] if len(compiled) == 1 else (self.of(TRUE), _joint(compiled))
+
+    def _command(self, command: Command) -> Move:
         chances = [self.of(branch.probability) for branch in command.branches]
         updates = [self._update(branch.assignments) for branch in command.branches]
 
@@ -119,7 +147,7 @@ class _ClosureCompiler:
             value = value if expression.magnitude is None else int(value)
             return lambda state: value
         if symbol == "variable":
-            low, shift, mask = self._field(value)
+            low, shift, mask = self.field(value)
             return lambda state: (state >> shift & mask) + low
         if expression.kind == "bool" and (test := range_test(expression)):
             return self._range_test(test)
@@ -143,12 +171,13 @@ class _ClosureCompiler:
             return lambda state: operation(first(state), second)
         return lambda state: operation(first(state), last(state))
 
-    def _field(self, name: str) -> tuple[int, int, int]:
+    def field(self, name: str) -> tuple[int, int, int]:
+        """A variable's least value, and the shift and the mask that give its distance from it."""
         variable, word, shift, mask = self._layout.slots[name]
         return variable.low, 64 * word + shift, mask
 
     def _range_test(self, test: RangeTest) -> Function:
-        offset, shift, mask = self._field(test.name)
+        offset, shift, mask = self.field(test.name)
         low, high, is_negated = test.low - offset, test.high - offset, test.is_negated
         return lambda state: (low <= (state >> shift & mask) <= high) != is_negated
 
@@ -160,7 +189,7 @@ class _ClosureCompiler:
 
     def _assignment(self, name: str, expression: Expression) -> Function:
         variable, new = self._layout.slots[name].variable, self.of(expression)
-        (low, shift, mask), high = self._field(name), variable.high
+        (low, shift, mask), high = self.field(name), variable.high
 
         def change(state: int) -> int:
             if type(value := new(state)) not in (int, bool) or not low <= value <= high:
