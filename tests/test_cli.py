@@ -147,7 +147,8 @@ def test_repair_then_certify_then_verify(cli):
 def test_a_small_job_imports_nothing_heavy():
     script = (
         "import sys; from drlexact.cli.main import main; main(['analyze', 'example:frozen_lake']);"
-        "sys.exit(any(m in sys.modules for m in ('sympy', 'networkx', 'rich', 'matplotlib')))"
+        "heavy = 'sympy', 'mpmath', 'networkx', 'rich', 'jinja2', 'matplotlib';"
+        "sys.exit(any(module in sys.modules for module in heavy))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
 

@@ -5,7 +5,7 @@ import inspect
 import re
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import Unpack, get_origin
+from typing import ForwardRef, Literal, Unpack, get_args, get_origin
 
 import pytest
 
@@ -28,11 +28,29 @@ def test_a_function_explains_itself(name):
         assert re.search(rf"\b{parameter.name}\b", text)
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_the_type_of_a_result_is_exported(name):
-    returned = inspect.signature(PUBLIC[name]).return_annotation
-    if inspect.isclass(returned) and returned.__module__.startswith("drlexact"):
-        assert PUBLIC.get(returned.__name__) is returned
+def names_in(annotation):
+    """The classes that an annotation names, through unions, generics, aliases and quotes."""
+    if isinstance(annotation, ForwardRef):
+        annotation = annotation.__forward_arg__
+    if isinstance(annotation, str):
+        return set(re.findall(r"\w+", annotation))
+    if (origin := get_origin(annotation)) is Literal:
+        return set()
+    parts = annotation if isinstance(annotation, list) else get_args(annotation)
+    return {getattr(origin or annotation, "__name__", "")}.union(*map(names_in, parts))
+
+
+def test_the_type_of_every_result_is_exported():
+    sources = (file.read_text("utf-8") for file in Path(dx.__file__).parent.rglob("*.py"))
+    ours = {name for text in sources for name in re.findall(r"^class (\w+)", text, re.MULTILINE)}
+    assert names_in(list[ForwardRef("Work")] | dict[str, tuple[dx.MDP, ...]] | None) & ours == {
+        "Work",
+        "MDP",
+    }
+    returned = {name: inspect.signature(PUBLIC[name]).return_annotation for name in FUNCTIONS}
+    assert inspect.Signature.empty not in returned.values()
+    hidden = {name: (names_in(kind) & ours) - PUBLIC.keys() for name, kind in returned.items()}
+    assert {name: classes for name, classes in hidden.items() if classes} == {}
 
 
 @pytest.mark.parametrize("name", RECORDS)

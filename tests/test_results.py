@@ -1,10 +1,12 @@
 import pickle
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 
 import drlexact as dx
+from drlexact.exact.rationals import decimal_text
 
 CALLS = {
     "analyze": dx.analyze,
@@ -73,3 +75,27 @@ def test_a_wrong_kind_of_argument_gets_one_error(name):
         CALLS[name]("lake.yaml")
     with pytest.raises(dx.InputError, match="expected a model, found a class"):
         CALLS[name](dx.load_class("example:two_doors_class"))
+
+
+@pytest.mark.parametrize(
+    ("value", "digits", "text"),
+    [
+        (Fraction(10**400), 10, "1e+400"),
+        (Fraction(-1, 3 * 10**400), 4, "-3.333e-401"),
+        (Fraction(2, 3), 20, "0.66666666666666666667"),
+        (Fraction(1, 10**4), 20, "0.0001"),
+        (Fraction(99), 20, "99"),
+        (Fraction(0), 20, "0"),
+    ],
+)
+def test_a_decimal_that_no_float_can_hold(value, digits, text):
+    assert decimal_text(value, digits) == text
+
+
+def test_numbers_go_to_mpmath_at_any_precision():
+    third = dx.Enclosure.exactly(Fraction(1, 3)).to_mpmath()
+    with mpmath.workdps(500):
+        assert mpmath.mpf(third.a) < mpmath.mpf(1) / 3 < mpmath.mpf(third.b)
+        rows = {"s": {"a": "s", "b": "y"}, "y": {"go": "z"}, "z": {"go": "good"}}
+        root = dx.threshold(dx.MDP(rows, {"s": "1/2", "good": 1}, absorbing=["good"])).to_mpmath()
+        assert abs(root - mpmath.sqrt(0.5)) <= mpmath.eps

@@ -154,8 +154,6 @@ def _is_page(path: FilePath, figure: str | None, force: bool) -> bool:
         raise InputError("a page has its figures; ", Option("figure"), " is for .svg, .png or .dot")
     if suffix != ".dot":
         require_extra("matplotlib", "plot")
-    if is_page:
-        require_extra("jinja2", "plot")
     require_writable(path, "report" if is_page else "figure", force=force)
     return is_page
 

@@ -125,13 +125,18 @@ def of_components(view: RowView, shades: Shades) -> Sketch:
 
 def _depths(graph: Digraph) -> Indices:
     """For each component, the longest chain of components that leads to it."""
-    labels = graph.components
-    depths = [0] * (int(labels.max()) + 1)
-    pairs = np.unique(labels[graph.sources] * len(depths) + labels[graph.targets])
-    for source, target in zip(*(part[::-1].tolist() for part in np.divmod(pairs, len(depths)))):
-        if source != target:
-            depths[target] = max(depths[target], depths[source] + 1)
-    return np.array(depths)
+    import networkx
+
+    # SciPy has found the components, as `networkx.condensation` would need every transition.
+    labels, condensation = graph.components, networkx.DiGraph()
+    count = int(labels.max()) + 1
+    pairs = np.divmod(np.unique(labels[graph.sources] * count + labels[graph.targets]), count)
+    condensation.add_nodes_from(range(count))
+    condensation.add_edges_from((a, b) for a, b in np.transpose(pairs).tolist() if a != b)
+    depths = np.zeros(count, dtype=np.int64)
+    for depth, generation in enumerate(networkx.topological_generations(condensation)):
+        depths[generation] = depth
+    return depths
 
 
 def _group(view: RowView, members: Mask, components: Indices, shades: Shades) -> Node:

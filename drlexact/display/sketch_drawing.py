@@ -1,6 +1,7 @@
 """A sketch as boxes and arrows: in Matplotlib, and as DOT."""
 
 from collections import Counter, defaultdict
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,7 @@ _STYLES: dict[ActionKind, tuple[str, Any, float]] = {
 }
 _MOST_LABELS = 36
 _COLUMN, _ROW = 1.9, 1.35  # The distances between nodes, in inches.
+_RING = 0.2  # The radius of a ring, in inches for each node on it.
 _MOST_COLUMNS = 7  # With more than this, a ring is clearer.
 _NODE_RADIUS = 0.36
 
@@ -113,22 +115,31 @@ def _arrow(
 
 def _layout(sketch: Sketch) -> Floats:
     """A column for each layer, with nodes near their sources; or a ring, if that is too large."""
+    import networkx
+
+    graph, nodes = networkx.DiGraph(), range(len(sketch.nodes))
+    best_first = sorted(
+        nodes, key=lambda n: (not sketch.nodes[n].is_initial, -sketch.nodes[n].level)
+    )
+    graph.add_nodes_from(best_first)
+    moves = {(edge.source, edge.target) for edge in sketch.edges}
+    graph.add_edges_from(
+        (a, b)
+        for a in nodes
+        for b in best_first
+        if (a, b) in moves and sketch.layers[a] < sketch.layers[b]
+    )
+    # In depth-first order, the nodes of a column follow the order of their sources.
     columns: dict[int, list[int]] = defaultdict(list)
-    for node, layer in enumerate(sketch.layers):
-        columns[layer].append(node)
-    places = np.zeros((len(sketch.nodes), 2))
-    if max(len(columns), *map(len, columns.values())) > _MOST_COLUMNS:
-        order = np.argsort(np.argsort(sketch.layers, kind="stable"))
-        angles = np.pi - 2 * np.pi * order / len(order)
-        return len(order) * 0.2 * np.stack((np.cos(angles), np.sin(angles)), axis=1)
-    for layer, nodes in sorted(columns.items()):
-        earlier = [edge for edge in sketch.edges if sketch.layers[edge.source] < layer]
-        pulls = {
-            n: [places[edge.source, 1] for edge in earlier if edge.target == n] or [0]
-            for n in nodes
-        }
-        for rank, node in enumerate(
-            sorted(nodes, key=lambda n: (-np.mean(pulls[n]), -sketch.nodes[n].level))
-        ):
-            places[node] = layer * _COLUMN, ((len(nodes) - 1) / 2 - rank) * _ROW
-    return places
+    for node in networkx.dfs_preorder_nodes(graph):
+        columns[sketch.layers[node]].append(node)
+    columns = dict(sorted(columns.items()))
+    longest = max(len(columns), *map(len, columns.values()))
+    if longest > _MOST_COLUMNS:
+        places = networkx.circular_layout(list(chain(*columns.values())))
+        stretch = len(nodes) * np.array((-_RING, _RING))  # Clockwise, from the left.
+    else:
+        places = networkx.multipartite_layout(graph, columns)
+        span = np.ptp(list(places.values()), axis=0).max() or 1
+        stretch = (longest - 1) / span * np.array((_COLUMN, -_ROW))
+    return np.array([places[node] for node in nodes]) * stretch

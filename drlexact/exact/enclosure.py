@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from operator import mul
+from typing import TYPE_CHECKING
 
 import gmpy2
 from gmpy2 import mpq, mpz
 
 from drlexact.exact.rationals import approximate_text, decimal_text, exact_text, short_text
+
+if TYPE_CHECKING:
+    import mpmath
 
 DEFAULT_WIDTH = Fraction(1, 10**12)
 End = Fraction | float  # the only float is math.inf
@@ -89,6 +93,21 @@ class Enclosure:
 
     def __contains__(self, value: End) -> bool:
         return self.lower <= value <= self.upper
+
+    def to_mpmath(self) -> "mpmath.iv.mpf":
+        """An mpmath interval that contains this one, rounded outward to `mpmath.iv.prec` bits.
+
+        >>> import mpmath
+        >>> mpmath.nstr(Enclosure(Fraction(1, 4), math.inf).to_mpmath())
+        '[0.25, +inf]'
+        """
+        import mpmath
+
+        def rounded(end: End, direction: str) -> "mpmath.mpf":
+            ratio = (end, 1) if isinstance(end, float) else end.as_integer_ratio()
+            return mpmath.fdiv(*ratio, prec=mpmath.iv.prec, rounding=direction)
+
+        return mpmath.iv.mpf([rounded(self.lower, "f"), rounded(self.upper, "c")])
 
     def to_json(self) -> dict[str, str]:
         """The ends as exact text."""

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -59,8 +60,14 @@ def exact_text(value: Fraction | mpq | int) -> str:
 
 
 def decimal_text(value: Fraction | mpq, digits: int = 10) -> str:
-    """A rounded decimal for people, at any magnitude."""
-    return format(gmpy2.mpfr(mpq(value), 4 * digits + 16), f".{digits}g").removesuffix(".0")
+    """A rounded decimal for people, at any magnitude. mpmath prints what a float cannot hold."""
+    size = size_of(value)
+    if not value or (digits <= sys.float_info.dig and sys.float_info.min <= abs(size) < math.inf):
+        return format(size, f".{digits}g")
+    import mpmath
+
+    number = mpmath.fdiv(int(value.numerator), int(value.denominator), dps=digits + 5)
+    return mpmath.nstr(number, digits, min_fixed=-5).replace(".0e", "e").removesuffix(".0")
 
 
 def short_text(value: Fraction | mpq | int) -> str:

@@ -30,7 +30,7 @@ from drlexact.oracle.options import (
 )
 from drlexact.oracle.problems import Problem
 from drlexact.oracle.reported import read_tolerance
-from drlexact.oracle.solver_process import Command, Function
+from drlexact.oracle.solver_process import SolverCommand, SolverFunction
 from drlexact.oracle.trials import Finding, Trials
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import counted
@@ -169,9 +169,9 @@ def _output_files(output: FilePath, force: bool) -> tuple[str, str]:
     return str(output), str(answer)
 
 
-def _program(solver: Solver, seconds: float) -> Command | Function:
+def _program(solver: Solver, seconds: float) -> SolverCommand | SolverFunction:
     if callable(solver):
-        return Function(solver, seconds)
+        return SolverFunction(solver, seconds)
     if not isinstance(solver, Sequence):
         raise wrong_kind("a function or a command", solver)
     try:
@@ -180,4 +180,4 @@ def _program(solver: Solver, seconds: float) -> Command | Function:
         raise InputError(f"the command cannot be split into words: {error}") from None
     if not arguments:
         raise InputError("the command is empty")
-    return Command(arguments, seconds)
+    return SolverCommand(arguments, seconds)

@@ -25,7 +25,7 @@ _ERRORS_SHOWN = 400
 FailureKind = Literal["crash", "hang", "garbage"]
 
 
-class Failure(Exception):
+class SolverFailure(Exception):
     """The program gave no answer that can be judged."""
 
     def __init__(self, kind: FailureKind, detail: str) -> None:
@@ -38,7 +38,7 @@ def _kill_group(pid: int) -> None:
         os.killpg(pid, signal.SIGKILL)
 
 
-class Command:
+class SolverCommand:
     """Speaks JSON Lines on standard input and output. It is started again whenever it has ended."""
 
     def __init__(self, arguments: Sequence[str], seconds: float) -> None:
@@ -49,17 +49,17 @@ class Command:
         used = self._process
         try:
             line = self._exchange(json.dumps(problem.to_json()).encode() + b"\n")
-        except Failure as failure:
+        except SolverFailure as failure:
             self.close()
             if used and failure.kind == "crash" and not used.returncode:
                 return self.ask(problem)  # It is a program that exits after each answer.
             detail = f"{failure}, after earlier requests" if used else str(failure)
-            raise Failure(failure.kind, detail) from None
+            raise SolverFailure(failure.kind, detail) from None
         try:
             return parse_json(line.decode(errors="replace"), Numeral)
         except InputError:
             self.close()
-            raise Failure(
+            raise SolverFailure(
                 "garbage", f"the reply is not JSON: {quoted(line.decode(errors='replace'))}"
             ) from None
 
@@ -90,9 +90,9 @@ class Command:
                 [outward], [inward] if request else [], [], max(left, 0)
             )
             if len(reply) > MAX_REPLY:
-                raise Failure("garbage", f"the reply is longer than {MAX_REPLY >> 20} MiB")
+                raise SolverFailure("garbage", f"the reply is longer than {MAX_REPLY >> 20} MiB")
             if left <= 0:
-                raise Failure(
+                raise SolverFailure(
                     "hang", f"no whole line came within {self._seconds:g} s; is the output flushed?"
                 )
             if writable:
@@ -104,7 +104,7 @@ class Command:
                 if not (chunk := os.read(outward, 2**20)):
                     if reply.strip():
                         break
-                    raise Failure("crash", self._cause_of_exit(process))
+                    raise SolverFailure("crash", self._cause_of_exit(process))
                 reply += chunk
         return reply
 
@@ -123,7 +123,7 @@ class Command:
                 self._process = None
 
 
-class Function:
+class SolverFunction:
     """A Python callable. It runs in a fork, so it may be a lambda, and can be stopped."""
 
     def __init__(self, solve: Callable[[Problem], Any], seconds: float) -> None:
@@ -143,13 +143,15 @@ class Function:
             connection.send(problem)
             if not connection.poll(self._seconds):
                 self.close()
-                raise Failure("hang", f"no answer came within {self._seconds:g} s")
+                raise SolverFailure("hang", f"no answer came within {self._seconds:g} s")
             kind, reply = connection.recv()
         except (EOFError, OSError):
             self.close()
-            raise Failure("crash", f"the process ended with status {process.exitcode}") from None
+            raise SolverFailure(
+                "crash", f"the process ended with status {process.exitcode}"
+            ) from None
         if kind:
-            raise Failure(kind, reply)
+            raise SolverFailure(kind, reply)
         return reply
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from drlexact.errors import InputError, described
 from drlexact.oracle.answers import Judgement
 from drlexact.oracle.problems import Problem
 from drlexact.oracle.right_answers import right_answer
-from drlexact.oracle.solver_process import Command, Failure, FailureKind, Function
+from drlexact.oracle.solver_process import FailureKind, SolverCommand, SolverFailure, SolverFunction
 from drlexact.progress import announce
 
 if TYPE_CHECKING:
@@ -46,7 +46,9 @@ class _OutOfTime(BaseException):
 class Trials:
     """Each problem is asked once, so that a program that varies cannot confuse the search."""
 
-    def __init__(self, program: Command | Function, judge: Callable[..., Judgement]) -> None:
+    def __init__(
+        self, program: SolverCommand | SolverFunction, judge: Callable[..., Judgement]
+    ) -> None:
         self._program, self._judge = program, judge
         self.findings: dict[str, Finding | None] = {}  # By the text of the request.
         self._first_kind: FindingKind | None = None
@@ -95,7 +97,7 @@ class Trials:
                 return None
             kind, detail, keys = "wrong", str(verdict.mistakes[0]), list(verdict.checked)
             problem = replace(problem, gamma=verdict.gamma)  # The answer may have stated its own.
-        except Failure as failure:
+        except SolverFailure as failure:
             kind, detail = failure.kind, str(failure)
             keys = ["gain", "safe_actions", "blackwell_actions"]
         settings = {"gamma": problem.gamma, "epsilon": problem.epsilon if "sane" in keys else None}
@@ -106,8 +108,8 @@ class Trials:
 
     def _judged(self, problem: Problem) -> Judgement:
         if not isinstance(answers := self._program.ask(problem), Mapping):
-            raise Failure("garbage", f"expected answers by key, found {described(answers)}")
+            raise SolverFailure("garbage", f"expected answers by key, found {described(answers)}")
         try:
             return self._judge(problem.mdp, answers, gamma=problem.gamma, epsilon=problem.epsilon)
         except InputError as error:
-            raise Failure("garbage", str(error)) from None
+            raise SolverFailure("garbage", str(error)) from None

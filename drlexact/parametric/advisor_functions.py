@@ -35,6 +35,7 @@ class AdvisorChain:
                 "there is no advisor: put one in the model, or give ", Option("advisor")
             )
         self._model, self._chances = model, chances or [ONE] * len(view.matrix)
+        self.taken_rows = [row for row, chance in enumerate(self._chances) if chance]
         self.rows = [self._mixture(state, ()) for state in range(len(view.states))]
 
     def _mixture(self, state: int, diverted: Collection[int]) -> FunctionRow:
@@ -116,7 +117,7 @@ class AdvisorFunctions(Result):
 
     def _total(self) -> Total:
         model, followed, view = self._model, self._followed, self._model.view
-        taken = [row for row, chance in enumerate(model.advisor or ()) if chance]
+        taken = followed.taken_rows
         if view.objective.must_arrive and may_miss(view, np.array(taken))[view.start]:
             return "inf"
         gain = followed.gain(view.start)

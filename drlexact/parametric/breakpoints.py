@@ -13,6 +13,7 @@ from drlexact.model.numbers import Number, parameter
 from drlexact.results.wording import cell
 
 if TYPE_CHECKING:
+    import mpmath
     import sympy
 
 _LEAST_PLACES = 6
@@ -53,6 +54,10 @@ class Breakpoint:
     def exact(self) -> "sympy.Expr":
         """The value as a SymPy number."""
         return self._number.to_sympy()
+
+    def to_mpmath(self) -> "mpmath.mpf":
+        """The value to as many digits as mpmath's working precision has."""
+        return self._number.to_mpmath()
 
     def __float__(self) -> float:
         return float(self._number.approximation())

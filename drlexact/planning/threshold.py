@@ -23,6 +23,7 @@ from drlexact.solver.policy_functions import PolicyFunctions
 from drlexact.solver.solution import solve
 
 if TYPE_CHECKING:
+    import mpmath
     import sympy
 
 _QUICK_DEGREE = 100  # Up to this degree, factoring costs little beside finding the polynomial.
@@ -71,6 +72,10 @@ class Threshold(Result):
     def text(self) -> str:
         """`= 1/2` or `≈ 0.7071067812`."""
         return self._number.equation
+
+    def to_mpmath(self) -> "mpmath.mpf":
+        """γ_M to as many digits as mpmath's working precision has."""
+        return self._number.to_mpmath()
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"polynomial": list(map(exact_text, self.polynomial))}

@@ -1,12 +1,16 @@
-"""The one place that lays out a result's summary and tables, for a terminal or a notebook."""
+"""Laying out a result's summary and tables, as text or as HTML."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from html import escape
+from functools import cache
 from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
 from drlexact.errors import Message
 from drlexact.results.wording import column_cells
+
+if TYPE_CHECKING:
+    import jinja2
 
 ROWS_SHOWN = 20
 
@@ -28,6 +32,14 @@ class ResultTable:
     length: int
 
 
+class TableCell(NamedTuple):
+    """A cell of an HTML table."""
+
+    text: str
+    state: int | None = None  # The state that it names, if the reader can choose that.
+    rank: int | None = None  # The position of its number in sorted order, from 1.
+
+
 def as_text(summary: Iterable[str], tables: Iterable[ResultTable], more: str = "") -> Message:
     """The summary, then the first rows of each table. `more` says where to find the other rows."""
     parts = [_aligned(table, more) for table in tables if table.length]
@@ -37,21 +49,28 @@ def as_text(summary: Iterable[str], tables: Iterable[ResultTable], more: str = "
 
 def as_html(summary: Iterable[str], tables: Iterable[ResultTable]) -> str:
     """The same as a fragment of HTML, in which users' names stay text."""
-    parts = [f"<p>{escape(line)}</p>" for line in summary]
-    for table in tables:
-        if table.length:
-            head = "".join(f"<th>{escape(name)}</th>" for name in table.header)
-            body = "".join(
-                "<tr>" + "".join(f"<td>{escape(text)}</td>" for text in row) + "</tr>"
-                for row in _first_rows(table)
-            )
-            parts.append(
-                f"<table><caption>{escape(table.title)}</caption>"
-                f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-            )
-            if table.length > ROWS_SHOWN:
-                parts.append(f"<p>{_rest(table)}</p>")
-    return "\n".join(parts)
+    shown = [
+        (table, [map(TableCell, row) for row in _first_rows(table)], _rest(table))
+        for table in tables
+        if table.length
+    ]
+    return templates().get_template("results/notebook.html").render(summary=summary, tables=shown)
+
+
+@cache
+def templates() -> "jinja2.Environment":
+    """The package's HTML templates, by their path in it. They escape all that they are given."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("drlexact", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment
 
 
 def _first_rows(table: ResultTable) -> list[list[str]]:
@@ -60,13 +79,13 @@ def _first_rows(table: ResultTable) -> list[list[str]]:
 
 
 def _rest(table: ResultTable) -> str:
-    return f"… and {table.length - ROWS_SHOWN:,} more"
+    return f"… and {table.length - ROWS_SHOWN:,} more" if table.length > ROWS_SHOWN else ""
 
 
 def _aligned(table: ResultTable, more: str) -> str:
     lines = [list(table.header), *_first_rows(table)]
     widths = [max(map(len, column)) for column in zip(*lines)]
     text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    if table.length > ROWS_SHOWN:
-        text.append(f"{_rest(table)}; {more}" if more else _rest(table))
+    if rest := _rest(table):
+        text.append(f"{rest}; {more}" if more else rest)
     return "\n".join(text)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from html import escape
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import decimal_text, short_text
 from drlexact.learning.sampling.estimates import Interval
 from drlexact.progress import announce
-from drlexact.results.rendering import ResultTable
+from drlexact.results.rendering import ResultTable, TableCell
 from drlexact.results.wording import cell
 
 MAX_ROWS = 200_000
@@ -26,7 +25,7 @@ _SORTING_BITS = 128  # Numbers that agree to more bits than this are compared ex
 class PageTable(NamedTuple):
     title: str
     header: Sequence[str]
-    rows: list[str]  # The cells of each row, as HTML.
+    rows: list[tuple[TableCell, ...]]
     length: int  # It is more than the rows if the table was too long for a page.
 
 
@@ -35,22 +34,15 @@ def page_table(table: ResultTable, states: Mapping[str, int]) -> PageTable:
     announce(f"laying out {table.length:,} rows: {table.title}")
     shown = table.length if table.length <= MAX_ROWS else _ROWS_OF_A_LONGER_TABLE
     columns = [
-        [_cell(_text(name), state=states.get(name)) for name in values]
+        [TableCell(_text(name), state=states.get(name)) for name in values]
         if states and title.split()[-1:] == ["state"]
         else _cells(values)
         for title, values in zip(table.header, zip(*islice(table.rows(), shown)))
     ]
-    return PageTable(table.title, table.header, list(map("".join, zip(*columns))), table.length)
+    return PageTable(table.title, table.header, list(zip(*columns)), table.length)
 
 
-def _cell(text: str, *, state: int | None = None, rank: int | None = None) -> str:
-    """`state` is the state that the cell names; `rank` is its number's position in sorted order."""
-    mark = "" if state is None else f' data-state="{state}"'
-    mark += "" if rank is None else f' data-rank="{rank}"'
-    return f"<td{mark}>{escape(text)}"
-
-
-def _cells(values: Sequence[object]) -> list[str]:
+def _cells(values: Sequence[object]) -> list[TableCell]:
     """Each object is converted once, because most columns repeat a few long numbers."""
     objects = {id(value): value for value in values}
     numbers = {key: n for key, value in objects.items() if (n := _number(value)) is not None}
@@ -61,7 +53,7 @@ def _cells(values: Sequence[object]) -> list[str]:
         ranks[key], previous = rank, keys[key]
     fractions = {key for key in numbers if isinstance(objects[key], Fraction)}
     cells = {
-        key: _cell(
+        key: TableCell(
             _fraction_text(numbers[key]) if key in fractions else _text(value),
             rank=ranks.get(key),
         )

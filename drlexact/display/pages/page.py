@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from drlexact.display.pages.cells import PageTable, page_table
 from drlexact.display.picture import Picture, svg_with_spots
 from drlexact.errors import printable
-from drlexact.results.rendering import ResultTable
+from drlexact.results.rendering import ResultTable, templates
 
 Tone = Literal["plain", "holds", "fails", "undecided"]
 TONES: dict[bool | None, Tone] = {True: "holds", False: "fails", None: "undecided"}
@@ -41,7 +41,7 @@ class Section:
 
 @dataclass
 class Page:
-    """The template escapes every text but Matplotlib's SVG and the cells, which come escaped.
+    """The template escapes every text but Matplotlib's SVG, which comes escaped.
 
     Attributes:
         states: The position of each state, if the reader can choose among them.
@@ -84,19 +84,12 @@ class Page:
 
     def html(self) -> Iterator[str]:
         """The page, in pieces."""
-        import jinja2
-
-        environment = jinja2.Environment(
-            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-        )
-        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-        template, style, *scripts = (
+        style, *scripts = (
             (_FOLDER / name).read_text(encoding="utf-8")
-            for name in ("page.html", "page.css", "tables.js", "inspector.js")
+            for name in ("page.css", "tables.js", "inspector.js")
         )
         script = "\n".join(scripts)
         # The page's policy lets this one script run, and no other.
         digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-        return environment.from_string(template).generate(
-            page=self, style=style, script=script, script_digest=digest
-        )
+        template = templates().get_template("display/pages/page.html")
+        return template.generate(page=self, style=style, script=script, script_digest=digest)

@@ -13,6 +13,7 @@ from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
 from drlexact.exact.rationals import approximate_text, exact_text, short_text, simplest_between
 
 if TYPE_CHECKING:
+    import mpmath
     import sympy
 
 # Threads may share a number. Its interval only ever narrows, so reading it needs no lock.
@@ -116,6 +117,16 @@ class Algebraic:
         while len(near := [k for k, root in enumerate(reals) if self._may_equal(root)]) > 1:
             self.refine()
         return sympy.rootof(minimal, near[0])
+
+    def to_mpmath(self) -> "mpmath.mpf":
+        """The number to mpmath's working precision, within one unit in the last place."""
+        import mpmath
+
+        if self.fraction is None:  # So it is not 0, and its relative error can be made small.
+            while (self.high - self.low) * 2 ** (mpmath.mp.prec + 2) > abs(self.low):
+                self.refine()
+        low = self.low
+        return mpmath.fdiv(int(low.p), int(low.q))
 
     def _may_equal(self, ball: Any) -> bool:
         parts = ball.mid().man_exp(), ball.rad().man_exp()
