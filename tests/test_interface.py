@@ -50,6 +50,8 @@ def test_the_type_of_every_result_is_exported():
     returned = {name: inspect.signature(PUBLIC[name]).return_annotation for name in FUNCTIONS}
     assert inspect.Signature.empty not in returned.values()
     hidden = {name: (names_in(kind) & ours) - PUBLIC.keys() for name, kind in returned.items()}
+    # That class derives from Gymnasium's, so exporting it would make the extra a dependency.
+    assert hidden.pop("to_gymnasium") == {"DelegatedEnv"}
     assert {name: classes for name, classes in hidden.items() if classes} == {}
 
 

@@ -224,13 +224,15 @@ def test_a_refusal_does_not_wait_for_the_advisors_gain(monkeypatch):
         dx.regions(dx.ParametricMDP(**lake), dict.fromkeys(lake["transitions"], "down"))
 
 
-@pytest.mark.parametrize("minimize", [False, True])
 @pytest.mark.parametrize(("reward", "total"), [("p", sympy.oo), ("-p", -sympy.oo), ("p-1/2", None)])
-def test_the_advisors_infinite_total_has_its_sign(reward, total, minimize):
+def test_the_advisors_infinite_total_has_its_sign(reward, total):
     rows, ranges = {"s": {"stay": "s"}, "end": {"stay": "end"}}, {"p": (0, 1)}
-    model = dx.ParametricMDP(rows, {"s": reward}, ranges=ranges, until="end", minimize=minimize)
+    model = dx.ParametricMDP(rows, {"s": reward}, ranges=ranges, until="end")
     assert dx.advisor_functions(model).initial_total == total
     assert dx.regions(model).cells[0].initial_total == total
+    # As a cost, never arriving is infinite whatever is paid on the way.
+    costs = dx.ParametricMDP(rows, {"s": reward}, ranges=ranges, until="end", minimize=True)
+    assert dx.advisor_functions(costs).initial_total == sympy.oo
 
 
 def test_states_are_merged_only_if_they_agree_for_every_value():
