@@ -42,6 +42,9 @@ from .learning.agent.stepwise import Agent as Agent
 from .learning.agent.to_gymnasium import to_gymnasium as to_gymnasium
 from .learning.agent.tuning import Corollary as Corollary
 from .learning.agent.tuning import RewardMap as RewardMap
+from .learning.optimum.best_agent import BestAgent as BestAgent
+from .learning.optimum.best_agent import BestRun as BestRun
+from .learning.optimum.best_agent import Delegation as Delegation
 from .learning.optimum.optimum import Optimum as Optimum
 from .learning.optimum.optimum import optimum as optimum
 from .learning.regret.bounds import Bounds as Bounds
@@ -57,12 +60,12 @@ from .learning.regret.one_hypothesis import Performance as Performance
 from .learning.regret.sweeps import Sweep as Sweep
 from .learning.regret.sweeps import sweep as sweep
 from .learning.regret.sweeps import sweep_estimates as sweep_estimates
-from .learning.sampling.estimates import Estimate as Estimate
-from .learning.sampling.estimates import Interval as Interval
-from .learning.sampling.estimates import Ranking as Ranking
-from .learning.sampling.estimating import compare as compare
-from .learning.sampling.estimating import estimate as estimate
+from .learning.sampling.estimate import compare as compare
+from .learning.sampling.estimate import estimate as estimate
 from .learning.sampling.own_agent import AgentLike as AgentLike
+from .learning.sampling.results import Estimate as Estimate
+from .learning.sampling.results import Interval as Interval
+from .learning.sampling.results import Ranking as Ranking
 from .model.conditions import Condition as Condition
 from .model.hypotheses import HypothesisClass as HypothesisClass
 from .model.hypotheses import Parameters as Parameters

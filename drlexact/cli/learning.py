@@ -93,6 +93,13 @@ def register(commands: Commands) -> None:
         agent=False,
     )
     _add(parser, _OPTIMUM, defaults.OPTIMUM_WIDTH)
+    add = parser.add_argument_group("a run of the best agent").add_argument
+    add("--truth", metavar="NAME", help="run it under this hypothesis, and list its delegations")
+    add("--steps", metavar="N", help="the number of steps in that run")
+    add("--seed", metavar="S", help="the seed of that run")
+    parser.needs("--truth", "--steps")
+    parser.needs("--steps", "--truth")
+    parser.needs("--seed", "--truth")
 
     parser = commands.on_class("bounds", "check the agent against the paper's bounds", _bounds)
     parser.add_argument(
@@ -170,7 +177,12 @@ def _estimate(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
 
 
 def _optimum(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
-    return dx.optimum(hypotheses, **given_keywords(options, "width", *_OPTIMUM))
+    if options.truth is not None:
+        hypotheses.position_of(options.truth)  # A misspelt name is refused before the search.
+    best = dx.optimum(hypotheses, **given_keywords(options, "width", *_OPTIMUM))
+    if options.truth is None:
+        return best
+    return best.simulate(options.truth, options.steps, **given_keywords(options, "seed"))
 
 
 def _bounds(hypotheses: "HypothesisClass", options: Namespace) -> "Result":

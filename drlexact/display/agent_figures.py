@@ -1,14 +1,15 @@
 """The figures of a hypothesis class."""
 
+from collections import defaultdict
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
 from drlexact.display.picture import BLUE, GREY, MOST_LINES, ORANGE, Picture, line_style
 from drlexact.display.sketch import brief
-from drlexact.errors import InputError, LimitError
+from drlexact.errors import LimitError, wrong_kind
 from drlexact.exact.enclosure import Enclosure
 from drlexact.learning.agent.setting import AgentParameters, Setting
 from drlexact.learning.agent.simulation import steps_of
@@ -16,7 +17,8 @@ from drlexact.learning.agent.stepwise import Agent
 from drlexact.learning.agent.truth import World
 from drlexact.learning.regret.bounds import Bounds
 from drlexact.learning.regret.mean_regret import Regret
-from drlexact.learning.sampling.estimates import Estimate, Interval
+from drlexact.learning.regret.sweeps import Sweep
+from drlexact.learning.sampling.results import Estimate, Interval
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.names import Name
 from drlexact.model.numbers import count
@@ -93,11 +95,12 @@ def belief_plot(
     )
 
 
-def regret_plot(result: Regret | Estimate | Bounds) -> Picture:
-    """Bars for the agent's regret under each hypothesis and on average.
+def regret_plot(result: Regret | Estimate | Bounds | Sweep) -> Picture:
+    """Bars for the agent's regret under each hypothesis and on average; or curves for a sweep.
 
     Args:
         result: That of `regret` or `estimate`; or of `bounds`, to add the bound and its terms.
+            A `Sweep` is drawn against the first of 1 − γ, η and T that varies.
 
     Returns:
         The picture.
@@ -106,8 +109,10 @@ def regret_plot(result: Regret | Estimate | Bounds) -> Picture:
     >>> regret_plot(regret(load_class("example:two_doors_class")))
     <Picture: Regret, normalised by 1 − γ.>
     """
+    if isinstance(result, Sweep):
+        return _sweep_plot(list(result.points))
     if not isinstance(result, Regret | Estimate | Bounds):
-        raise InputError("a plot of regret needs the result of `regret`, `estimate` or `bounds`")
+        raise wrong_kind("the result of `regret`, `estimate`, `bounds` or a sweep", result)
     computed, factor = result.evaluation if isinstance(result, Bounds) else result, Fraction(1)
     caption, of_bound = "Regret, normalised by 1 − γ.", []
     if isinstance(result, Bounds) and result.applies and result.regret and result.terms:
@@ -123,6 +128,68 @@ def regret_plot(result: Regret | Estimate | Bounds) -> Picture:
     bars = [Bar(f"regret if {brief(name)}", part.regret.scaled(factor)) for name, part in worst]
     mean = Bar("mean regret", computed.mean_regret.scaled(factor))
     return bar_chart(caption, [*bars, mean, *of_bound])
+
+
+def _coordinates(point: Regret | Estimate) -> dict[str, Fraction]:
+    setting = point.setting
+    return {
+        "1 − γ": 1 - setting.require_gamma(),
+        "η": setting.eta,
+        "T": Fraction(setting.episode_length),
+    }
+
+
+def _sweep_plot(points: list[Regret | Estimate]) -> Picture:
+    """Regret against one parameter, with a line for each combination of the other two."""
+    varying = [n for n in _coordinates(points[0]) if len({_coordinates(p)[n] for p in points}) > 1]
+    across, *others = varying or ["1 − γ"]
+    columns = defaultdict(list)
+    for point in points:
+        columns[_coordinates(point)[across]].append(point)
+    places = sorted(columns)
+    lines = [list(filter(None, line)) for line in zip_longest(*map(columns.__getitem__, places))]
+    ends = [(p.mean_regret.lower, p.mean_regret.upper) for p in points]
+    if any(number and not 1e-300 < number < 1e300 for number in chain(places, *ends)):
+        raise LimitError("a sweep is plotted only if its figures are between 1e-300 and 1e300")
+    is_logarithmic = all(upper for _, upper in ends)
+    shows_rate = is_logarithmic and across == "1 − γ" and len(places) > 1
+
+    def label(line: list[Regret | Estimate]) -> str:
+        taken = {name: {_coordinates(point)[name] for point in line} for name in others}
+        parts = (f"{n} tuned" if len(v) > 1 else f"{n} = {cell(*v)}" for n, v in taken.items())
+        return ", ".join(parts) or "mean regret"
+
+    def draw(figure: "Figure") -> None:
+        from matplotlib.ticker import LogFormatter
+
+        axes = figure.add_subplot(xlabel=across, ylabel="mean regret", xscale="log")
+        for number, line in enumerate(lines):
+            xs = [float(_coordinates(point)[across]) for point in line]
+            lower, upper = np.array(
+                [(p.mean_regret.lower, p.mean_regret.upper) for p in line], float
+            ).T
+            style = line_style(number)
+            style.update(marker="os^Dv"[number // MOST_LINES % 5], ms=4)
+            axes.errorbar(xs, (lower + upper) / 2, (upper - lower) / 2, label=label(line), **style)
+        if shows_rate:
+            top = float(max(point.mean_regret.upper for point in columns[places[-1]]))
+            rates = [top * float(place / places[-1]) ** 0.25 for place in places]
+            axes.plot(
+                list(map(float, places)), rates, color=GREY, lw=0.7, label="slope of (1 − γ)^¼"
+            )
+        if is_logarithmic:  # The default labels need mathematical text, which is switched off.
+            axes.set_yscale("log")
+            axes.yaxis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter())
+        ticks = list(map(float, places[:: len(places) // 10 + 1]))
+        axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+        axes.set_xticks([], minor=True)
+        axes.xaxis.set_inverted(across == "1 − γ")
+        figure.legend(loc="outside right upper")
+
+    caption = f"Mean regret against {across}. A vertical bar is what is not known."
+    return Picture(
+        f"{caption} {points[0].caveat()}" if isinstance(points[0], Estimate) else caption, draw
+    )
 
 
 class Bar(NamedTuple):

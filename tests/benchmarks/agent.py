@@ -1,7 +1,7 @@
 """The agent's figures at the size of an experiment: python -m tests.benchmarks.agent
 
-The rows that end by the budget show whether the prices in `learning/chain/work.py` still fit: each
-should take under 30 s and 2 GiB.
+The rows that end by the budget show whether the default budget still fits: each should take under
+30 s and 2 GiB.
 """
 
 import time
@@ -9,13 +9,15 @@ from fractions import Fraction
 
 import drlexact as dx
 from tests.benchmarks.measure import best_time, header, isolated, ratio, row, seconds
-from tests.learning.classes import case, coins, current, lava
+from tests.learning.classes import case, coins, current, in_place, lava, pits, sideways
 from tests.reference.plain_agent import PlainAgent
 
 CLASSES = {
     "lava 3,5": lambda: lava(3, 5),
     "current 5,20": lambda: current(5, 20),
     "lava 10,10": lambda: lava(10, 10),
+    "pits, slipping sideways": lambda: pits(10, 5, sideways),
+    "pits, slipping in place": lambda: pits(10, 5, in_place),
     "coins 100": lambda: coins(100),
     "endless beliefs": lambda: case("endless_beliefs"),
 }
@@ -28,6 +30,8 @@ JOBS = [
     ("estimate", "lava 3,5", {}),
     ("estimate", "current 5,20", {}),
     ("estimate", "lava 10,10", {}),
+    ("estimate", "pits, slipping sideways", {}),
+    ("estimate", "pits, slipping in place", {}),
     ("optimum", "endless beliefs", {}),
     ("optimum", "lava 3,5", {"width": "1e-4"}),
     ("optimum", "lava 10,10", {}),

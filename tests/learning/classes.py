@@ -134,6 +134,36 @@ def lava(count, side):
     return _advised(map(world, gaps), "999/1000", F(1, 10 * count))
 
 
+def pits(count, side, slips):
+    """Each hypothesis hides one pit in a grid. One step in ten slips, as `slips(move)` lists."""
+    moves = {"north": (-1, 0), "south": (1, 0), "west": (0, -1), "east": (0, 1)}
+    cells = list(itertools.product(range(side), repeat=2))
+
+    def world(pit):
+        def row(cell, move):
+            chances, others = Counter(), slips(move)
+            for step, chance in [(move, F(9, 10)), *((o, F(1, 10 * len(others))) for o in others)]:
+                after = tuple(min(max(x + d, 0), side - 1) for x, d in zip(cell, step))
+                chances[cells[0] if cell == cells[-1] else "dead" if after == pit else after] += (
+                    chance
+                )
+            return dict(chances)
+
+        rows = {cell: {a: row(cell, move) for a, move in moves.items()} for cell in cells}
+        return dx.MDP(rows, {cells[-1]: 1}, absorbing=["dead"], actions=list(moves))
+
+    places = random.Random(0).sample(cells[1:-1], count)
+    return _advised(map(world, places), "999/1000", F(1, 10 * count))
+
+
+def sideways(move):
+    return [move[::-1], (-move[1], -move[0])]
+
+
+def in_place(move):
+    return [(0, 0)]
+
+
 def current(count, states):
     """A river whose current has an unknown strength."""
 

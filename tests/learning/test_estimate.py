@@ -1,6 +1,7 @@
 import json
 import math
 import random
+import types
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction as F
 
@@ -8,13 +9,19 @@ import numpy as np
 import pytest
 
 import drlexact as dx
+from drlexact.learning.chain import future_bounds
+from drlexact.learning.sampling import built_in, own_agent, runs
+from drlexact.learning.sampling.built_in import AliasTable
 from drlexact.learning.sampling.confidence import Bracketed
 from drlexact.learning.sampling.rounds import truth_source
 from tests.learning.classes import (
     CASES,
     case,
+    coins,
+    in_place,
     lava,
     noisy_class,
+    pits,
     random_class,
     rare_trap,
     with_prior,
@@ -86,6 +93,36 @@ def test_a_stochastic_advisor_reaches_the_precision():
     assert (
         4 in found.delegation_quantiles["50%"] and found.mean_expected_delegations.upper < math.inf
     )
+
+
+def test_alias_tables_draw_with_the_given_probabilities():
+    chances, count = np.array([0.7, 0.05, 0.25, 1, 0.1, 0.2, 0.3, 0.4]), 100_000
+    table = AliasTable(chances, np.array([0, 3, 4, 8]))
+    drawn = table.draw(np.repeat([0, 1, 2], count), np.random.default_rng(0))
+    assert np.bincount(drawn) / count == pytest.approx(chances, abs=0.006)
+
+
+def test_a_run_stops_once_its_belief_can_never_change():
+    """Most runs never come near most of the pits. Cut off, they might yet have delegated."""
+    found = dx.estimate(pits(10, 5, in_place), effort="0.1")
+    assert found.delegation_quantiles["50%"].upper < math.inf
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_stopping_at_a_steady_belief_keeps_the_intervals_true(seed, monkeypatch):
+    monkeypatch.setattr(built_in, "_STEADY_STEPS", 1)
+    monkeypatch.setattr(future_bounds, "_FEW_HYPOTHESES", 0)
+    monkeypatch.setattr(future_bounds, "_FEW_ROWS_IN_ALL", 0)
+    setting = dx.prepare(random_class(seed + 20))
+    found = dx.estimate(setting, confidence="0.9999", effort="0.02")
+    assert all(meet(*pair) for pair in pairs(found, dx.regret(setting)))
+
+
+def test_runs_that_the_budget_cannot_cover_are_cut_off(monkeypatch):
+    monkeypatch.setattr(runs, "DEFAULT_WORK", 10**8)
+    found = dx.estimate(case("two_door"), baseline="always-delegate", horizon=10**9, effort="1e-3")
+    assert 10**9 in found.mean_expected_delegations and found.horizon == 10**9
+    assert dx.estimate(coins(5), gamma=1 - F(1, 10**12), effort="1e-3").runs >= 4
 
 
 def test_endless_delegation_is_not_given_a_finite_bound():
@@ -183,6 +220,39 @@ def test_one_call_compares_it_with_the_others():
     ]
     own = result.estimates["own"]
     assert own.mean_expected_delegations.estimate == own.horizon and "below never" in str(result)
+
+
+@pytest.fixture
+def slow_agent(monkeypatch):
+    """An agent whose every step takes `seconds`, on a clock that nothing else moves."""
+
+    class Slow:
+        now, seconds = 0, 0.01
+
+        def act(self):
+            Slow.now += Slow.seconds
+
+        def observe(self, next_state, advisor_action):
+            pass
+
+    monkeypatch.setattr(own_agent, "time", types.SimpleNamespace(time=lambda: Slow.now))
+    return Slow
+
+
+@pytest.mark.parametrize(("gamma", "horizon"), [("1/2", None), ("0.999999", None), ("1/2", 10**9)])
+def test_a_slow_agent_keeps_to_the_limit_and_shows_progress(slow_agent, gamma, horizon):
+    setting, times = dx.prepare(case("bernoulli_bandit"), gamma=gamma), []
+    with dx.on_progress(lambda activity: times.append(slow_agent.now)):
+        found = dx.estimate(setting, agent=slow_agent, horizon=horizon, precision="1e-3")
+    assert 29 < slow_agent.now < 31 and max(np.diff(times)) < 1 and found.runs >= 25
+    exact = dx.regret(setting, baseline="always-delegate").mean_regret.lower
+    assert exact in found.mean_regret and found.horizon in found.mean_expected_delegations
+
+
+def test_an_agent_too_slow_for_one_run_is_refused(slow_agent):
+    slow_agent.seconds = 100
+    with pytest.raises(dx.LimitError, match="before the first runs"):
+        dx.estimate(case("two_door"), agent=slow_agent)
 
 
 def test_misuse_is_named():

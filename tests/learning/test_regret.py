@@ -6,7 +6,7 @@ import pytest
 
 import drlexact as dx
 from drlexact.learning.chain import totals, unfolding, work
-from drlexact.learning.regret import narrowing, scheduling
+from drlexact.learning.regret import narrowing
 from tests.learning.classes import case, coins, current, lava, noisy_class, random_class, with_prior
 from tests.reference.plain_agent import PlainAgent
 
@@ -52,6 +52,17 @@ def test_a_sweep_takes_lists_and_single_values():
         (F(1, 2), 12),
         (F(2, 3), 12),
     ]
+
+
+def test_a_sweep_is_drawn_as_a_line_for_each_value_of_the_other_parameters():
+    from matplotlib.figure import Figure
+
+    gammas = ["1/2", "3/4", "9/10"]
+    result = dx.sweep(case("two_door"), gamma=gammas, eta=["1/4", "1/5"], baseline="never-delegate")
+    dx.regret_plot(result).draw(figure := Figure())
+    curves = figure.axes[0].containers
+    assert [curve.get_label() for curve in curves] == ["η = 1/4", "η = 1/5"]
+    assert curves[0][0].get_xydata().tolist() == [[0.1, 0.45], [0.25, 0.375], [0.5, 0.25]]
 
 
 def test_two_doors_and_the_baselines():
@@ -114,7 +125,7 @@ def test_enclosures_of_an_endless_chain_contain_the_narrow_ones(seed):
 @pytest.mark.parametrize("name", ["truth_discarded", "endless_delegation", "bernoulli_bandit"])
 def test_the_proof_from_floats_encloses_the_exact_figures(name, monkeypatch):
     exact = dx.regret(case(name))
-    monkeypatch.setattr(work, "EXACT_UPDATE", 1e9)
+    monkeypatch.setattr(totals, "RECORD", 10**12)
     enclosed = dx.regret(case(name), width="1e-40")
     assert enclosed.within_width and enclosed != dx.regret(case(name), width="1e-40", budget=10**5)
     for whole, part in zip(exact.hypotheses.values(), enclosed.hypotheses.values()):
@@ -128,8 +139,7 @@ def test_a_leak_too_slow_for_machine_floats_is_still_enclosed(monkeypatch):
         return dx.MDP(rows, {"x": 1}, absorbing=["x", "y"])
 
     hypotheses = dx.HypothesisClass.from_function(world, [F(1, 5), F(4, 5)], epsilon="1/4")
-    monkeypatch.setattr(work, "EXACT_UPDATE", 1e4)
-    monkeypatch.setattr(totals, "_THIN_FILL", 10**6)
+    monkeypatch.setattr(totals, "RECORD", 10**12)  # No exact solve is affordable.
     result = dx.regret(hypotheses, gamma="1/2", eta="1/4", episode_length=1)
     assert result.within_width and F(1, 5) in result.mean_truth_discarded != F(1, 5)
 
@@ -257,7 +267,7 @@ def wide_row_class(count):
 
 
 def test_one_wide_row_does_not_make_every_batch_small(monkeypatch):
-    monkeypatch.setattr(work, "ROUND", work.DEFAULT_WORK / 1000)  # 500 batches end a budget.
+    monkeypatch.setattr(unfolding, "BATCH", work.DEFAULT_WORK / 1000)  # 500 batches end a budget.
     result = dx.regret(wide_row_class(2), only=[])
     assert all(part.finite for part in result.hypotheses.values())
 
@@ -271,7 +281,7 @@ def test_a_node_past_the_budget_is_not_expanded(monkeypatch):
 
 def test_hypotheses_give_the_same_figures_in_turns_or_one_by_one(monkeypatch):
     in_turns = dx.regret(lava(3, 5), effort="0.01")
-    monkeypatch.setattr(scheduling, "_ENTRIES_AT_ONCE", 0)
+    monkeypatch.setattr(narrowing, "_ENTRIES_AT_ONCE", 0)
     assert dx.regret(lava(3, 5), effort="0.01") == in_turns
     with interrupting("proving", 1), pytest.raises(dx.Interrupted) as caught:
         dx.regret(lava(3, 5), effort="0.01")

@@ -11,7 +11,7 @@ import gmpy2
 from drlexact.errors import printable
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import decimal_text, short_text
-from drlexact.learning.sampling.estimates import Interval
+from drlexact.learning.sampling.results import Interval
 from drlexact.progress import announce
 from drlexact.results.rendering import ResultTable, TableCell
 from drlexact.results.wording import cell

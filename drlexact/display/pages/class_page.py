@@ -15,8 +15,8 @@ from drlexact.learning.chain.strategies import StrategyName
 from drlexact.learning.optimum.optimum import optimum
 from drlexact.learning.regret.bounds import Bounds, bounds
 from drlexact.learning.regret.mean_regret import Regret, regret
-from drlexact.learning.sampling.estimates import Estimate
-from drlexact.learning.sampling.estimating import estimate
+from drlexact.learning.sampling.estimate import estimate
+from drlexact.learning.sampling.results import Estimate
 from drlexact.model.numbers import Number
 from drlexact.model.view import row_view
 from drlexact.planning.function_limits import threshold_words

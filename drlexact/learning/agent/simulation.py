@@ -21,7 +21,7 @@ from drlexact.files.trace import Step, TraceWriter
 from drlexact.inputs.streams import FilePath
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
-from drlexact.learning.agent.stepwise import Agent
+from drlexact.learning.agent.stepwise import Agent, Learner
 from drlexact.learning.agent.truth import World
 from drlexact.learning.agent.update import Observation
 from drlexact.model.hypotheses import HypothesisClass
@@ -92,7 +92,7 @@ def payoff_noun(setting: Setting) -> str:
     return "cost" if setting.view.objective.minimize else "reward"
 
 
-def steps_of(agent: Agent, world: World, seed: int) -> Iterator[tuple[Belief, Observation]]:
+def steps_of(agent: Learner, world: World, seed: int) -> Iterator[tuple[Belief, Observation]]:
     """An endless run: the belief before each step, and what the agent has just learned from."""
     source, state = Random(f"world {seed}"), row_view(world.mdp).index_of(agent.state)
     for step in endless():
@@ -102,6 +102,15 @@ def steps_of(agent: Agent, world: World, seed: int) -> Iterator[tuple[Belief, Ob
         agent.learn(observation)
         state = observation.target
         yield before, observation
+
+
+def traps_and_mean_reward(world: World, seen: Counter[Observation]) -> tuple[int, Fraction]:
+    """The trap actions and the reward per step of a run, from how often each step was seen."""
+    view = row_view(world.mdp)
+    is_trap = row_verdicts(view).traps
+    earned = sum(times * view.reward_of_move(o.row, o.target) for o, times in seen.items())
+    traps = sum(times for observation, times in seen.items() if is_trap[observation.row])
+    return traps, to_fraction(view.objective.signed(earned / seen.total()))
 
 
 def simulate(
@@ -179,19 +188,17 @@ def _run_once(
             lost |= not agent.weights.believes(position)
         if recorder:
             recorder.write(observation)
-    view = row_view(world.mdp)
-    traps = row_verdicts(view).traps
-    earned = sum(times * view.reward_of_move(o.row, o.target) for o, times in seen.items())
+    traps, mean_reward = traps_and_mean_reward(world, seen)
     return Simulation(
         truth=truth,
         seed=seed,
         steps=steps,
         delegations=sum(times for observation, times in seen.items() if observation.delegated),
         discards=discards,
-        trap_actions=sum(times for observation, times in seen.items() if traps[observation.row]),
+        trap_actions=traps,
         resets=resets,
         truth_discarded=lost,
-        mean_reward=to_fraction(view.objective.signed(earned / steps)),
+        mean_reward=mean_reward,
         final_state=agent.state,
         belief=agent.belief,
         setting=setting,

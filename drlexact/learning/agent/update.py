@@ -37,6 +37,7 @@ class Updater:
         self._models, self._eta = models, eta.as_integer_ratio()
         self._advice = [advisor_of(mdp).row_chances for mdp in models]
         self._likelihoods = lru_cache(_CACHED_LIKELIHOODS)(self._whole_likelihoods)
+        self._differences = lru_cache(len(models) * 16)(self._differences_of)
         self._outcomes = lru_cache(_CACHED_LIKELIHOODS)(
             lambda k, row: row_view(models[k]).matrix.row(row)
         )
@@ -74,14 +75,15 @@ class Updater:
         chance = self._outcomes(hypothesis, row).get(target, ZERO)
         return chance * self._advice[hypothesis][row] if delegated else chance
 
-    @cached_property
-    def disagreements(self) -> tuple[Mask, Mask]:
-        """The rows where the hypotheses differ in transitions, and where they differ in advice."""
-        first, *others = (row_view(mdp).matrix for mdp in self._models)
-        in_transitions = np.zeros(len(first), dtype=bool)
-        for matrix in others:
-            in_transitions |= ~(matrix - first).is_empty
-        return in_transitions, (np.array(self._advice) != self._advice[0]).any(axis=0)
+    def disagreements(self, support: int) -> tuple[Mask, Mask]:
+        """The rows where these hypotheses differ in transitions, and where in advice."""
+        members = members_of(support)
+        in_transitions, in_advice = np.any([self._differences(members[0], k) for k in members], 0)
+        return in_transitions, in_advice
+
+    def _differences_of(self, one: int, other: int) -> tuple[Mask, Mask]:
+        change = row_view(self._models[one]).matrix - row_view(self._models[other]).matrix
+        return ~change.is_empty, self._advice[one] != self._advice[other]
 
     def can_surprise(self, truth: int, hypothesis: int) -> bool:
         """Whether `truth` allows an observation that is impossible under `hypothesis`."""

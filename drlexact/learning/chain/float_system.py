@@ -10,12 +10,11 @@ from scipy.sparse.linalg import LinearOperator, SuperLU, bicgstab, splu
 
 from drlexact.exact.linear.inverses import Unstable, factorize
 from drlexact.exact.rationals import Floats
-from drlexact.learning.chain import work as prices
-from drlexact.learning.chain.work import Work
+from drlexact.learning.chain.work import INTEGER, RECORD, Work
 
 FINEST = 1e-14  # the least relative residual that an iteration is asked for
 _DIRECT_SIZE = 1500  # Up to here, a sparse LU is quicker than iterating.
-_THIN_BAND = 200  # So it is for a matrix whose entries lie about this near to the diagonal.
+_THIN_BAND = 200  # An LU is also quicker where a band this narrow keeps its fill small.
 _MOST_OPERATIONS = 10**10  # of an LU, as estimated from the band
 _ITERATIONS = 120
 
@@ -32,7 +31,6 @@ class FloatSystem:
         size = moves.shape[0]
         self._operations = 0 if size <= _DIRECT_SIZE else _band_operations(self._matrix)
         self.is_direct = self._operations <= min(size * _THIN_BAND**2, _MOST_OPERATIONS)
-        work.add(prices.GRAPH_PASS * moves.nnz)
 
     def solve(self, right: Floats, tolerance: float, transposed: str = "N") -> Floats:
         """A solution whose residual is about `tolerance` at most; with "T", of the transpose."""
@@ -48,7 +46,7 @@ class FloatSystem:
     @cached_property
     def _factors(self) -> SuperLU:
         factors = factorize(self._matrix)
-        self._work.add(prices.GRAPH_PASS * (3 * self._matrix.nnz + factors.nnz))
+        self._work.add(INTEGER * self._matrix.nnz + factors.nnz)
         return factors
 
     @cached_property
@@ -59,7 +57,7 @@ class FloatSystem:
         lower = csc_array(
             (entries.data[kept], (entries.row[kept], entries.col[kept])), entries.shape
         )
-        self._work.add(3 * prices.GRAPH_PASS * entries.nnz)
+        self._work.add(INTEGER * entries.nnz)
         triangle = csc_array(lower + eye_array(entries.shape[0]))
         return splu(triangle, "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1)
 
@@ -67,7 +65,7 @@ class FloatSystem:
         matrix = self._matrix.T if transposed == "T" else self._matrix
 
         def swept(vector: Floats) -> Floats:
-            self._work.add(prices.ROUND / 10 + prices.FLOAT_PASS * 2 * matrix.nnz)
+            self._work.add(RECORD + 2 * matrix.nnz)
             return self._sweep.solve(vector, transposed)
 
         # The method breaks down if its first residual is almost all zeros.

@@ -31,8 +31,8 @@ class Strategy:
         name: A `StrategyName`, or `"policy"`.
         policy: The stationary policy, if it is one.
         learns: Whether it has a belief, and samples a hypothesis for each episode.
-        vets: Whether it takes only actions that no hypothesis believed in rules out.
-        is_told: Whether it is told the truth in place of discarding it.
+        avoids_traps: Whether it delegates where a hypothesis believed in rules its action out.
+        is_imaginary: Whether it is told the truth in place of discarding it.
     """
 
     def __init__(self, setting: Setting, baseline: Baseline) -> None:
@@ -44,8 +44,11 @@ class Strategy:
             self.name = baseline
         elif baseline is not None:
             self.policy = Policy.of(setting.hypotheses.first, baseline)
-        self.vets, self.is_told = self.name in ("agent", "imaginary"), self.name == "imaginary"
-        self.learns = self.vets or self.name == "never-delegate"
+        self.avoids_traps, self.is_imaginary = (
+            self.name in ("agent", "imaginary"),
+            self.name == "imaginary",
+        )
+        self.learns = self.avoids_traps or self.name == "never-delegate"
         self.episode_length = setting.episode_length if self.learns else 1
         self._rows, self._states = len(setting.view.matrix), len(setting.view.states)
         self._possible: dict[tuple[int, bool], Mask] = {}
@@ -65,32 +68,39 @@ class Strategy:
 
     def choice(self, support: int, sample: int, state: int) -> int:
         """What it chooses while it believes in `support` and has sampled `sample`."""
-        if self.vets:
+        if self.avoids_traps:
             row = self.setting.rules.decide_among(support, sample, state)
             return self._rows + state if row is None else row
         return self.setting.rules.policies[sample][state] if self.learns else self._rows + state
 
-    def possible_choices(self, support: int, stray: int | None) -> Mask:
+    def possible_choices(self, support: int, discarded_sample: int | None) -> Mask:
         """All that it might ever choose while it believes in at most the hypotheses `support`.
 
-        `stray` is the sample of the present episode, if that has been discarded.
+        `discarded_sample` is the sample of the present episode, if it is no longer believed in.
         """
-        if self.vets:
-            can_stray = stray is not None or (support.bit_count() > 1 and self.episode_length > 1)
-            key = support, can_stray
+        if self.avoids_traps:
+            can_lose_sample = discarded_sample is not None or (
+                support.bit_count() > 1 and self.episode_length > 1
+            )
+            key = support, can_lose_sample
         else:
-            key = support if stray is None else support | 1 << stray, False
+            key = support if discarded_sample is None else support | 1 << discarded_sample, False
         if key not in self._possible:
             self._possible[key] = self._choices_among(*key)
         return self._possible[key]
 
-    def _choices_among(self, support: int, can_stray: bool) -> Mask:
+    def choices_with(self, support: int) -> Mask:
+        """All that it chooses while it believes in exactly `support`, and in its sample."""
         possible = np.zeros(self._rows + self._states, dtype=bool)
         for sample in members_of(support):
-            # A smaller support allows more, so its two extremes give every choice of this sample.
-            for believed in {support, 1 << sample}:
-                possible[[self.choice(believed, sample, s) for s in range(self._states)]] = True
-        if can_stray:
+            possible[[self.choice(support, sample, s) for s in range(self._states)]] = True
+        return possible
+
+    def _choices_among(self, support: int, can_lose_sample: bool) -> Mask:
+        # A smaller support allows more, so the two extremes give every choice of each sample.
+        extremes = {support, *(1 << sample for sample in members_of(support))}
+        possible = np.logical_or.reduce([self.choices_with(believed) for believed in extremes])
+        if can_lose_sample:
             rules, owners = self.setting.rules, self.setting.view.row_states.tolist()
             for row, objectors in enumerate(rules.objectors):
                 # If a row is the last safe one for some support, it is for all who allow it.

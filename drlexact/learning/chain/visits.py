@@ -1,4 +1,4 @@
-"""How often a walk visits each node: floats propose the numbers, and integers prove the error.
+"""How often each node is visited: floats propose the numbers, and integers prove the error.
 
 Let y be any vector, W the matrix of probabilities, and r = start + y·W − y. Every expected total
 x = c + W·x then has start·x = y·c + r·x exactly. So once r is computed in integers, a bound on x
@@ -18,10 +18,9 @@ from scipy.sparse import csc_array
 from drlexact.exact.linear.elimination import Elimination, TooMuchFill
 from drlexact.exact.matrix import ratios
 from drlexact.exact.rationals import Floats, Indices, Integers, Mask, objects
-from drlexact.learning.chain import work as prices
+from drlexact.learning.chain.edge_chain import EdgeChain
 from drlexact.learning.chain.float_system import FINEST, FloatSystem
-from drlexact.learning.chain.walk import Walk
-from drlexact.learning.chain.work import Work
+from drlexact.learning.chain.work import BATCH, INTEGER, RECORD, Work
 
 _WIDE_SIZE, _WIDE_UPDATES = 60_000, 10**6  # the limits of an elimination in wide floats
 _SPARE_BITS = 100
@@ -48,44 +47,47 @@ def summed(positions: Indices, values: Integers, size: int) -> Integers:
 
 
 class Visits:
-    """The walk until it first leaves the nodes `inner`, which it must do for certain.
+    """The chain until it first leaves the nodes `inner`, which it must do for certain.
 
     Attributes:
         unit: The integer that stands for 1. It is far finer than `accuracy`.
     """
 
-    def __init__(self, walk: Walk, inner: Mask, accuracy: mpq, work: Work) -> None:
-        self._walk, self._work, self._nodes = walk, work, np.flatnonzero(inner)
+    def __init__(self, chain: EdgeChain, inner: Mask, accuracy: mpq, work: Work) -> None:
+        self._chain, self._work, self._nodes = chain, work, np.flatnonzero(inner)
         self._bits = int(1 / accuracy).bit_length() + _SPARE_BITS
         self.unit = 1 << self._bits
         self._allowed = int(accuracy * self.unit)
-        self._is_inside = inner[walk.sources] & inner[walk.targets]
+        self._is_inside = inner[chain.sources] & inner[chain.targets]
         numbers, size = np.cumsum(inner) - 1, len(self._nodes)
-        self._ends = numbers[walk.targets[self._is_inside]], numbers[walk.sources[self._is_inside]]
-        moves = csc_array((walk.chances[self._is_inside], self._ends), shape=(size, size))
+        self._ends = (
+            numbers[chain.targets[self._is_inside]],
+            numbers[chain.sources[self._is_inside]],
+        )
+        moves = csc_array((chain.chances[self._is_inside], self._ends), shape=(size, size))
         self._system = FloatSystem(moves, work)
-        work.add(prices.ROUND + 2 * prices.GRAPH_PASS * len(walk.sources))
+        work.add(BATCH + INTEGER * len(chain.sources))
 
     def guessed_arrivals(self) -> Floats:
         """How often each node is entered from the start, without a proof."""
         tolerance = self._allowed / self.unit
         if tolerance < FINEST and not self._system.is_direct:
             return ratios(self.from_start.arrivals, np.array(self.unit, dtype=object))
-        walk, visits = self._walk, np.zeros(self._walk.size)
+        chain, visits = self._chain, np.zeros(self._chain.size)
         visits[self._nodes] = np.maximum(self._system.solve((self._nodes == 0) * 1.0, tolerance), 0)
-        arrivals = np.bincount(walk.targets, visits[walk.sources] * walk.chances, walk.size)
-        return arrivals + (np.arange(walk.size) == 0)
+        arrivals = np.bincount(chain.targets, visits[chain.sources] * chain.chances, chain.size)
+        return arrivals + (np.arange(chain.size) == 0)
 
     @cached_property
     def from_start(self) -> Flows:
-        start = np.zeros(self._walk.size, dtype=object)
+        start = np.zeros(self._chain.size, dtype=object)
         start[0] = self.unit
         return self.flows(start)
 
     def flows(self, start: Integers) -> Flows:
-        """The flows when `start` says how much enters the walk at each node."""
-        visits, residual = np.zeros(self._walk.size, dtype=object), start[self._nodes]
-        best = Flows(np.zeros(len(self._walk.sources), dtype=object), start, residual.sum())
+        """The flows when `start` says how much enters the chain at each node."""
+        visits, residual = np.zeros(self._chain.size, dtype=object), start[self._nodes]
+        best = Flows(np.zeros(len(self._chain.sources), dtype=object), start, residual.sum())
         for correction in self._corrections():
             while best.error > self._allowed:
                 trial = visits.copy()
@@ -102,28 +104,28 @@ class Visits:
 
     def lifetime(self) -> mpq | None:
         """A proved bound on the expected number of steps from any node, if floats find one."""
-        walk, steps = self._walk, np.zeros(self._walk.size, dtype=object)
+        chain, steps = self._chain, np.zeros(self._chain.size, dtype=object)
         ones = np.ones(len(self._nodes))
         steps[self._nodes] = _integers(np.maximum(self._system.solve(ones, 0.1, "T"), 0), 32)
-        highest = self._chances + 2 * len(walk.factors)
-        onward = summed(walk.sources, highest * steps[walk.targets], walk.size)
-        self._work.add(prices.INTEGER_PASS * len(walk.sources))
+        highest = self._chances + 2 * len(chain.factors)
+        onward = summed(chain.sources, highest * steps[chain.targets], chain.size)
+        self._work.add(INTEGER * len(chain.sources))
         fall = (steps * self.unit - onward)[self._nodes].min(initial=self.unit << 32)
         return mpq(steps.max() * self.unit, fall) if fall > 0 else None
 
     @cached_property
     def _chances(self) -> Integers:
-        self._work.add(prices.INTEGER_PASS * len(self._walk.sources))
-        return self._walk.rounded_chances(self._bits)
+        self._work.add(INTEGER * len(self._chain.sources))
+        return self._chain.rounded_chances(self._bits)
 
     def _checked(self, start: Integers, visits: Integers) -> tuple[Flows, Integers]:
         """The flows that these visits give, and the residual at each inner node."""
-        walk = self._walk
-        self._work.add(prices.ROUND + 2 * prices.INTEGER_PASS * len(walk.sources))
-        edges = visits[walk.sources] * self._chances >> self._bits
-        arrivals = summed(walk.targets, edges, walk.size) + start
+        chain = self._chain
+        self._work.add(BATCH + 2 * INTEGER * len(chain.sources))
+        edges = visits[chain.sources] * self._chances >> self._bits
+        arrivals = summed(chain.targets, edges, chain.size) + start
         residual = (arrivals - visits)[self._nodes]
-        rounding = len(edges) * (2 * len(walk.factors) * visits.max() // self.unit + 2)
+        rounding = len(edges) * (2 * len(chain.factors) * visits.max() // self.unit + 2)
         return Flows(edges, arrivals, np.abs(residual).sum() + rounding), residual
 
     def _corrections(self) -> Iterator[Callable[[Integers], Integers]]:
@@ -134,7 +136,7 @@ class Visits:
 
     @cached_property
     def _wide_factors(self) -> Elimination | None:
-        self._work.add(prices.EXACT_UPDATE * 10 * len(self._ends[0]))
+        self._work.add(8 * RECORD * len(self._ends[0]))
         with gmpy2.context(precision=self._bits), suppress(TooMuchFill):
             rows = [{node: mpfr(1)} for node in range(len(self._nodes))]
             for row, column, chance in zip(*self._ends, self._chances[self._is_inside]):

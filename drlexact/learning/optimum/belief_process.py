@@ -2,7 +2,7 @@
 
 A choice costs its gap V − Q, averaged over the belief, so that the least discounted total is the
 least mean regret (Proposition 1). Each node also has proved bounds of its own on that total,
-which are all that is known at a leaf.
+which are all that is known at a leaf. With each upper bound it keeps a way to attain it.
 """
 
 from dataclasses import dataclass
@@ -14,11 +14,10 @@ from gmpy2 import mpq
 from drlexact.exact.matrix import Matrix, gather, owners_of, ratios, starts_of
 from drlexact.exact.rationals import Floats, Indices, Integers, Mask, Rationals
 from drlexact.learning.agent.setting import prior_of
-from drlexact.learning.chain import work as prices
-from drlexact.learning.chain.decisions import cost_unit, rounded_down
-from drlexact.learning.chain.lookup import Column, Numbering
-from drlexact.learning.chain.moves import Moves, reward_span
-from drlexact.learning.chain.work import Work
+from drlexact.learning.chain.bellman import cost_unit, rounded_down
+from drlexact.learning.chain.delegated_model import DelegatedModel, reward_span
+from drlexact.learning.chain.growing_tables import GrowingArray, KeyNumbers
+from drlexact.learning.chain.work import BATCH, INTEGER, Work
 from drlexact.learning.optimum.leaf_bounds import Anchors, FixedPolicies, as_floats, spread_over
 from drlexact.model.hypotheses import HypothesisClass
 
@@ -31,9 +30,10 @@ class Choices:
 
     Attributes:
         nodes: The node of each.
-        kinds: Its number in `Moves`.
+        kinds: Its number in a `DelegatedModel`.
         costs: Its cost times the unit, rounded down.
-        lengths: How many edges it has. An edge has a target, and a weight over the choice's scale.
+        lengths: How many edges it has. An edge has a move, a target, and a weight over the
+            choice's scale.
     """
 
     nodes: Indices
@@ -41,6 +41,7 @@ class Choices:
     costs: Integers
     scales: Integers
     lengths: Indices
+    moves: Indices
     targets: Indices
     weights: Integers
     float_costs: Floats
@@ -62,6 +63,10 @@ class BeliefProcess:
         lower, upper: For each node, proved bounds on its least regret, times `unit`.
         float_lower, float_upper: The same in floats.
         is_expanded: 1 for each node whose choices are known.
+        best_choice, anchor, fixed_policy: How each node attains its upper bound: by a position in
+            `choices()`; or if that is −1, by acting as another node; or else by a fixed policy.
+        move_keys: For each move that some hypothesis allows, its choice, row and next state as one
+            number, in ascending order.
     """
 
     def __init__(
@@ -69,19 +74,25 @@ class BeliefProcess:
     ) -> None:
         self.span, self.gamma, self._work = reward_span(hypotheses), mpq(gamma), work
         self.unit, self._is_limited = cost_unit(self.gamma), delegations is not None
-        self._each = each = [Moves(mdp, gamma, self.span, None) for mdp in hypotheses.values()]
-        self._moves = first = each[0]
-        self._gaps = np.column_stack([rounded_down(moves.gaps, self.unit) for moves in each])
+        self.models = models = [
+            DelegatedModel(mdp, gamma, self.span, None) for mdp in hypotheses.values()
+        ]
+        self._model = first = models[0]
+        self._gaps = np.column_stack([rounded_down(model.gaps, self.unit) for model in models])
         self._kinds, self._first_kinds = first.by_state(np.ones(len(first.owners), dtype=bool))
         self._join_moves()
-        self._fixed = FixedPolicies(each, self.unit, not self._is_limited)
+        self.fixed = FixedPolicies(models, self.unit, not self._is_limited)
         self._anchors: Anchors | None = None
         self._beliefs: list[tuple[int, ...]] = []
         self._belief_numbers: dict[tuple[int, ...], int] = {}
-        self._numbering, self._nodes = Numbering(), [Column(), Column(), Column()]
-        self.is_expanded = Column()
-        self.float_lower, self.float_upper = Column(float), Column(float)
-        self._can_lose = Column()  # A float would round a tiny upper bound to 0.
+        self._numbering, self._nodes = (
+            KeyNumbers(),
+            [GrowingArray(), GrowingArray(), GrowingArray()],
+        )
+        self.is_expanded, self.best_choice = GrowingArray(), GrowingArray()
+        self.anchor, self.fixed_policy = GrowingArray(), GrowingArray()
+        self.float_lower, self.float_upper = GrowingArray(float), GrowingArray(float)
+        self._can_lose = GrowingArray()  # A float would round a tiny upper bound to 0.
         self.lower: list[int] = []
         self.upper: list[int] = []
         self._choices: list[Choices] = []
@@ -103,7 +114,7 @@ class BeliefProcess:
 
     def exact_costs(self) -> Rationals:
         """The cost of each choice, with no rounding."""
-        choices, gaps = self.choices(), np.column_stack([moves.gaps for moves in self._each])
+        choices, gaps = self.choices(), np.column_stack([model.gaps for model in self.models])
         weights = self._weights(self._nodes[0][choices.nodes])
         return (weights * gaps[choices.kinds]).sum(axis=1) / weights.sum(axis=1)
 
@@ -113,7 +124,7 @@ class BeliefProcess:
         self.is_expanded[numbers] = 1
         positions, starts = gather(self._first_kinds, states)
         kinds, owners = self._kinds[positions], owners_of(starts)
-        spent = self._moves.delegates[kinds] & self._is_limited
+        spent = self._model.delegates[kinds] & self._is_limited
         allowed = spent <= left[owners]
         kinds, owners, left = kinds[allowed], owners[allowed], (left[owners] - spent)[allowed]
         weights = self._weights(beliefs)[owners]
@@ -125,8 +136,8 @@ class BeliefProcess:
         sums = posteriors.sum(axis=1)
         kept = np.flatnonzero(sums)
         moves, branches, sums = moves[kept], branches[kept], sums[kept]
-        after, telling = beliefs[owners[branches]], np.flatnonzero(self._is_telling[moves])
-        after[telling] = self._number_beliefs(posteriors[kept[telling]])
+        after, informative = beliefs[owners[branches]], np.flatnonzero(self._is_informative[moves])
+        after[informative] = self._number_beliefs(posteriors[kept[informative]])
         scales = totals * self._scales[kinds]
         self._choices.append(
             Choices(
@@ -135,64 +146,63 @@ class BeliefProcess:
                 costs=costs,
                 scales=scales,
                 lengths=np.bincount(branches, minlength=len(kinds)),
+                moves=moves,
                 targets=self._number(after, self._targets[moves], left[branches]),
                 weights=sums,
                 float_costs=as_floats(costs, self.unit),
                 chances=ratios(sums, scales[branches]),
             )
         )
-        each = prices.PLANNED_WEIGHT + prices.UPDATE_PER_BIT * int(totals.max()).bit_length()
-        self._work.add(
-            prices.ROUND + len(posteriors) * (prices.PLANNED_EDGE + each * len(self._each))
-        )
+        # Each weight of a posterior is multiplied, summed and reduced.
+        per_weight = 3 * INTEGER + int(totals.max()).bit_length()
+        self._work.add(BATCH + per_weight * len(posteriors) * (len(self.models) + 1))
         return self._choices[-1]
 
     def adopt(self, lower: Integers, upper: Integers) -> None:
         """Take these proved bounds for the nodes, and carry them over to the leaves near them."""
         beliefs, states, left = (column.all() for column in self._nodes)
         places, expanded = self._places(states, left), np.flatnonzero(self.is_expanded.all())
-        different, positions = spread_over(places[expanded], len(self._each))
+        different, positions = spread_over(places[expanded], len(self.models))
         nodes = expanded[positions]
         weights = self._weights(beliefs[nodes.ravel()]).reshape(*nodes.shape, -1)
-        self._anchors = Anchors(different, weights, lower[nodes], upper[nodes], self.unit)
+        self._anchors = Anchors(different, nodes, weights, lower[nodes], upper[nodes], self.unit)
         leaves = np.flatnonzero(self.is_open())
         for some in np.array_split(leaves, len(leaves) // _LEAVES_AT_ONCE + 1):
             ends = lower[some], upper[some]
-            self._tighten(self._weights(beliefs[some]), places[some], *ends)
+            self._tighten(some, self._weights(beliefs[some]), places[some], *ends)
             lower[some], upper[some] = ends
         self.lower, self.upper, everyone = lower.tolist(), upper.tolist(), np.arange(len(self))
         self.float_lower[everyone] = as_floats(lower, self.unit)
         self.float_upper[everyone] = as_floats(upper, self.unit)
 
     def _tighten(
-        self, weights: Integers, places: Indices, lower: Integers, upper: Integers
+        self, nodes: Indices, weights: Integers, places: Indices, lower: Integers, upper: Integers
     ) -> None:
         if self._anchors:
-            self._anchors.tighten(weights, places, lower, upper)
-            self._work.add(
-                len(places) * (prices.PLANNED_EDGE + prices.PLANNED_WEIGHT * len(self._each))
-            )
+            improved, anchors = self._anchors.tighten(weights, places, lower, upper)
+            self.anchor[nodes[improved]] = anchors
+            self._work.add(2 * INTEGER * len(nodes) * (len(self.models) + 1))
 
     def _places(self, states: Indices, left: Indices) -> Indices:
-        return (self._most - left) * self._moves.matrix.width + states
+        return (self._most - left) * self._model.matrix.width + states
 
     def _join_moves(self) -> None:
         """Number the moves that any hypothesis allows, with their whole-number likelihoods."""
-        rows, states = len(self._moves.view.matrix), self._moves.matrix.width
-        own = [(m.matrix.rows * rows + m.rows) * states + m.matrix.columns for m in self._each]
-        keys = np.unique(np.concatenate(own))
+        rows, states = len(self._model.view.matrix), self._model.matrix.width
+        own = [(m.matrix.rows * rows + m.rows) * states + m.matrix.columns for m in self.models]
+        self.move_keys = keys = np.unique(np.concatenate(own))
         kinds, self._targets = keys // (rows * states), keys % states
         self._first_moves = starts_of(np.bincount(kinds))
-        self._scales = np.lcm.reduce([m.matrix.scales.astype(object) for m in self._each])
+        self._scales = np.lcm.reduce([m.matrix.scales.astype(object) for m in self.models])
         self._likelihoods = np.zeros((len(keys), len(own)), dtype=object)
-        for k, matrix in enumerate(moves.matrix for moves in self._each):
+        for k, matrix in enumerate(model.matrix for model in self.models):
             factors = (self._scales // matrix.scales)[matrix.rows]
             self._likelihoods[np.searchsorted(keys, own[k]), k] = matrix.weights * factors
-        self._is_telling = (self._likelihoods != self._likelihoods[:, :1]).any(axis=1)
+        self._is_informative = (self._likelihoods != self._likelihoods[:, :1]).any(axis=1)
 
     def _weights(self, beliefs: Indices) -> Integers:
         rows = [self._beliefs[number] for number in beliefs.tolist()]
-        return np.array(rows, dtype=object).reshape(len(rows), len(self._each))
+        return np.array(rows, dtype=object).reshape(len(rows), len(self.models))
 
     def _number_beliefs(self, weights: Integers) -> Indices:
         lowest = weights // np.gcd.reduce(weights, axis=1, keepdims=True, initial=0)
@@ -209,8 +219,12 @@ class BeliefProcess:
         for column, part in zip(self._nodes, (beliefs, states, left)):
             column.extend(part[new])
         weights = self._weights(beliefs[new])
-        lower, upper = np.zeros(len(new), dtype=object), self._fixed.regrets(weights, states[new])
-        self._tighten(weights, places[new], lower, upper)
+        policies, upper = self.fixed.regrets(weights, states[new])
+        self.fixed_policy.extend(policies)
+        for column in (self.best_choice, self.anchor):
+            column.extend(np.full(len(new), -1))
+        lower = np.zeros(len(new), dtype=object)
+        self._tighten(numbers[new], weights, places[new], lower, upper)
         self.lower += lower.tolist()
         self.upper += upper.tolist()
         self.float_lower.extend(as_floats(lower, self.unit))

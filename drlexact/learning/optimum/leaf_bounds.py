@@ -9,9 +9,9 @@ import numpy as np
 
 from drlexact.exact.matrix import ratios
 from drlexact.exact.rationals import Floats, Indices, Integers
-from drlexact.learning.chain.decisions import rounded_down
-from drlexact.learning.chain.moves import Moves
-from drlexact.learning.chain.outlook import extreme_regrets
+from drlexact.learning.chain.bellman import rounded_down
+from drlexact.learning.chain.delegated_model import DelegatedModel
+from drlexact.learning.chain.future_bounds import extreme_regrets
 
 _POLICY_EVALUATIONS = 300  # Each fixed policy is evaluated under each hypothesis.
 _ANCHOR_WEIGHTS, _ALL_ANCHOR_WEIGHTS = 128, 4 * 10**6  # for one place, and for all places
@@ -27,34 +27,41 @@ def _chances(weights: Integers) -> Floats:
 
 
 class FixedPolicies:
-    """Policies that are optimal under some hypothesis, and if `delegates`, always delegating."""
+    """Policies that are optimal under some hypothesis, and if `delegates`, always delegating.
 
-    def __init__(self, each: list[Moves], unit: int, delegates: bool) -> None:
-        self._each, self._unit = each, unit
-        view, rows = each[0].view, len(each[0].view.matrix)
-        optimal = [view.first_best_rows(~moves.gaps[:rows].astype(bool)) for moves in each]
+    Attributes:
+        optimal: For each hypothesis, its optimal row in each state.
+        policies: The choice in each state, for each policy that is evaluated.
+    """
+
+    def __init__(self, models: list[DelegatedModel], unit: int, delegates: bool) -> None:
+        self._models, self._unit = models, unit
+        view, rows = models[0].view, len(models[0].view.matrix)
+        optimal = [view.first_best_rows(~model.gaps[:rows].astype(bool)) for model in models]
+        self.optimal = optimal
         different = list(np.unique(optimal, axis=0))
-        policies = different[:: -(-len(different) * len(each) // _POLICY_EVALUATIONS)]
+        policies = different[:: -(-len(different) * len(models) // _POLICY_EVALUATIONS)]
         if delegates:
             policies.append(rows + np.arange(len(view.states)))
+        self.policies = policies
         self._regrets = np.array(list(map(self._regrets_of, policies)))
         self._floats = as_floats(self._regrets, unit)
 
-    def regrets(self, weights: Integers, states: Indices) -> Integers:
-        """For each belief and state, a bound on the regret of the best of them, times the unit."""
+    def regrets(self, weights: Integers, states: Indices) -> tuple[Indices, Integers]:
+        """For each belief and state, the best policy, and a bound on its regret times the unit."""
         chances = _chances(weights)
         best = np.argmin([(chances * own[states]).sum(axis=1) for own in self._floats], axis=0)
         regrets = -(-(weights * self._regrets[best, states]).sum(axis=1) // weights.sum(axis=1))
         regrets[np.count_nonzero(weights, axis=1) == 1] = 0  # An agent that is sure has no regret.
-        return regrets
+        return best, regrets
 
     def _regrets_of(self, policy: Indices) -> Integers:
         """By state and hypothesis."""
-        possible = np.bincount(policy, minlength=len(self._each[0].owners)).astype(bool)
-        regrets = np.zeros((len(policy), len(self._each)), dtype=object)
-        for k, moves in enumerate(self._each):
-            if (can_lose := moves.leading_to(possible, moves.gaps.astype(bool))).any():
-                bound = extreme_regrets(moves, possible, 1)
+        possible = np.bincount(policy, minlength=len(self._models[0].owners)).astype(bool)
+        regrets = np.zeros((len(policy), len(self._models)), dtype=object)
+        for k, model in enumerate(self._models):
+            if (can_lose := model.leading_to(possible, model.gaps.astype(bool))).any():
+                bound = extreme_regrets(model, possible, 1)
                 regrets[can_lose, k] = rounded_down(bound[can_lose], self._unit) + 1
         return regrets
 
@@ -72,20 +79,33 @@ class Anchors:
 
     Args:
         places: The places that have anchors, in ascending order.
+        nodes: By place and anchor.
         weights: By place, anchor and hypothesis.
         lower, upper: The enclosures times the unit, by place and anchor.
     """
 
     def __init__(
-        self, places: Indices, weights: Integers, lower: Integers, upper: Integers, unit: int
+        self,
+        places: Indices,
+        nodes: Indices,
+        weights: Integers,
+        lower: Integers,
+        upper: Integers,
+        unit: int,
     ) -> None:
         self.places, self.weights, self.lower, self.upper = places, weights, lower, upper
+        self._nodes = nodes
         chances = _chances(weights.reshape(-1, weights.shape[-1]))
         self._inverses = np.moveaxis((1 / chances).reshape(weights.shape), -1, 0).copy()
         self._float_lower, self._float_upper = as_floats(lower, unit), as_floats(upper, unit)
 
-    def tighten(self, weights: Integers, places: Indices, lower: Integers, upper: Integers) -> None:
-        """Narrow the bounds `lower` and `upper` of these beliefs, in place."""
+    def tighten(
+        self, weights: Integers, places: Indices, lower: Integers, upper: Integers
+    ) -> tuple[Indices, Indices]:
+        """Narrow the bounds `lower` and `upper` of these beliefs, in place.
+
+        Gives the positions at which `upper` fell, and the node of the anchor that lowered each.
+        """
         rows = np.minimum(np.searchsorted(self.places, places), len(self.places) - 1)
         known = np.flatnonzero((self.places[rows] == places) & upper.astype(bool))
         weights, rows = weights[known], rows[known]
@@ -104,7 +124,9 @@ class Anchors:
         tops, bottoms = self._quotients(weights, anchors, self.upper)
         is_unbounded = (bottoms == 0) & (weights != 0)
         scaled = np.where(is_unbounded, upper[known, None], tops // np.maximum(bottoms, 1) + 1)
-        upper[known] = np.minimum(upper[known], scaled.max(axis=1))
+        is_lower = scaled.max(axis=1) < upper[known]
+        upper[known[is_lower]] = scaled[is_lower].max(axis=1)
+        return known[is_lower], self._nodes[anchors][is_lower]
 
     def _quotients(
         self, weights: Integers, anchors: tuple[Indices, Indices], ends: Integers

@@ -1,6 +1,6 @@
 """The least mean regret that any agent can have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from gmpy2 import mpq
@@ -11,8 +11,10 @@ from drlexact.learning import defaults
 from drlexact.learning.agent.setting import Setting, required_gamma
 from drlexact.learning.chain.work import Work, allowed_work
 from drlexact.learning.optimum.belief_process import BeliefProcess
+from drlexact.learning.optimum.best_agent import BestAgent, BestRun, Controller, run_best_agent
 from drlexact.learning.optimum.search import least_regret
 from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.names import Name
 from drlexact.model.numbers import Number, count, enclosure_width
 from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
@@ -24,7 +26,7 @@ class Optimum(Result):
 
     Attributes:
         mean_regret: Contains the least mean regret that any agent can have. No agent does better
-            than the lower end, and some agent does as well as the upper end.
+            than the lower end, and `agent()` does at least as well as the upper end.
         delegations: How many delegations a run may have at most, or None for any number.
         gamma: The discount γ.
         nodes: How many combinations of belief, state and delegations left were expanded.
@@ -36,6 +38,15 @@ class Optimum(Result):
     gamma: Fraction
     nodes: int
     within_width: bool
+    _controller: Controller = field(compare=False)
+
+    def agent(self) -> BestAgent:
+        """A fresh agent, whose mean regret lies within `mean_regret`."""
+        return BestAgent(self._controller)
+
+    def simulate(self, truth: Name, steps: int, seed: int = 0) -> BestRun:
+        """Run that agent for some steps under one true hypothesis, and list its delegations."""
+        return run_best_agent(self, self._controller, truth, steps, seed)
 
     def summary(self) -> list[str]:
         limit = "any number of delegations"
@@ -73,12 +84,15 @@ def optimum(
         gamma: The discount γ, in place of the class's own.
 
     Returns:
-        The enclosure, which is exact if the agent can have only a few different beliefs.
+        The enclosure, which is exact if the agent can have only a few different beliefs; and an
+        agent that attains it.
 
     >>> from drlexact import load_class
     >>> doors = load_class("example:two_doors_class")
     >>> optimum(doors, delegations=0).mean_regret, optimum(doors, delegations=1).mean_regret
     (9/20, 0)
+    >>> [asked.step for asked in optimum(doors).simulate("b_safe", 10).asked]
+    [1]
     """
     if isinstance(hypotheses, Setting):
         if gamma is not None:
@@ -93,4 +107,6 @@ def optimum(
     least = least_regret(process, mpq(tolerance / process.span), work)
     found = least.scaled(process.span).rounded(tolerance)
     nodes = int(process.is_expanded.all().sum())
-    return Optimum(found, limit, discount, nodes, found.width <= tolerance)
+    return Optimum(
+        found, limit, discount, nodes, found.width <= tolerance, Controller(hypotheses, process)
+    )

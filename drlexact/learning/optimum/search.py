@@ -8,11 +8,10 @@ from scipy.sparse import csr_array
 
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.matrix import Matrix, owners_of, starts_of
-from drlexact.exact.rationals import Floats, Integers, objects, to_fraction
-from drlexact.learning.chain import work as prices
-from drlexact.learning.chain.decisions import Decisions, Side, float_values, safety_margin
+from drlexact.exact.rationals import Floats, Indices, Integers, objects, to_fraction
+from drlexact.learning.chain.bellman import CostProcess, Side, float_values, safety_margin
 from drlexact.learning.chain.float_system import FloatSystem
-from drlexact.learning.chain.work import Work
+from drlexact.learning.chain.work import BATCH, INTEGER, Work
 from drlexact.learning.optimum.belief_process import BeliefProcess
 from drlexact.model.mdp import MDP
 from drlexact.model.view import row_view
@@ -30,7 +29,10 @@ _PREFERENCE = 4  # how strongly the search prefers choices that look best
 
 
 def least_regret(process: BeliefProcess, width: mpq, work: Work) -> Enclosure:
-    """The least regret from node 0, in parts of the reward span."""
+    """The least regret from node 0, in parts of the reward span.
+
+    The process is left with the choices that attain the upper end.
+    """
     if not process.upper[0]:
         return Enclosure.exactly(Fraction(0))
     stop, aim = work.limit * (1 - _PROOF_SHARE), 0.9 * float(min(width, 1))
@@ -60,18 +62,18 @@ def _expand(process: BeliefProcess, flows: Floats, count: int, work: Work, stop:
     wave = count // _WAVES + 1
     while count and work.spent < stop:
         widths = np.maximum(process.float_upper.all() - process.float_lower.all(), _LEAST_FLOW)
-        stakes = flows * widths * process.is_open()
-        if not len(leaves := np.flatnonzero(stakes)):
+        priorities = flows * widths * process.is_open()
+        if not len(leaves := np.flatnonzero(priorities)):
             return
         # Only some of the rest at a time, so that the leaves that they lead to can compete.
         size = min(wave, count, len(leaves), len(process), _NODES_AT_ONCE)
-        choices = process.expand(leaves[np.argpartition(-stakes[leaves], size - 1)[:size]])
-        shares = flows[choices.nodes] / np.bincount(choices.nodes)[choices.nodes]
-        onward = np.repeat(shares, choices.lengths) * choices.chances * float(process.gamma)
+        choices = process.expand(leaves[np.argpartition(-priorities[leaves], size - 1)[:size]])
+        per_choice = flows[choices.nodes] / np.bincount(choices.nodes)[choices.nodes]
+        onward = np.repeat(per_choice, choices.lengths) * choices.chances * float(process.gamma)
         flows = np.pad(flows, (0, len(process) - len(flows)))
         flows += np.bincount(choices.targets, np.maximum(onward, _LEAST_FLOW), len(flows))
         count -= size
-        work.add(prices.FLOAT_PASS * 4 * len(flows))
+        work.add(4 * len(flows))
 
 
 def _exact_regret(process: BeliefProcess) -> mpq:
@@ -85,7 +87,13 @@ def _exact_regret(process: BeliefProcess) -> mpq:
         transitions.setdefault(node, {})[kind] = dict(row)
         rewards.setdefault(node, {})[kind] = to_fraction(-costs[choice])
     view = row_view(MDP(transitions, rewards, 0, absorbing=np.flatnonzero(leaves).tolist()))
-    return -solve(view).discounted(process.gamma).state_values[view.start] / (1 - process.gamma)
+    solution = solve(view).discounted(process.gamma)
+    # Delegating is a node's last choice, so it is taken only where it is better than all others.
+    pairs = zip(choices.nodes.tolist(), choices.kinds.tolist())
+    optimal = np.flatnonzero(solution.optimal_rows[[view.row_of(*pair) for pair in pairs]])
+    nodes, firsts = np.unique(choices.nodes[optimal], return_index=True)
+    process.best_choice[nodes] = optimal[firsts]
+    return -solution.state_values[view.start] / (1 - process.gamma)
 
 
 class _Stage:
@@ -112,7 +120,6 @@ class _Stage:
         }
         self.lower = np.pad(lower, (0, size - len(lower)))
         self.upper = np.pad(upper, (0, size - len(upper)), constant_values=2)
-        work.add(prices.ROUND + prices.GRAPH_PASS * (self._moves.nnz + len(owners)))
 
     @property
     def width(self) -> float:
@@ -130,7 +137,7 @@ class _Stage:
             rewards = -self._costs[side]
             for better in float_values(self._moves, self._firsts, rewards, gamma, side, -values):
                 values = -better
-                self._work.add(prices.ROUND + 2 * prices.GRAPH_PASS * entries)
+                self._work.add(BATCH + INTEGER * entries)
             return values
         # These values start on their side of the true ones, and every sweep keeps them there.
         floors, moves = self._floors * bias, self._moves * (float(gamma) * bias)
@@ -139,7 +146,7 @@ class _Stage:
                 np.minimum.reduceat(costs + moves @ values, self._firsts[:-1]), floors
             )
             change, values = np.abs(stepped - values).max(), stepped
-            self._work.add(prices.FLOAT_PASS * entries)
+            self._work.add(entries)
             if change <= max(aim, self.width) / 100 or self._work.left <= 0:
                 break
         return values
@@ -157,11 +164,14 @@ class _Stage:
         chain = (mixture @ moves).T * (1 - 1e-9)
         start = np.arange(len(best)) == 0
         flows = FloatSystem(chain, self._work).solve(start * 1.0, aim / 100)
-        self._work.add(prices.ROUND + 2 * prices.GRAPH_PASS * moves.nnz)
+        self._work.add(BATCH + INTEGER * moves.nnz)
         return np.maximum(flows, _LEAST_FLOW) * self._process.is_open()
 
     def proved(self) -> tuple[Integers, Integers]:
-        """Bounds on the least regret of every node, times the unit."""
+        """Bounds on the least regret of every node, times the unit.
+
+        Where a choice lowers a node's upper bound, the process is told of it.
+        """
         process, choices, size = self._process, self._choices, len(self._process)
         lengths = np.concatenate((np.zeros(size, dtype=np.int64), choices.lengths))
         scales = np.concatenate((np.ones(size, dtype=object), choices.scales))
@@ -171,12 +181,16 @@ class _Stage:
             objects(process.lower),
             objects(process.upper),
         )
-        self._work.add(2 * prices.INTEGER_PASS * (len(choices.targets) + len(scales)))
+        self._work.add(2 * INTEGER * (len(choices.targets) + len(scales)))
 
-        def bound(own: Integers, guess: Floats, side: Side) -> Integers:
+        def bound(own: Integers, guess: Floats, side: Side) -> tuple[Integers, Indices]:
             costs = np.concatenate((own, choices.costs))[self._order]
-            decisions = Decisions(matrix, self._firsts, costs, process.gamma)
-            return np.minimum(decisions.bound(guess, side, floors), stops)
+            return CostProcess(matrix, self._firsts, costs, process.gamma).bound(
+                guess, side, floors
+            )
 
-        lower = bound(np.where(self._is_leaf, floors, stops), self.lower, -1)
-        return lower, bound(stops, self.upper, 1)
+        lower, _ = bound(np.where(self._is_leaf, floors, stops), self.lower, -1)
+        upper, rows = bound(stops, self.upper, 1)
+        improved = np.flatnonzero(upper < stops)
+        process.best_choice[improved] = self._order[rows[improved]] - size
+        return np.minimum(lower, stops), np.minimum(upper, stops)

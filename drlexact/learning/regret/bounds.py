@@ -13,8 +13,8 @@ from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
 from drlexact.learning.agent.tuning import Corollary, RewardMap, corollary, mean_slope, reward_map
 from drlexact.learning.regret.mean_regret import Regret, regret
 from drlexact.learning.regret.theorem import Theorem, unmet_premises
-from drlexact.learning.sampling.estimates import Estimate, Interval
-from drlexact.learning.sampling.estimating import estimate
+from drlexact.learning.sampling.estimate import estimate
+from drlexact.learning.sampling.results import Estimate, Interval
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.numbers import Number, enclosure_width
 from drlexact.planning.threshold import is_above_threshold, threshold

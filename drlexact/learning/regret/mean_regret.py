@@ -12,9 +12,8 @@ from drlexact.exact.enclosure import Enclosure
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import AgentParameters, Setting
 from drlexact.learning.chain.strategies import Baseline, Strategy
+from drlexact.learning.regret.narrowing import Request, improving_figures, request_for
 from drlexact.learning.regret.one_hypothesis import Figure, Performance
-from drlexact.learning.regret.request import Request, request_for
-from drlexact.learning.regret.scheduling import improving_figures
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.numbers import Number
 from drlexact.results.rendering import ResultTable

@@ -1,7 +1,7 @@
 """One strategy under one true hypothesis: regret, delegations, and the chances of going wrong.
 
 Each figure is an expected total on the unfolded chain. By Proposition 1, the regret is the
-discounted total of V − Q. What lies beyond the frontier is bracketed by its outlook.
+discounted total of V − Q. What lies beyond the frontier is bracketed by the bounds on its future.
 """
 
 import math
@@ -17,20 +17,20 @@ from gmpy2 import mpq
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import ONE, Floats, Indices, filled, objects, to_fraction
 from drlexact.learning.chain.delegation_bound import delegation_bound
-from drlexact.learning.chain.outlook import RISK_UNIT, Open, Outlooks
-from drlexact.learning.chain.totals import Charges, Ends, Totals
+from drlexact.learning.chain.future_bounds import CHANCE_UNIT, Unsettled
+from drlexact.learning.chain.totals import EdgeCosts, Leaves, Totals
 from drlexact.learning.chain.unfolding import Edges, Unfolding
 from drlexact.learning.chain.work import Work
 
 Figure = Literal[
     "regret", "expected_delegations", "delegations_exceed", "truth_discarded", "trap_action"
 ]
-FLAGS: dict[Figure, Open] = {
-    "regret": Open.REGRET,
-    "expected_delegations": Open.DELEGATION,
-    "delegations_exceed": Open.DELEGATION,
-    "truth_discarded": Open.DISCARD,
-    "trap_action": Open.TRAP,
+FLAGS: dict[Figure, Unsettled] = {
+    "regret": Unsettled.REGRET,
+    "expected_delegations": Unsettled.DELEGATION,
+    "delegations_exceed": Unsettled.DELEGATION,
+    "truth_discarded": Unsettled.DISCARD,
+    "trap_action": Unsettled.TRAP,
 }
 _USEFUL_BOUND = 10**4  # A looser bound on the delegations to come is not worth unfolding for.
 
@@ -68,7 +68,7 @@ class Figures:
 
     def __init__(self, chain: Unfolding, width: Fraction, highest: int, work: Work) -> None:
         self._chain, self._width, self._highest, self._work = chain, width, highest, work
-        self._outlooks: Outlooks = chain.stepper.outlooks
+        self._stepper, self._world = chain.stepper, chain.stepper.worlds[0]
         self._exact_work = work.limit / 4
 
     def performance(self, asked: Collection[Figure]) -> tuple[Performance, set[Figure]]:
@@ -77,11 +77,11 @@ class Figures:
         found: dict[Figure, list[Enclosure]] = {"regret": [self._regret(edges)]}
         events = (edges.traps | edges.discards | edges.delegates) & (len(asked) > 1)
         # An event in a closed class of nodes happens infinitely often, so it cannot be counted.
-        recurs = edges.walk.graph.closed()[edges.walk.sources] if events.any() else events
+        recurs = edges.chain.graph.closed()[edges.chain.sources] if events.any() else events
         repeats, events = (recurs & edges.delegates).any(), events & ~recurs
-        relevant = np.concatenate((edges.walk.sources[events], chain.frontier()))
-        totals = Totals(edges.walk, relevant, mpq(self._width) / 8, self._work, self._exact_work)
-        delegating = self._leaves(Open.DELEGATION)
+        relevant = np.concatenate((edges.chain.sources[events], chain.frontier()))
+        totals = Totals(edges.chain, relevant, mpq(self._width) / 8, self._work, self._exact_work)
+        delegating = self._leaves(Unsettled.DELEGATION)
         if "expected_delegations" in asked:
             found["expected_delegations"] = [
                 Enclosure.exactly(math.inf) if repeats else self._count(edges, totals, delegating)
@@ -90,9 +90,11 @@ class Figures:
             count = self._highest + 1
             found["delegations_exceed"] = totals.chances_of_more(edges.delegates, delegating, count)
         if "truth_discarded" in asked:
-            found["truth_discarded"] = [totals.chance(edges.discards, self._risks(Open.DISCARD))]
+            found["truth_discarded"] = [
+                totals.chance(edges.discards, self._risky_leaves(Unsettled.DISCARD))
+            ]
         if "trap_action" in asked:
-            found["trap_action"] = [totals.chance(edges.traps, self._risks(Open.TRAP))]
+            found["trap_action"] = [totals.chance(edges.traps, self._risky_leaves(Unsettled.TRAP))]
         found = {key: [part.rounded(self._width) for part in parts] for key, parts in found.items()}
         wide = {key for key, parts in found.items() if any(p.width > self._width for p in parts)}
         single, tail = (
@@ -105,69 +107,79 @@ class Figures:
             delegations_exceed=dict(enumerate(tail)) if tail else None,
             truth_discarded=single.get("truth_discarded"),
             trap_action=single.get("trap_action"),
-            policy=self._outlooks.strategy.setting.policy(self._outlooks.truth),
+            policy=self._world.strategy.setting.policy(self._world.truth),
             nodes=chain.size,
             finite=not len(chain.frontier()),
             within_width=not wide,
         )
         return performance, wide
 
-    def stakes(self, nodes: Indices, figures: Collection[Figure]) -> Floats:
+    def widths(self, nodes: Indices, figures: Collection[Figure]) -> Floats:
         """About how much of the widest of these figures is unknown at each node."""
-        outlooks, entries = self._outlooks, self._chain.entries[nodes]
-        flags, stakes = outlooks.flags[entries], np.zeros(len(nodes))
+        stepper, entries = self._stepper, self._chain.entries[nodes]
+        flags, widths = stepper.flags[entries], np.zeros(len(nodes))
         for figure in figures:
             if figure == "regret":
-                span = float(min(outlooks.span, Fraction(10) ** 100))
-                stake = span * (outlooks.float_upper[entries] - outlooks.float_lower[entries])
+                span = float(min(self._world.span, Fraction(10) ** 100))
+                width = span * (stepper.float_upper[entries] - stepper.float_lower[entries])
             elif figure == "expected_delegations":
                 bound = self._delegation_bound
-                stake = float(bound) if bound is not None and bound <= _USEFUL_BOUND else 0
+                width = float(bound) if bound is not None and bound <= _USEFUL_BOUND else 0
             elif figure == "delegations_exceed":
-                stake = 1
+                width = 1
             else:
-                stake = outlooks.risks(self._chain.risks(nodes), FLAGS[figure]) / RISK_UNIT
-            stakes = np.maximum(stakes, stake * (flags & int(FLAGS[figure]) != 0))
-        return stakes
+                width = self._chance_bounds(nodes, FLAGS[figure]) / CHANCE_UNIT
+            widths = np.maximum(widths, width * (flags & int(FLAGS[figure]) != 0))
+        return widths
 
     @cached_property
     def _delegation_bound(self) -> mpq | None:
-        return delegation_bound(self._outlooks)
+        return delegation_bound(self._world)
 
-    def _leaves(self, flag: Open) -> Indices:
+    def _leaves(self, flag: Unsettled) -> Indices:
         """The leaves at which `flag` is open."""
         leaves = self._chain.leaves()
-        return leaves[self._outlooks.flags[self._chain.entries[leaves]] & int(flag) != 0]
+        return leaves[self._stepper.flags[self._chain.entries[leaves]] & int(flag) != 0]
 
     def _regret(self, edges: Edges) -> Enclosure:
-        outlooks, leaves = self._outlooks, self._chain.leaves()
+        stepper, leaves = self._stepper, self._chain.leaves()
         entries, codes = np.unique(self._chain.entries[leaves], return_inverse=True)
         lower, upper = (
-            objects(map(end.__getitem__, entries)) for end in (outlooks.lower, outlooks.upper)
+            objects(map(end.__getitem__, entries)) for end in (stepper.lower, stepper.upper)
         )
         relevant = np.concatenate(
-            (edges.walk.sources[edges.gaps.edges], leaves[upper.astype(bool)[codes]])
+            (edges.chain.sources[edges.gaps.edges], leaves[upper.astype(bool)[codes]])
         )
-        largest_gap = max(edges.gaps.costs.values, default=ONE)
-        accuracy = mpq(self._width / outlooks.span) / (8 * largest_gap + 8)
+        largest_gap = max(edges.gaps.amounts.values, default=ONE)
+        accuracy = mpq(self._width / self._world.span) / (8 * largest_gap + 8)
         totals = Totals(edges.discounted, relevant, accuracy, self._work, self._exact_work)
-        total = totals.total(edges.gaps, Ends(leaves, codes, lower, upper), ONE)
-        if not total.is_exact:  # The outlook at the start may be narrower at either end.
-            start = outlooks.start
-            least, most = to_fraction(outlooks.lower[start]), to_fraction(outlooks.upper[start])
+        total = totals.total(edges.gaps, Leaves(leaves, codes, lower, upper), ONE)
+        if not total.is_exact:  # The bounds at the start may be narrower at either end.
+            start = self._world.model.view.start
+            least, most = (
+                to_fraction(self._world.at_start.lower[start]),
+                to_fraction(self._world.at_start.upper[start]),
+            )
             total = Enclosure(max(total.lower, least), min(total.upper, most))
-        return total.scaled(outlooks.span)
+        return total.scaled(self._world.span)
 
     def _count(self, edges: Edges, totals: Totals, delegating: Indices) -> Enclosure:
         bound = self._delegation_bound if len(delegating) else ONE
-        ends = Ends.up_to(delegating, ONE if bound is None else bound)
-        total = totals.total(Charges.counting(edges.delegates), ends, None)
+        ends = Leaves.up_to(delegating, ONE if bound is None else bound)
+        total = totals.total(EdgeCosts.counting(edges.delegates), ends, None)
         return Enclosure(total.lower, math.inf) if bound is None else total
 
-    def _risks(self, flag: Open) -> Ends:
+    def _risky_leaves(self, flag: Unsettled) -> Leaves:
         """The leaves from which a trap or a discard may still come, with a bound on its chance."""
         leaves = self._leaves(flag)
-        levels, codes = np.unique(
-            self._outlooks.risks(self._chain.risks(leaves), flag), return_inverse=True
+        levels, codes = np.unique(self._chance_bounds(leaves, flag), return_inverse=True)
+        return Leaves(
+            leaves, codes, filled(len(levels)), levels.astype(object) * mpq(1, CHANCE_UNIT)
         )
-        return Ends(leaves, codes, filled(len(levels)), levels.astype(object) * mpq(1, RISK_UNIT))
+
+    def _chance_bounds(self, nodes: Indices, flag: Unsettled) -> Indices:
+        """Bounds on the chance of a trap or of a discard from each node, times `CHANCE_UNIT`."""
+        if flag == Unsettled.TRAP and not self._world.traps_need_discard:
+            return np.full(len(nodes), CHANCE_UNIT)
+        bounds = self._chain.discard_bounds(nodes)
+        return np.where(bounds < 0, CHANCE_UNIT, bounds)

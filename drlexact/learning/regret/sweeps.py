@@ -10,10 +10,10 @@ from drlexact.learning import defaults
 from drlexact.learning.agent.setting import AgentParameters
 from drlexact.learning.chain.strategies import Baseline, Strategy
 from drlexact.learning.regret.mean_regret import INTERRUPTED, Regret, proved
+from drlexact.learning.regret.narrowing import request_for
 from drlexact.learning.regret.one_hypothesis import Figure
-from drlexact.learning.regret.request import request_for
-from drlexact.learning.sampling.estimates import Estimate
-from drlexact.learning.sampling.estimating import estimate
+from drlexact.learning.sampling.estimate import estimate
+from drlexact.learning.sampling.results import Estimate
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.numbers import Number
 from drlexact.results.rendering import ResultTable

@@ -2,6 +2,8 @@
 
 import copy
 import inspect
+import math
+import time
 from collections.abc import Callable
 from random import Random
 from typing import Any, Protocol
@@ -9,14 +11,21 @@ from typing import Any, Protocol
 import numpy as np
 
 from drlexact.errors import InputError, located, wrong_kind
+from drlexact.exact.rationals import Indices
 from drlexact.learning.agent.setting import Setting
 from drlexact.learning.agent.stepwise import Agent
 from drlexact.learning.agent.truth import World
-from drlexact.learning.chain import work as prices
-from drlexact.learning.chain.moves import Moves, reward_span
-from drlexact.learning.sampling.runs import RegretRange, Runs
+from drlexact.learning.chain.delegated_model import DelegatedModel, reward_span
+from drlexact.learning.chain.work import BATCH, DEFAULT_WORK, RECORD
+from drlexact.learning.sampling.runs import Cost, Job, Runs, Sampler
 from drlexact.model.names import Name
+from drlexact.model.view import row_view
+from drlexact.progress import announce
 from drlexact.solver.undecided import row_verdicts
+
+_DEFAULT_SECONDS = 30
+_LEAST_RUNS = 32  # Runs are shortened until the budget covers this many.
+_SECONDS_PER_REPORT = 0.5
 
 
 class AgentLike(Protocol):
@@ -77,7 +86,8 @@ def agent_maker(source: AgentSource, setting: Setting) -> Callable[[int], AgentL
                 "an agent with `act` and `observe`, or a function that makes one", source
             )
         return _seeded(source, setting)
-    shared = {id(part): part for part in (setting.hypotheses, *setting.hypotheses.values())}
+    parts = setting.view, setting.hypotheses, *setting.hypotheses.values()
+    shared = {id(part): part for part in parts}
 
     def copied(seed: int) -> AgentLike:
         copies: dict[int, Any] = dict(shared)
@@ -101,50 +111,97 @@ def agent_maker(source: AgentSource, setting: Setting) -> Callable[[int], AgentL
     return copied
 
 
-class OwnSimulator:
-    """Simulates a user's agent under one hypothesis, for `steps` steps a run."""
+class OwnSampler(Sampler):
+    """Simulates a user's agent. Its own work cannot be counted, so a clock limits it as well.
 
-    def __init__(self, setting: Setting, truth: int, source: AgentSource, steps: int) -> None:
-        self._make, self._steps = agent_maker(source, setting), steps
-        mdp = list(setting.hypotheses.values())[truth]
-        self._world = World(mdp)
-        self._moves = Moves(mdp, setting.require_gamma(), reward_span(setting.hypotheses), None)
-        self.range = RegretRange(self._moves, np.ones(len(self._moves.owners), dtype=bool))
+    Without a horizon, the length of its runs becomes one.
+    """
+
+    def __init__(
+        self,
+        setting: Setting,
+        source: AgentSource,
+        steps: int,
+        horizon: int | None,
+        seed: int,
+        limit: float,
+    ) -> None:
+        agent_maker(source, setting)  # A wrong source is refused before any solving.
+        self._setting, self._source, self._view = setting, source, setting.view
+        gamma, span = setting.require_gamma(), reward_span(setting.hypotheses)
+        models = [DelegatedModel(mdp, gamma, span, None) for mdp in setting.hypotheses.values()]
+        super().__init__(models, np.ones(len(models[0].owners), bool), steps, horizon, seed, limit)
+        self._worlds = list(map(World, setting.hypotheses.values()))
+        self._gaps = [model.gaps.astype(float).tolist() for model in models]
+        self._worst = [model.worst_regrets.astype(float) for model in models]
+        self._traps = [row_verdicts(row_view(world.mdp)).traps for world in self._worlds]
+        self._seconds = _DEFAULT_SECONDS * self._limit / DEFAULT_WORK
+        self._deadline = time.time() + self._seconds
         self._rows: dict[tuple[int, object], int] = {}
 
-    def __call__(self, count: int, seed: tuple[int, ...]) -> tuple[Runs, float]:
-        """That many runs, and the work that they took."""
-        source, runs = Random(f"own {seed}"), Runs.empty(count)
-        for run in range(count):
-            agent = self._make(source.getrandbits(32))
-            if not _is_agent(agent):
-                raise wrong_kind("an agent with `act` and `observe`", agent)
-            runs.regret[:, run], runs.delegations[run], runs.trap[:, run] = self._run(agent, source)
-        return runs, count * (prices.AGENT_RUN + prices.AGENT_STEP * self._steps)
+    def pilot(self, truths: Indices) -> Cost:
+        self.steps = min(self.steps, int(self._limit / _LEAST_RUNS / RECORD))
+        make, start = agent_maker(self._source, self._setting), time.time()
+        self.steps = self._run(make, truths[0], -1, self._seconds / _LEAST_RUNS)[0]
+        # At the deadline the jobs under way are lost, so each should be short.
+        self.job_size = int(self._seconds / _LEAST_RUNS / (time.time() - start + 1e-4)) + 1
+        self.horizon = self.horizon or self.steps
+        return Cost(0, len(truths) * (BATCH + RECORD * self.steps))
 
-    def _run(self, agent: Any, source: Random) -> tuple[tuple[float, float], int, bool]:
-        moves, view, step = self._moves, self._moves.view, self._world.step
-        gaps, gamma, rows = moves.gaps.astype(float).tolist(), float(moves.gamma), len(view.matrix)
+    def run(self, job: Job) -> tuple[Runs, Cost]:
+        make, runs = agent_maker(self._source, self._setting), Runs.empty(len(job.truths))
+        for k, truth in enumerate(job.truths.tolist()):
+            if time.time() < self._deadline:
+                steps, regret, delegations, trapped = self._run(make, truth, job.first + k)
+                if steps == self.steps:
+                    runs.regret[:, k], runs.trap[:, k] = regret, trapped
+                    runs.delegations[k] = delegations
+                    continue
+            runs = runs.first(k)
+            break
+        if self.horizon != self.steps:  # The runs were cut off, and anything may follow.
+            runs.may_delegate[:], runs.trap[1] = True, 1
+        return runs, Cost(0, len(job.truths) * (BATCH + RECORD * self.steps))
+
+    def _run(
+        self, make: Callable[[int], Any], truth: int, number: int, seconds: float = math.inf
+    ) -> tuple[int, tuple[float, float], int, bool]:
+        """The steps made, the ends of the regret, the delegations, and whether a trap was taken.
+
+        It stops early at the deadline, or `seconds` after a first step that may be slow to start.
+        """
+        source = Random(f"own {self.seed} {number}")
+        if not _is_agent(agent := make(source.getrandbits(32))):
+            raise wrong_kind("an agent with `act` and `observe`", agent)
+        view, move, gaps = self._view, self._worlds[truth].step, self._gaps[truth]
+        gamma, rows, worst = (
+            float(self._setting.require_gamma()),
+            len(view.matrix),
+            self._worst[truth],
+        )
         takes_state, taken = any(_parameters(agent.act).values()), set()
         state, lost, discount, delegations, regret = view.start, 0.0, 1.0, 0, None
-        for _ in range(self._steps):
+        stop, next_report = self._deadline, 0.0
+        for step in range(1, self.steps + 1):
             action = agent.act(view.states[state]) if takes_state else agent.act()
             choice = None if action is None else self._row(state, action)
             lost += discount * gaps[rows + state if choice is None else choice]
-            row, delegated, state = step(source, state, choice)
+            row, delegated, state = move(source, state, choice)
             agent.observe(view.states[state], view.row_actions[row] if delegated else None)
             discount, delegations = discount * gamma, delegations + delegated
             taken.add(row)
-            if regret is None and lost > self.range.cutoff:
-                regret = lost, lost + discount * float(moves.worst[state])
-        regret = regret or (lost, lost + discount * float(moves.worst[state]))
-        return regret, delegations, bool(row_verdicts(view).traps[list(taken)].any())
+            if regret is None and lost > self.cutoff:
+                regret = lost, lost + discount * worst[state]
+            if (now := time.time()) > stop:
+                break
+            if now > next_report:
+                announce(f"your agent: run {number + 1:,}, step {step:,} of {self.steps:,}")
+                stop, next_report = min(stop, now + seconds), now + _SECONDS_PER_REPORT
+        regret = regret or (lost, lost + discount * worst[state])
+        return step, regret, delegations, bool(self._traps[truth][list(taken)].any())
 
     def _row(self, state: int, action: Name) -> int:
-        view, key = (
-            self._moves.view,
-            (state, action if type(action) in (str, int) else repr(action)),
-        )
+        view, key = self._view, (state, action if type(action) in (str, int) else repr(action))
         if key not in self._rows:
             with located("the agent's choice"):
                 self._rows[key] = view.row_of(view.states[state], action)

@@ -40,7 +40,7 @@ def rounded_down(values: Rationals, unit: int) -> Integers:
 
 
 @dataclass(frozen=True, eq=False)
-class Decisions:
+class CostProcess:
     """Node i has the choices from `firsts[i]` up to `firsts[i + 1]`, and at least one.
 
     Attributes:
@@ -62,10 +62,13 @@ class Decisions:
         found = float_values(self.matrix.floats, self.firsts, sign * costs, self.gamma, side, start)
         return sign * [start, *found][-1]
 
-    def bound(self, guess: Floats, side: Side, floors: Integers | int = 0) -> Integers:
+    def bound(
+        self, guess: Floats, side: Side, floors: Integers | int = 0
+    ) -> tuple[Integers, Indices]:
         """Values proved to lie on one side of the true ones, times `cost_unit(gamma)`.
 
-        The true values are known to be at least `floors`.
+        The true values are known to be at least `floors`. It also gives a choice at each node. For
+        a least total that is bounded from above, those choices keep to the bound.
         """
         unit, (top, bottom) = cost_unit(self.gamma), map(int, self.gamma.as_integer_ratio())
         pairs = map(float.as_integer_ratio, np.nan_to_num(guess).tolist())
@@ -73,10 +76,14 @@ class Decisions:
         onward = (
             self.matrix.weighted_sums(values) * top // (self.matrix.scales.astype(object) * bottom)
         )
-        stepped = np.maximum(self.best.reduceat(self.costs + onward, self.firsts[:-1]), floors)
+        scores = self.costs + onward
+        best = self.best.reduceat(scores, self.firsts[:-1])
+        attaining = np.flatnonzero(scores == np.repeat(best, np.diff(self.firsts)))
+        stepped = np.maximum(best, floors)
         rounding = 3 if side > 0 else 0  # The costs and the division were rounded down.
         error = max(0, ((stepped - values) * side).max() + rounding)
-        return np.maximum(values + side * (error * bottom // (bottom - top) + 1), floors)
+        bounds = np.maximum(values + side * (error * bottom // (bottom - top) + 1), floors)
+        return bounds, attaining[np.searchsorted(attaining, self.firsts[:-1])]
 
 
 def float_values(

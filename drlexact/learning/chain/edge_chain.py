@@ -21,8 +21,8 @@ class Factor(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Walk:
-    """Edge k leads from `sources[k]` to `targets[k]`. The walk starts at node 0.
+class EdgeChain:
+    """Edge k leads from `sources[k]` to `targets[k]`. The chain starts at node 0.
 
     The probabilities at a node may add up to less than 1, as they do with a discount.
     """
@@ -32,19 +32,19 @@ class Walk:
     targets: Indices
     factors: tuple[Factor, ...]
 
-    def take(self, edges: Mask | Indices) -> "Walk":
+    def take(self, edges: Mask | Indices) -> "EdgeChain":
         factors = tuple(factor._replace(codes=factor.codes[edges]) for factor in self.factors)
-        return Walk(self.size, self.sources[edges], self.targets[edges], factors)
+        return EdgeChain(self.size, self.sources[edges], self.targets[edges], factors)
 
-    def compacted(self) -> tuple["Walk", Indices]:
-        """The walk without the nodes that no edge touches, and the new number of each node."""
+    def compacted(self) -> tuple["EdgeChain", Indices]:
+        """The chain without the nodes that no edge touches, and the new number of each node."""
         is_used = np.zeros(self.size, dtype=bool)
         is_used[self.sources] = is_used[self.targets] = is_used[0] = True
         numbers, size = np.cumsum(is_used) - 1, int(is_used.sum())
-        return Walk(size, numbers[self.sources], numbers[self.targets], self.factors), numbers
+        return EdgeChain(size, numbers[self.sources], numbers[self.targets], self.factors), numbers
 
-    def times(self, factor: Factor) -> "Walk":
-        return Walk(self.size, self.sources, self.targets, (*self.factors, factor))
+    def times(self, factor: Factor) -> "EdgeChain":
+        return EdgeChain(self.size, self.sources, self.targets, (*self.factors, factor))
 
     @cached_property
     def graph(self) -> Digraph:

@@ -6,7 +6,11 @@ from fractions import Fraction
 from operator import methodcaller
 from typing import Unpack, get_args
 
+import numpy as np
+from gmpy2 import mpq
+
 from drlexact.errors import InputError, LimitError, Option
+from drlexact.exact.rationals import ZERO, to_fraction
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import (
     AgentParameters,
@@ -14,15 +18,17 @@ from drlexact.learning.agent.setting import (
     prepare,
     prepare_without_belief,
 )
-from drlexact.learning.chain.moves import reward_span
-from drlexact.learning.chain.outlook import Open
+from drlexact.learning.chain.delegated_model import reward_span
+from drlexact.learning.chain.delegation_bound import delegation_bound
+from drlexact.learning.chain.future_bounds import FutureBounds, Unsettled
 from drlexact.learning.chain.strategies import Baseline, Strategy, StrategyName
-from drlexact.learning.chain.work import allowed_work
-from drlexact.learning.regret.request import highest_count
-from drlexact.learning.sampling.estimates import Estimate, Interval, Ranking
-from drlexact.learning.sampling.own_agent import AgentSource, is_reference
-from drlexact.learning.sampling.rounds import Plan, simulate_rounds
-from drlexact.learning.sampling.tally import Tally
+from drlexact.learning.chain.work import Work, allowed_work
+from drlexact.learning.regret.narrowing import highest_count
+from drlexact.learning.sampling.built_in import StrategySampler
+from drlexact.learning.sampling.confidence import Tally
+from drlexact.learning.sampling.own_agent import AgentSource, OwnSampler, is_reference
+from drlexact.learning.sampling.results import Estimate, Interval, Ranking
+from drlexact.learning.sampling.rounds import simulate_rounds
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.numbers import Number, count, proportion
 
@@ -60,10 +66,11 @@ def estimate(
         baseline: A built-in strategy or a stationary policy, as for `regret`.
         confidence: The probability with which each interval contains its true value.
         precision: The half-width wanted of the regret's interval, over the estimate.
-        seed: The same seed gives the same result.
+        seed: The same seed gives the same result, unless the clock stops a slow agent.
         horizon: Count delegations, traps and discards only in this many steps. Your own agent
             always has one: by default, enough steps for the discount to make the rest negligible.
-        effort: How many times the default work, of about half a minute, is allowed.
+        effort: How many times the default work is allowed. That takes up to about half a minute,
+            and the runs of your own agent are stopped after that time.
         max_delegations: The highest K for which Pr[D > K] is given; by default 4.
         executor: Shares out the runs; see `workers`. The result does not depend on it.
         **parameters: γ, η, T, ε and `allow_insane`, as for `prepare`.
@@ -85,34 +92,42 @@ def estimate(
     level, aim = proportion("confidence", confidence), proportion("precision", precision)
     if min(1 - level, aim) < _LEAST_RATE:
         raise LimitError("the precision, and one minus the confidence, must be at least 1e-100")
-    if horizon is None and agent is not None:
-        horizon = _discount_horizon(setting, aim)
-    if horizon is None:
-        steps = max(_discount_horizon(setting, aim), _LEAST_STEPS)
-    elif (steps := count("horizon", horizon, 1)) > MAX_HORIZON:
+    given = None if horizon is None else count("horizon", horizon, 1)
+    if given and given > MAX_HORIZON:
         raise LimitError(f"the horizon is limited to {MAX_HORIZON:,} steps")
-    plan = Plan(strategy, agent, steps, horizon is not None, count("seed", seed))
-    truths, counts = range(len(setting.hypotheses)), range(highest_count(max_delegations) + 1)
-    highest = max(plan.simulator(truth).range.highest for truth in truths)
+    counts, work = range(highest_count(max_delegations) + 1), Work(allowed_work(effort))
+    seed, steps = count("seed", seed), given or _discount_horizon(setting, aim)
+    sampler: StrategySampler | OwnSampler
+    if agent is None:
+        steps = given or max(steps, _LEAST_STEPS)
+        sampler = StrategySampler(strategy, steps, given, seed, work.limit)
+        worlds = sampler.worlds
+    else:
+        sampler, worlds = OwnSampler(setting, agent, steps, given, seed, work.limit), []
+    prior = setting.updater.prior.probabilities(len(setting.hypotheses))
     digits = math.ceil(-math.log10(aim)) + 2
-    tally = Tally(highest, reward_span(setting.hypotheses), float(1 - level), digits)
-    known = plan.known_regret()
+    tally = Tally(sampler.highest, reward_span(setting.hypotheses), float(1 - level), digits)
+    known = None if _is_unsettled(worlds, Unsettled.REGRET) else _known_regret(worlds, prior)
     # The margin makes up for rounding the interval outward.
-    simulate_rounds(
-        plan, tally, math.inf if known else 0.97 * float(aim), allowed_work(effort), executor
-    )
+    target = math.inf if known else 0.97 * float(aim)
+    simulate_rounds(sampler, np.array(prior, dtype=float), tally, target, work, executor)
     regret, none = known or tally.regret(), Interval(Fraction(0), Fraction(0), Fraction(0))
-    delegates, traps, discards = map(plan.is_open, (Open.DELEGATION, Open.TRAP, Open.DISCARD))
+    events = Unsettled.DELEGATION, Unsettled.TRAP, Unsettled.DISCARD
+    delegates, traps, discards = (_is_unsettled(worlds, event) for event in events)
+    delegations = none
+    if delegates:
+        to_come = ZERO if sampler.horizon else _delegations_to_come(worlds)
+        delegations = tally.delegations(sampler.horizon or sampler.steps, to_come)
     discarded = tally.chance(lambda runs: runs.discard) if discards else none
     return Estimate(
         statistical=True,
         confidence=level,
         runs=tally.runs,
-        seed=plan.seed,
-        strategy=plan.strategy.name if agent is None else "own",
-        horizon=steps if plan.is_horizon else None,
+        seed=seed,
+        strategy=strategy.name if agent is None else "own",
+        horizon=sampler.horizon,
         mean_regret=regret,
-        mean_expected_delegations=tally.delegations(steps, plan.to_come()) if delegates else none,
+        mean_expected_delegations=delegations,
         delegation_quantiles={
             name: tally.quantile(share) if delegates else none for name, share in _QUANTILES.items()
         },
@@ -124,6 +139,27 @@ def estimate(
         within_precision=regret.upper - regret.lower <= 2 * aim * regret.estimate,
         setting=setting,
     )
+
+
+def _is_unsettled(worlds: list[FutureBounds], flag: Unsettled) -> bool:
+    """Whether runs must find this out. Of a user's agent, which has no worlds, nothing is known."""
+    return not worlds or any(w.at_start.flags[w.model.view.start] & flag for w in worlds)
+
+
+def _known_regret(worlds: list[FutureBounds], prior: list[Fraction]) -> Interval:
+    regrets = (w.span * to_fraction(w.at_start.lower[w.model.view.start]) for w in worlds)
+    mean = sum((chance * regret for chance, regret in zip(prior, regrets)), Fraction(0))
+    return Interval(mean, mean, mean)
+
+
+def _delegations_to_come(worlds: list[FutureBounds]) -> mpq | None:
+    """A bound on the expected delegations after any step, if one is proved."""
+    highest = ZERO
+    for world in worlds:
+        if (bound := delegation_bound(world)) is None:
+            return None
+        highest = max(highest, bound)
+    return highest
 
 
 def compare(

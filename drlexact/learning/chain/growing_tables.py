@@ -1,4 +1,4 @@
-"""Tables that fill as they are used, and that are read with whole arrays of keys."""
+"""Tables that grow as they are used, and that are read with whole arrays of keys."""
 
 from array import array
 from collections import defaultdict
@@ -11,22 +11,45 @@ from numpy.typing import NDArray
 
 from drlexact.exact.rationals import Indices, Integers
 
+_MOST_SLOTS = 2**18
+_MIXER = 0x61C8864680B583EB  # Multiplying by this spreads keys evenly over the highest bits.
+
 
 class Memo(dict[int, int]):
-    """A function from integers to integers, which is called once for each different argument."""
+    """A function from whole numbers to integers, which is called once for each argument.
+
+    Two arrays cache the dictionary, with one slot for each hash, so that NumPy finds most keys.
+    """
 
     def __init__(self, function: Callable[[int], int]) -> None:
         self._function = function
+        self._clear_cache()
 
     def __missing__(self, key: int) -> int:
         value = self[key] = self._function(key)
         return value
 
-    def at(self, keys: Integers) -> Indices:
-        return np.fromiter(map(self.__getitem__, keys.tolist()), np.int64, len(keys))
+    def at(self, keys: Indices) -> Indices:
+        slots = (keys * _MIXER >> self._shift) + len(self._keys) // 2
+        values = self._values[slots]
+        if len(missed := (self._keys[slots] != keys).nonzero()[0]):
+            keys, slots = keys[missed], slots[missed]
+            values[missed] = np.fromiter(map(self.__getitem__, keys.tolist()), np.int64, len(keys))
+            # Where keys share a slot, only the one that took it may write its value.
+            self._keys[slots] = keys
+            took = self._keys[slots] == keys
+            self._values[slots[took]] = values[missed[took]]
+            if 2 * len(self) > len(self._keys) < _MOST_SLOTS:
+                self._clear_cache()
+        return values
+
+    def _clear_cache(self) -> None:
+        bits = (8 * len(self) + 256).bit_length() - 1
+        self._shift, self._keys = 64 - bits, np.full(1 << bits, -1)
+        self._values = np.zeros(1 << bits, dtype=np.int64)
 
 
-class Numbering:
+class KeyNumbers:
     """Gives keys the numbers 0, 1, 2, … in the order in which they first appear."""
 
     def __init__(self) -> None:
@@ -43,7 +66,7 @@ class Numbering:
         return numbers, np.flatnonzero(numbers > highest_before)
 
 
-class Column:
+class GrowingArray:
     """An array of integers or of floats that can grow."""
 
     def __init__(self, kind: type = int, values: Iterable[Any] = ()) -> None:
