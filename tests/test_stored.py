@@ -80,6 +80,12 @@ def test_an_optimal_policy_for_a_property_stays_optimal(name, policy):
     assert verdict.rewritten == (name in ("least", "most")) == ("gain" not in verdict.claims)
 
 
+def test_a_policy_may_leave_out_the_goal_of_a_property():
+    mdp = dx.load(PROPERTY / "trip.nm", property="least")
+    assert mdp.actions_at("at=3") == ("rest", "dine")
+    assert dx.evaluate(mdp, {"at=0": "walk", "at=1": "walk", "at=2": "ferry"}).total["at=0"] == 3
+
+
 def test_a_stored_claim_that_is_false_of_the_model_as_written_is_refused():
     mdp = dx.load(PROPERTY / "trip.nm", property="least")
     assert "sanity verdict is false" in dx.verify(mdp, PROPERTY / "misjudged-proof.json").reason

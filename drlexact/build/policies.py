@@ -56,6 +56,14 @@ def _chances(policy: WrittenPolicy, draft: Draft, read: Distributions, blank: li
     return Chances(by_row, read.notes, readings, tuple(blank))
 
 
+def _has_ended(view: RowView, state: int) -> bool:
+    """Whether the question leaves nothing to choose in this state."""
+    if not (view.objective.is_total or view.objective.is_probability):
+        return False
+    rewards = view.row_rewards[view.rows_of(state)]
+    return bool(view.absorbing_states[state] and (rewards == rewards[0]).all())
+
+
 def _draft(view: RowView, choices: PolicyLike) -> tuple[Draft, list[int]]:
     """A row for each state, whose columns are rows of the model; and the states with only zeros."""
     by_state = choices_by_state(view, choices)
@@ -67,7 +75,7 @@ def _draft(view: RowView, choices: PolicyLike) -> tuple[Draft, list[int]]:
     for index, state in enumerate(view.states):
         own = dict(zip(view.actions_of(index), view.rows_of(index)))
         with located("state", state):
-            if state not in by_state and len(own) > 1:
+            if state not in by_state and len(own) > 1 and not _has_ended(view, index):
                 raise InputError("no action is given, and there is more than one")
             given = weighted("action", by_state.get(state, view.actions_of(index)[0]))
             # Arrays of advice often have a row of zeros for an end state, where no action matters.

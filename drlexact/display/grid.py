@@ -11,7 +11,6 @@ from drlexact.exact.digraph import Digraph
 from drlexact.exact.rationals import Floats, Indices, Mask
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
-from drlexact.planning.phrases import absorbing_states
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,7 +72,7 @@ def outline_cells(view: RowView, spots: Spots) -> None:
     from matplotlib.collections import PatchCollection
     from matplotlib.patches import Rectangle
 
-    is_absorbing = absorbing_states(view)
+    is_absorbing = view.absorbing_states
     for states, hatch in ((~is_absorbing, None), (is_absorbing, "////")):
         squares = [Rectangle(place - 0.5, 1, 1) for place in spots.places[states]]
         borders = PatchCollection(squares, fc="none", ec="#bbbbbb", lw=0.4, hatch=hatch)
@@ -108,7 +107,7 @@ def _headings(view: RowView, places: Floats) -> Floats:
 
 def _mark_actions(axes: "Axes", view: RowView, places: Floats, inches: float) -> None:
     headings, kinds = _headings(view, places), row_kinds(view)
-    is_shown = ~absorbing_states(view)[view.row_states]
+    is_shown = ~view.absorbing_states[view.row_states]
     offsets = np.where(headings.any(axis=1, keepdims=True), 0.38 * headings, 0.36)
     points = places[view.row_states] + offsets
     area = 55 * inches**2 * (1 if inches > 0.5 else 4)

@@ -32,7 +32,7 @@ def in_own_actions(view: RowView, choices: Any) -> Any:
             given = weighted("action", choice)
             foreign = {a: parse(p).value for a, p in given.items() if a not in own}
         for action, chance in foreign.items():
-            if action == "0" and _is_absorbing(view, index):
+            if action == "0" and view.absorbing_states[index]:
                 changed[state] = own[0]
             elif (
                 chance
@@ -41,10 +41,6 @@ def in_own_actions(view: RowView, choices: Any) -> Any:
             ):
                 exits[row] = to_fraction(chance)
     return _through_exits(view, changed, exits) if exits else changed
-
-
-def _is_absorbing(view: RowView, state: int) -> bool:
-    return all(view.matrix.row(row).keys() == {state} for row in view.rows_of(state))
 
 
 def _exit_named(view: RowView, name: str) -> int | None:

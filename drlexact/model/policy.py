@@ -53,8 +53,8 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
         mdp: The model whose states and actions the policy is for.
         choices: An action, `{action: probability}` or a set of equally likely actions for each
             state: as a mapping, as a list in the order of the states, or as a function of the
-            state. A state with one action may be left out of a mapping. A two-dimensional array
-            has a row per state and a column per action.
+            state. A mapping may leave out a state with one action, or in which the question ends
+            the run. A two-dimensional array has a row per state and a column per action.
         literal: Take every decimal and float as exactly what is written.
         normalize: Divide each state's probabilities by their sum, as for counts.
 

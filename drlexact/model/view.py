@@ -143,6 +143,13 @@ class RowView:
         order = np.argsort(levels)
         return read_only(levels[order]), read_only(np.argsort(order)[codes])
 
+    @cached_property
+    def absorbing_states(self) -> Mask:
+        """The states that no action leaves."""
+        sources = self.row_states[self.matrix.rows]
+        leaving = sources[sources != self.matrix.columns]
+        return read_only(np.bincount(leaving, minlength=len(self.states)) == 0)
+
     def rewards_by_entry(self) -> Rationals:
         """The reward of each entry of `matrix`."""
         return (

@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from drlexact.errors import Message, Option
-from drlexact.exact.rationals import Mask, to_fraction
+from drlexact.exact.rationals import to_fraction
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
 from drlexact.planning.by_state import Total, shown_total
@@ -77,7 +75,7 @@ def _empty_question(view: RowView) -> list[Message]:
         return []
     if (gains != gains[0]).any():
         return []
-    if objective.kind == "average" and not (objective.episodic or absorbing_states(view).any()):
+    if objective.kind == "average" and not (objective.episodic or view.absorbing_states.any()):
         return []
     helps: list[object] = ["To ask about the way that a run ends, use ", Option("reach")]
     helps += [" or ", Option("avoid")]
@@ -105,9 +103,3 @@ def _goal_can_be_left(view: RowView) -> list[Message]:
             ".",
         )
     ]
-
-
-def absorbing_states(view: RowView) -> Mask:
-    """The states that no action leaves."""
-    sources = view.row_states[view.matrix.rows]
-    return np.bincount(sources[sources != view.matrix.columns], minlength=len(view.states)) == 0

@@ -32,7 +32,6 @@ def arrived_states(view: RowView) -> Mask:
 
 def _resting_states(view: RowView) -> Mask:
     """The states in which every action stays put, and earns nothing."""
-    matrix = view.matrix
-    rests = (np.diff(matrix.starts) == 1) & (matrix.columns[matrix.starts[:-1]] == view.row_states)
+    rests = view.absorbing_states[view.row_states]
     rests[rests] = view.row_rewards[rests] == 0
     return view.per_state(np.logical_and, rests)

@@ -198,7 +198,7 @@ def test_what_is_about_discounts_near_1_is_refused_by_name():
         doors, {"s": {"go": 1}}, ranges={"p": (0, 1)}, absorbing=["end"], until="end", minimize=True
     )
     for name, call in {
-        "γ_M": lambda: dx.threshold(advised),
+        "the threshold": lambda: dx.threshold(advised),
         "the series": lambda: dx.laurent(advised, 2),
         "the agent": lambda: dx.regret(
             dx.HypothesisClass({"a": advised, "b": advised}), gamma="9/10", epsilon="1/2"
