@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import re
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import ForwardRef, Literal, Unpack, get_args, get_origin
@@ -76,3 +78,10 @@ def test_no_modules_import_each_other_in_a_circle():
     graph = grimp.build_graph("drlexact", cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
     assert len(list(TopologicalSorter(imports).static_order())) > 100
+
+
+def test_the_model_loads_what_reads_its_arguments_only_when_it_is_called():
+    """The imports that point upwards go to a lazy package, where the test above cannot follow."""
+    script = "import sys, drlexact.model.hypotheses; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert "drlexact.model.mdp" in loaded and "drlexact.build." not in loaded

@@ -148,6 +148,7 @@ def _table_of(view: RowView) -> Table:
         actions=view.actions,
         labels=dict(view.vocabulary.labels),
         state_values=view.vocabulary.values,
+        recording=view.vocabulary.recording,
         entry_radii=rounding.entries if rounding else None,
         reward_radii=rounding.rewards if rounding else None,
     )

@@ -115,14 +115,7 @@ def explore(
     >>> dx.analyze(gambler).gain[2]
     Fraction(2, 5)
     """
-    options = Options(
-        reach=reach,
-        avoid=avoid,
-        until=until,
-        minimize=minimize,
-        normalize=normalize,
-        literal=literal,
-    )
+    options = Options.among(locals())
     table = _explored_table(start, successors, count("limit", limit, 1))
     add_labels(table, labels)
     source = Source(table, advisor=advisor)

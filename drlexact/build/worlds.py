@@ -103,6 +103,8 @@ def _world(
         view = _view(table, numbers, stated)
         with located("rounding"):
             stated_radii = stated_reward_radii(stated, view, default)
+    if np.array_equal(numbers.matrix.columns, view.matrix.columns):
+        numbers = numbers._replace(matrix=view.matrix)  # Tidying changed nothing: keep one copy.
     unused = iter(numbers.others)
     at_hand = {} if is_lazy else parsed.faultless()
     amounts = {name: [next(unused) for _ in own.numbers] for name, own in at_hand.items()}
@@ -113,8 +115,9 @@ def _world(
         if is_lazy:
             amounts[name], notes = read_amounts(own.numbers, numbers.coarseness, literal=literal)
             own = own._replace(notes=(*own.notes, *notes))
-        # What a file says of its objective is about the rewards that apply without a choice.
-        meaning = objective if default in (name, None) else Objective(episodic=objective.episodic)
+        # A stated objective is about the unnamed rewards, or if there are none, about all.
+        is_stated = name == UNNAMED or UNNAMED not in parsed
+        meaning = objective if is_stated else Objective(episodic=objective.episodic)
         meaning = replace(meaning, minimize=meaning.minimize or name in costs)
         given = [] if literal else [own.radii, stated_radii.get(name)]
         known = [radii for radii in given if radii is not None]

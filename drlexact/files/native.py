@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from fractions import Fraction
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from drlexact import build
 from drlexact.build.mappings import mapping_source
 from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
 from drlexact.build.source import Options, Source, build_together
 from drlexact.errors import InputError, described, located
-from drlexact.files.describing import describe, rewards_by_name
 from drlexact.inputs.documents import (
     document_text,
     keyed,
@@ -25,7 +27,7 @@ from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP, structure_views
 from drlexact.model.names import name_of, named, require_distinct
 from drlexact.model.policy import PolicyLike
-from drlexact.model.view import outline
+from drlexact.model.view import RowView, outline
 from drlexact.results.result import plain
 
 VERSION = 1
@@ -135,8 +137,66 @@ def _entries(mdp: MDP) -> dict[str, Any]:
     if view.refusal:
         del entries["rewards"]
     if structures:
-        entries["reward_structures"] = {k: rewards_by_name(own) for k, own in structures.items()}
+        entries["reward_structures"] = {k: _rewards_by_name(own) for k, own in structures.items()}
     return entries
+
+
+def describe(mdp: MDP) -> dict[str, Any]:
+    """The arguments that build `mdp` again, without its provenance, in the user's sign."""
+    view = outline(mdp)
+    states, matrix = mdp.states, view.matrix
+    targets = [states[column] for column in matrix.columns.tolist()]
+    chances, bounds = matrix.entries().tolist(), matrix.starts.tolist()
+    transitions: dict[str, dict[str, Any]] = {state: {} for state in states}
+    for row, (owner, action) in enumerate(zip(view.row_states.tolist(), view.row_actions)):
+        span = slice(bounds[row], bounds[row + 1])
+        outcomes = dict(zip(targets[span], chances[span]))
+        transitions[states[owner]][action] = outcomes if len(outcomes) > 1 else targets[span][0]
+    return {
+        "states": list(states),
+        "actions": _common_order(mdp),
+        "initial": mdp.initial,
+        "rewards": _rewards_by_name(view),
+        "transitions": transitions,
+        **({"grid": [[name or "" for name in row] for row in mdp.grid]} if mdp.grid else {}),
+        **({"labels": dict(mdp.labels)} if mdp.labels else {}),
+        **({"advisor": dict(mdp.advisor)} if mdp.advisor else {}),
+    }
+
+
+def _rewards_by_name(view: RowView) -> dict[str, Any]:
+    """The rewards in the user's sign: by state, by action or by next state, as they need."""
+    states, signed, bounds = view.states, view.objective.signed, view.matrix.starts.tolist()
+    entry_rewards = None if view.entry_rewards is None else signed(view.entry_rewards)
+    rewards: dict[str, Any] = {state: {} for state in states}
+    for row, (owner, action) in enumerate(zip(view.row_states.tolist(), view.row_actions)):
+        span, earned = slice(bounds[row], bounds[row + 1]), signed(view.row_rewards[row])
+        if entry_rewards is not None and (entry_rewards[span] != earned).any():
+            targets = map(states.__getitem__, view.matrix.columns[span].tolist())
+            earned = dict(zip(targets, entry_rewards[span]))
+        rewards[states[owner]][action] = earned
+    for state, by_action in rewards.items():
+        first, *others = by_action.values()
+        if not isinstance(first, dict) and all(earned == first for earned in others):
+            rewards[state] = first
+    return {state: earned for state, earned in rewards.items() if earned}
+
+
+def _common_order(mdp: MDP) -> list[str]:
+    """An order of all actions that agrees with each state's own, if there is one."""
+    view = outline(mdp)
+    rank = {action: position for position, action in enumerate(mdp.actions)}
+    rows = np.flatnonzero(view.row_states[1:] == view.row_states[:-1]).tolist()
+    pairs = dict.fromkeys((view.row_actions[row], view.row_actions[row + 1]) for row in rows)
+    if all(rank[before] < rank[after] for before, after in pairs):
+        return list(mdp.actions)
+    sorter = TopologicalSorter[str](dict.fromkeys(mdp.actions, ()))
+    for before, after in pairs:
+        sorter.add(after, before)
+    try:
+        return list(sorter.static_order())
+    except CycleError:
+        return list(mdp.actions)
 
 
 def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:

@@ -17,7 +17,7 @@ from drlexact.model.frames import header_and_rows, is_frame
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
 from drlexact.model.policy import Policy, PolicyLike
-from drlexact.model.view import row_view
+from drlexact.model.view import outline
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -78,7 +78,7 @@ def open_advisor(path: FilePath, mdp: MDP, options: Options) -> Policy:
         choices = read_advisor_choices(path, mdp, options)
         if options.constants:
             choices = build.parameters.instantiated_advisor(choices, options)
-        choices = in_own_actions(row_view(mdp), choices)
+        choices = in_own_actions(outline(mdp), choices)
         return Policy(mdp, choices, literal=options.literal, normalize=options.normalize)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from drlexact.errors import DrlexactError, InputError, Option, printable, wrong_kind
 from drlexact.files import native
-from drlexact.files.describing import describe
+from drlexact.files.native import describe
 from drlexact.files.replacing import require_writable, write_text
 from drlexact.inputs.documents import DOCUMENT_SUFFIXES, document_text
 from drlexact.inputs.streams import FilePath

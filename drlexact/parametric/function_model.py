@@ -25,7 +25,7 @@ from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
 from drlexact.exact.polynomial.rational_functions import RationalFunction, over_one_denominator
 from drlexact.exact.polynomial.signs import Place, SignChart
 from drlexact.exact.rationals import to_fraction
-from drlexact.model.numbers import parameter
+from drlexact.model.numbers import Written, parameter
 from drlexact.model.policy import PolicyLike
 from drlexact.model.view import row_view
 from drlexact.parametric.chain import ONE, ZERO, FunctionRow, Functions
@@ -124,6 +124,8 @@ class FunctionModel:
 
     def _function_of(self, number: Any) -> RationalFunction:
         """A plain number beside an expression is read as it would be inside one."""
+        if isinstance(number, Written):
+            number = number.value if self.model._options.literal else number.intended()
         if not isinstance(number, RationalExpression):
             parameter("a number", number)
             if hasattr(number, "denominator"):

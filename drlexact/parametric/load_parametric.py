@@ -57,19 +57,7 @@ def load_parametric(
     """
     if not isinstance(model, str | os.PathLike):
         raise wrong_kind("the name of a file", model)
-    options = Options(
-        reward=reward,
-        goal=goal,
-        reach=reach,
-        avoid=avoid,
-        until=until,
-        minimize=minimize,
-        property=property,
-        initial=initial,
-        constants=constants,
-        literal=literal,
-        normalize=normalize,
-    )
+    options = Options.among(locals())
     with located(model):
         if os.fspath(model).startswith("gym:"):
             raise InputError(f"this model has no parameter; expected {_KINDS}")

@@ -117,6 +117,16 @@ def test_an_end_needs_no_row(write):
             mdp.ask(reach="far")
 
 
+def test_a_property_leaves_the_other_questions_that_end_at_its_goal(write):
+    write("m.props", 'R{"steps"}max=? [ F x=1 ]')
+    mdp = dx.load(write("m.nm", PRISM), property="1")
+    assert dx.analyze(mdp).initial_total == 2 and mdp.objective.kind == "arrival"
+    tolls = pickle.loads(pickle.dumps(mdp)).ask(reward="toll", until="x=1")
+    assert dx.analyze(tolls).initial_total == 0 and tolls.objective.kind == "until"
+    with pytest.raises(dx.InputError, match="past the state 'x=1'"):
+        mdp.ask(reward="steps")
+
+
 def test_a_condition_that_no_run_meets_is_named():
     mdp = dx.MDP({"s": {"a": "t"}, "t": {"a": "u"}, "u": {}, "pit": {}})
     (note,) = mdp.ask(avoid=["u", "pit"]).notes

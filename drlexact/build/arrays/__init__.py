@@ -91,15 +91,7 @@ def from_arrays(
     ({'0': Fraction(1, 10), '1': Fraction(9, 10)}, Fraction(2, 1))
     """
     given = zip(KEYS, (P, R, Q, s_indices, a_indices, states, actions, initial, advisor))
-    options = Options(
-        goal=goal,
-        reach=reach,
-        avoid=avoid,
-        until=until,
-        minimize=minimize,
-        normalize=normalize,
-        literal=literal,
-    )
+    options = Options.among(locals(), but="initial")
     source = array_source({key: value for key, value in given if value is not None}, axes, minimize)
     add_labels(source.table, labels)
     return source.build(options)

@@ -78,17 +78,7 @@ def from_gymnasium(
     Fraction(14, 17)
     """
     state: Any = initial if is_hashable(initial) else None
-    options = Options(
-        terminal=terminal,
-        initial=state,
-        goal=goal,
-        reach=reach,
-        avoid=avoid,
-        until=until,
-        minimize=minimize,
-        normalize=normalize,
-        literal=literal,
-    )
+    options = replace(Options.among(locals(), but="env_args"), initial=state)
     if isinstance(env, str):
         env = make(env, env_args)
     else:

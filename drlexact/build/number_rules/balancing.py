@@ -34,18 +34,20 @@ def balanced(
     miss, own_sizes = np.abs(ratios(lack, matrix.scales)), sizes[codes]
 
     def shares(takers: Mask) -> tuple[Mask, Indices]:
-        """Of the marked entries, those with about the widest radius in a row, and their count."""
+        """The marked entries whose radius is near their row's widest, and how many a row has."""
         widest = np.maximum.reduceat(np.where(takers, radii, 0), firsts)
         takers = takers & (4 * radii >= widest[owners])
         return takers, np.add.reduceat(takers.astype(np.int64), firsts)
 
+    # An entry can take a share of the miss if it is rounded, and large enough to stay positive.
     has_room = (radii > 0) & (own_sizes > 2 * miss[owners]) & (is_off & ~to_divide)[owners]
-    # If possible, leave alone any number that its share would move past the next distinct number.
+    # Readings should keep the numbers' order, so prefer entries that no share moves past another.
     ordered, ranks = np.unique(sizes, return_inverse=True)
     gaps, ranks = np.diff(ordered, prepend=-np.inf, append=np.inf), ranks[codes]
     share = miss / np.maximum(shares(has_room)[1], 1)
     is_free = has_room & (gaps[ranks + (lack > 0)[owners]] >= 0.99 * share[owners])
     has_room = np.where(np.logical_or.reduceat(is_free, firsts)[owners], is_free, has_room)
+    # Numbers that occur in this row alone take the whole miss, if their radii allow for it.
     private, counts = shares(has_room & _is_private(ordered, ranks, matrix))
     is_enough = (counts > 0) & (miss <= 2.01 * np.add.reduceat(radii * private, firsts))
     takers = np.where(is_enough[owners], private, shares(has_room)[0])
@@ -56,7 +58,7 @@ def balanced(
     scales = np.where(divided, sums, multiplied(matrix.scales, factors))
 
     total = np.add.reduceat(radii, firsts)
-    # Any of a row's numbers may be the cause of a miss that their radii do not explain.
+    # If a row misses 1 by more than its radii add up to, the excess widens each of its radii.
     unexplained = np.where(divided, miss + total * to_divide, np.maximum(miss - total, 0))[owners]
     radii = radii + np.where(takers, (miss / factors)[owners], 0)
     rough_sums = np.where(to_divide, np.add.reduceat(own_sizes, firsts) + 1e-300, 1)[owners]
@@ -68,9 +70,9 @@ def balanced(
 
 
 def _is_private(sizes: Floats, numbers: Indices, matrix: Matrix) -> Mask:
-    """For each entry, whether all rows that have its number are copies of one another.
+    """For each entry, whether its number occurs only in its own row and in copies of that row.
 
-    Rows are told apart by a hash. A collision could only make another valid choice of readings.
+    Rows are compared by a hash. A collision only changes which numbers take the miss.
     """
     mixed = (sizes.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(20)
     marks = np.add.reduceat((mixed * mixed)[numbers], matrix.starts[:-1])[matrix.rows]

@@ -14,8 +14,8 @@ from drlexact.exact.snapping import CHANCE, simple_fractions, snapping_tolerance
 from drlexact.model.numbers import DOUBLE, LONG_DIGITS, SINGLE
 
 _FLOAT_ERROR = 4  # The units in the last place that a short computation in floats may be off by.
-_FINEST_SHORT = 1e-13  # A row's sum that is nearer to 1 than this shows only float error.
-_ROW_CHANCE = 1e-3  # Like `CHANCE`, but for a whole row fitting simple fractions by accident.
+_FINEST_SHORT = 1e-13  # A smaller miss comes from floats, and not from rounded decimals.
+_ROW_CHANCE = 1e-3  # The accepted chance that a whole row fits simple fractions by accident.
 _ROW_DENOMINATOR = 1000
 
 
@@ -53,7 +53,7 @@ def with_single_precision(numbers: Spellings, codes: Indices, starts: Indices) -
     else:
         is_single = (narrow == sizes) & (digits >= LONG_DIGITS) & (sizes % 1 != 0)
         is_single &= (is_single & (numbers.epsilons > 0)).any()
-        if not some_row_misses:  # Then numbers such as 1 − 2⁻²³ and k/2²⁰ are taken as exact.
+        if not some_row_misses:  # Where all rows sum to 1, 1 − 2⁻²³ or k/2²⁰ was meant exactly.
             is_single &= (sizes % 2.0**-20 != 0) & (np.abs(sizes - 1) > 1e-6)
     return numbers._replace(epsilons=np.where(is_single, SINGLE, numbers.epsilons))
 
@@ -61,7 +61,7 @@ def with_single_precision(numbers: Spellings, codes: Indices, starts: Indices) -
 def float_errors(numbers: Spellings) -> Floats:
     """The error that each binary float may have, if it came from a short sum such as 1 − x."""
     sizes = np.abs(np.where(numbers.epsilons > 0, numbers.sizes, 0))
-    # A subtraction leaves zeros in the last bits, and loses as much as the lowest bit that is set.
+    # Cancellation leaves a float's last bits 0, so it may be off by its lowest bit that is 1.
     mantissas, exponents = np.frexp(sizes)
     bits = (mantissas * 2**53).astype(np.int64)
     lowest = np.minimum(np.ldexp((bits & -bits).astype(float), exponents - 53), sizes * 1e-11)
@@ -88,7 +88,7 @@ def read_numbers(
     for k in np.flatnonzero((bottoms > 0) & (tolerances < DOUBLE * np.abs(numbers.sizes))).tolist():
         if abs(mpq(int(tops[k]), int(bottoms[k])) - numbers.value(k)) > tolerances[k]:
             bottoms[k] = 0
-    # Among many numbers, some fit a large denominator by chance. Those keep their radius.
+    # A number may lie near a fraction with a large denominator by chance, so it keeps a radius.
     is_sure = (bottoms > 0) & ((bottoms <= 100) | (tolerances * bottoms**2.0 <= CHANCE / 100))
     if len(missing):
         _snap_rows(numbers.sizes, tolerances, missing, starts, tops, bottoms, is_sure)
@@ -105,20 +105,21 @@ def read_numbers(
 
 
 def _decimal_errors(numbers: Spellings, coarseness: float) -> Floats:
-    """Half a unit in the last place that each decimal had before its trailing zeros were cut."""
+    """The rounding error of each decimal. Among numbers of 6 places, 0.25 may be 0.250000."""
     own, is_long = numbers.half_digits, (numbers.digits >= LONG_DIGITS) & (numbers.places > 0)
     is_full = is_long.copy()
     if coarseness > _FINEST_SHORT:
-        # No zeros were cut from a decimal that has as many digits as the rounding keeps, or as
-        # the longest decimal has.
+        # A decimal that shows all the digits that the rounding keeps has lost no trailing zeros,
+        # so its own last place gives its error.
         kept = min(-np.log10(2 * coarseness) - 0.5, max(numbers.digits.max(), 3))
         is_full |= numbers.digits >= kept
     # Long decimals are evidence of rounding too, even if every row sums to 1.
     coarsest = max(coarseness, min(own[is_long & (numbers.epsilons == 0)].max(initial=0), 5e-11))
-    # A number with far more places than that was rounded to significant digits, if at all.
+    # A number with many more places than the coarsest was rounded to significant digits, so its
+    # error is in proportion to its size.
     scales = np.where(own < 0.01 * coarsest, np.minimum(10 * np.abs(numbers.sizes), 1), 1)
     errors = np.where(is_full, own, np.minimum(own, coarsest * scales))
-    # A whole number is exact. So is a decimal that would have had implausibly many trailing zeros.
+    # A whole number is exact. So is a decimal too short for rounding to give it by chance.
     is_round = (errors <= CHANCE * 2 * own) | (numbers.bottoms == 1)
     return np.where(is_round, 0, errors)
 
@@ -135,7 +136,7 @@ def _snap_rows(
     """Read rows such as 0.333 three times as simple fractions, on the evidence of the whole row.
 
     The fractions must sum to 1, over a denominator that a random row would be unlikely to fit. They
-    are sure only if that still holds when equal numbers count as one piece of evidence.
+    count as exact only if the fit is still unlikely when a repeated number is counted once.
     """
     firsts, lengths = starts[:-1], np.diff(starts)
     owners = np.repeat(np.arange(len(lengths)), lengths)
@@ -148,7 +149,7 @@ def _snap_rows(
     fits = (np.add.reduceat(own_tops * factors, firsts) == common) & (common > 0)
     fits &= ~np.logical_or.reduceat(remainders != 0, firsts)
     order = np.lexsort((entry_sizes, owners))
-    # A number that is exact, such as 0.5, is no better evidence than the others of its row.
+    # An exact number, such as 0.5, counts as coarse as its row, so as not to overstate the fit.
     widths = np.where(errors > 0, errors, np.maximum.reduceat(errors, firsts)[owners])[order]
     is_new = np.diff(entry_sizes[order], prepend=-1) != 0
     is_new[firsts] = True

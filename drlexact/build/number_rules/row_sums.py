@@ -69,7 +69,7 @@ def _explained(numbers: Spellings, codes: Indices, starts: Indices) -> tuple[Mas
     noise += np.maximum(np.maximum.reduceat(numbers.epsilons[codes], firsts), DOUBLE) * lengths
     places = np.maximum.reduceat(numbers.places[codes], firsts)
     digits = np.maximum.reduceat(numbers.digits[codes], firsts)
-    # Beside numbers such as 1.92875e-22, a bare 1 is a decimal that lost its point in print.
+    # `%g` prints 0.9999999 as 1. So beside a number such as 1.92875e-22, a 1 may be rounded.
     is_bare_one = (numbers.sizes == 1)[codes] & np.repeat(digits >= _PRINTED_DIGITS, lengths)
     decimals = np.where(numbers.is_decimal[codes] | is_bare_one, numbers.sizes[codes], 0)
     is_float = (miss <= np.maximum(noise, _FLOAT_MISS)) & (np.add.reduceat(decimals, firsts) > 1e-6)
@@ -93,11 +93,14 @@ def _explained(numbers: Spellings, codes: Indices, starts: Indices) -> tuple[Mas
 
 
 def residue_numbers(numbers: Spellings) -> tuple[Mask, Mask]:
-    """The numbers that look like what is left of a cancellation, such as 1 − 0.7 − 0.3 in floats;
-    and those that would, if they were not a little too large."""
+    """Which numbers look like the residue of a cancellation, such as 1 − 0.7 − 0.3 in floats.
+
+    The second mask has the slightly larger numbers of the same form, as in the tail of a
+    geometric distribution.
+    """
     sizes = np.abs(numbers.sizes)
     tiny = np.flatnonzero(numbers.is_decimal & (sizes >= _RESIDUES[0]) & (sizes <= _TAIL))
-    # A residue has only a few significant bits. Test as many as its printed digits determine.
+    # A residue has few significant bits. Only the bits that its printed digits fix can be tested.
     errors = np.maximum(numbers.half_digits[tiny] / sizes[tiny], DOUBLE)
     bits = np.minimum(np.floor(np.log2(1e-3 / errors)), 16)
     mantissas = np.frexp(sizes[tiny])[0] * 2**bits

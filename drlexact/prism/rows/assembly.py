@@ -1,6 +1,6 @@
 """From a program to a table: its states, probabilities, labels, rewards and property."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,10 +9,12 @@ import numpy as np
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import add_start
 from drlexact.build.table import RewardColumns, Table
-from drlexact.errors import InputError, Option, located
+from drlexact.errors import InputError, Option, located, quoted
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.model.objective import Objective
+from drlexact.model.rewards import UNNAMED
+from drlexact.model.world import Rowless
 from drlexact.prism.conventions import named_rows, named_states, self_loop_note
 from drlexact.prism.language.expressions import FALSE, nesting_limited
 from drlexact.prism.language.program import Program, Reward
@@ -43,13 +45,20 @@ def source_of(program: Program, options: Options, query: Query | None) -> Source
         "init": np.arange(space.initial_count),
     }
 
+    searched = replace(table)  # A start state may be added before a structure is asked for.
+
     def structure(name: str, reward: Callable[[], Reward]) -> RewardColumns:
         with located("reward structure", name), nesting_limited():
-            return reward_columns(table, space, program, reward(), rounded)
+            return reward_columns(searched, space, program, reward(), rounded)
 
+    rewards: dict[str, Callable[[], RewardColumns]] = {
+        name: partial(structure, name, own) for name, own in program.rewards.items()
+    }
     if query is None:
-        rewards = {name: partial(structure, name, own) for name, own in program.rewards.items()}
         return Source(table, rewards, state_labels, is_lazy=True)
+    is_cut = holds_in(space.states, is_final)
+    is_cut[stuck] = False
+    table.rowless = Rowless(is_cut.nonzero()[0], partial(_not_explored, space.states))
     with located("property", options.property):
         if has_start := space.initial_count > 1 and options.initial is None:
             query = _filtered(query, program.is_chain, space.initial_count)
@@ -63,7 +72,17 @@ def source_of(program: Program, options: Options, query: Query | None) -> Source
         )
         sets = {option: np.append(states, False) for option, states in sets.items()}
         state_labels["init"] = np.array([len(space.states)])
-    return Source(table, None, state_labels, implied={"minimize": query.minimize, **sets})
+    rewards[UNNAMED] = lambda: table.rewards
+    implied = {"minimize": query.minimize, **sets}
+    return Source(table, rewards, state_labels, implied=implied, is_lazy=True)
+
+
+def _not_explored(states: Sequence[str], state: int) -> InputError:
+    return InputError(
+        f"this question goes on past the state {quoted(states[state])}, where the property ends a "
+        "run and the search stopped; load the model without ",
+        Option("property"),
+    )
 
 
 def _filtered(query: Query, is_chain: bool, initial_count: int) -> Query:
