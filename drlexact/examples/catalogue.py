@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from drlexact.files.opening import example_files
+from drlexact.files.dispatch import example_files
 from drlexact.inputs.documents import read_document
 from drlexact.results.result import Result
 

@@ -9,7 +9,7 @@ from drlexact.build.gym.endings import Terminal
 from drlexact.build.source import Options
 from drlexact.errors import InputError, wrong_kind
 from drlexact.files.csv.header import Columns
-from drlexact.files.opening import open_advisor, open_any, open_model, open_models, place_of
+from drlexact.files.dispatch import open_advisor, open_any, open_model, open_models, place_of
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import Condition
 from drlexact.model.frames import is_frame

@@ -10,7 +10,7 @@ from drlexact.build.parameters import RangesLike, read_ranges
 from drlexact.build.parametric_model import ParametricMDP, Values, build_parametric
 from drlexact.build.source import Options
 from drlexact.errors import InputError, Message, Option, located, unknown, wrong_kind
-from drlexact.files.opening import model_path, read_advisor_choices
+from drlexact.files.dispatch import model_path, read_advisor_choices
 from drlexact.files.registry import NATIVE, format_of
 from drlexact.inputs.documents import read_document
 from drlexact.inputs.streams import FilePath, note_input
