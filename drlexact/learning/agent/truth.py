@@ -27,11 +27,11 @@ class World:
 
     def _outcomes(self, state: int, row: int | None) -> tuple[list[Observation], list[int]]:
         view, advice = row_view(self.mdp), advisor_of(self.mdp).row_chances
-        shares = {r: advice[r] for r in view.rows_of(state)} if row is None else {row: 1}
+        taken_rows = {r: advice[r] for r in view.rows_of(state)} if row is None else {row: 1}
         chances = {
-            Observation(taken, row is None, target): share * chance
-            for taken, share in shares.items()
-            if share
+            Observation(taken, row is None, target): weight * chance
+            for taken, weight in taken_rows.items()
+            if weight
             for target, chance in view.matrix.row(taken).items()
         }
         return list(chances), whole_weights(chances.values())

@@ -37,14 +37,12 @@ class FixedPolicies:
     def __init__(self, models: list[DelegatedModel], unit: int, delegates: bool) -> None:
         self._models, self._unit = models, unit
         view, rows = models[0].view, len(models[0].view.matrix)
-        optimal = [view.first_best_rows(~model.gaps[:rows].astype(bool)) for model in models]
-        self.optimal = optimal
-        different = list(np.unique(optimal, axis=0))
-        policies = different[:: -(-len(different) * len(models) // _POLICY_EVALUATIONS)]
+        self.optimal = [view.first_best_rows(~model.gaps[:rows].astype(bool)) for model in models]
+        different = list(np.unique(self.optimal, axis=0))
+        self.policies = different[:: -(-len(different) * len(models) // _POLICY_EVALUATIONS)]
         if delegates:
-            policies.append(rows + np.arange(len(view.states)))
-        self.policies = policies
-        self._regrets = np.array(list(map(self._regrets_of, policies)))
+            self.policies.append(rows + np.arange(len(view.states)))
+        self._regrets = np.array(list(map(self._regrets_of, self.policies)))
         self._floats = as_floats(self._regrets, unit)
 
     def regrets(self, weights: Integers, states: Indices) -> tuple[Indices, Integers]:
