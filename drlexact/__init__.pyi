@@ -71,6 +71,7 @@ from .model.hypotheses import HypothesisClass as HypothesisClass
 from .model.hypotheses import Parameters as Parameters
 from .model.mdp import MDP as MDP
 from .model.numbers import Number as Number
+from .model.objective import Deadline as Deadline
 from .model.objective import Objective as Objective
 from .model.policy import Policy as Policy
 from .oracle.answers import Judgement as Judgement

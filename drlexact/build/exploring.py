@@ -21,6 +21,7 @@ from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP
 from drlexact.model.names import MAPPINGS, integers_first, is_hashable, name_of, names_of
 from drlexact.model.numbers import Number, count
+from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.progress import announce
 from drlexact.results.naming import text_of
@@ -44,6 +45,7 @@ def explore(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
+    within: Within | None = None,
     normalize: bool = False,
     literal: bool = False,
 ) -> MDP: ...
@@ -62,6 +64,7 @@ def explore(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
+    within: Within | None = None,
     normalize: bool = False,
     literal: bool = False,
 ) -> ParametricMDP: ...
@@ -79,6 +82,7 @@ def explore(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
+    within: Within | None = None,
     normalize: bool = False,
     literal: bool = False,
 ) -> MDP | ParametricMDP:
@@ -101,6 +105,7 @@ def explore(
         avoid: Ask for the probability of never entering these states.
         until: Ask for the total reward up to these states.
         minimize: The rewards are costs.
+        within: A deadline, as for `MDP.ask`.
         normalize: Divide each row of probabilities by its sum.
         literal: Take every number as exact.
 

@@ -68,20 +68,23 @@ def summed_rewards(
         by_entry = None
     parts = [part for part in parts if part.values.any()]
     by_row, merged, radii = Pooled.constant(len(matrix)), None, np.zeros(len(matrix))
+    averaged = None
     if parts:
         total = reduce(_added, parts)
         by_row, radii = Pooled(total.values, total.codes), total.radii[total.codes]
     if by_entry is not None:
         if numbers.radii is not None or by_entry.radii.any():
             radii += _expected_radii(by_entry, matrix, numbers.radii)
-        expected, merged = _expected_and_merged(by_entry, matrix)
+        expected, merged, averaged = _expected_and_merged(by_entry, matrix)
         if parts:
             fixed = by_row.expanded()
             expected, merged = expected + fixed, merged + fixed[matrix.tidied().rows]
         by_row = Pooled.regathered(expected)
     for known in known_radii:
         radii += known * by_row.nonzero()
-    return Rewards(by_row, objective, merged, radii if radii.any() else None, parsed.notes)
+    return Rewards(
+        by_row, objective, merged, radii if radii.any() else None, parsed.notes, averaged
+    )
 
 
 def _added(left: Amounts, right: Amounts) -> Amounts:
@@ -97,8 +100,11 @@ def _is_constant_in_rows(amounts: Amounts, matrix: Matrix) -> bool:
     return bool((levels == levels[matrix.starts[matrix.rows]]).all())
 
 
-def _expected_and_merged(amounts: Amounts, matrix: Matrix) -> tuple[Rationals, Rationals]:
-    """The expected reward of each row, and the reward of each next state that it can have."""
+def _expected_and_merged(
+    amounts: Amounts, matrix: Matrix
+) -> tuple[Rationals, Rationals, int | None]:
+    """The expected reward of each row, the reward of each next state that it can have, and the
+    first row in which that is a mean of different ones."""
     rewards, expected = amounts.values[amounts.codes], _expected(amounts, matrix)
     possible = np.flatnonzero(matrix.weights != 0)
     keys = (matrix.rows * matrix.width + matrix.columns)[possible]
@@ -111,7 +117,9 @@ def _expected_and_merged(amounts: Amounts, matrix: Matrix) -> tuple[Rationals, R
     weights = matrix.weights[order[places]]
     earned = segment_sums(rewards[order[places]] * weights, bounds)
     merged[is_mixed] = earned / segment_sums(weights, bounds)
-    return expected, merged
+    differs = rewards[order[places]] != np.repeat(merged[is_mixed], np.diff(bounds))
+    averaged = matrix.rows[order[places[differs]]]
+    return expected, merged, int(averaged[0]) if len(averaged) else None
 
 
 def _expected(amounts: Amounts, matrix: Matrix) -> Rationals:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from drlexact.build.positions import is_list
 from drlexact.build.table import Table
 from drlexact.errors import InputError, located, unknown
+from drlexact.model.conditions import ADDED_START_LABEL
 from drlexact.model.frames import is_series, is_unlabelled
 from drlexact.model.names import Name, Numbering, is_among, name_of, named
 from drlexact.model.numbers import Number, parse
@@ -87,6 +88,8 @@ def add_start(table: Table, rows: Mapping[str, Mapping[int, Number]], name: str 
     if table.state_values is None:
         table.state_values = Numbering(table.states)
     table.initial = len(table.states)
+    added = [*table.labels.get(ADDED_START_LABEL, ()), table.initial]
+    table.labels = {**table.labels, ADDED_START_LABEL: added}
     table.add_states({unused_name(name, tuple(table.states)): rows})
     return table.states[-1]
 

@@ -123,6 +123,11 @@ def add_reading(parser: Parser, *, one_model: bool = True, advised: bool = True)
     )
     add("--until", metavar="COND", action="append", help="count rewards only until reaching COND")
     add("--minimize", action="store_true", help="minimise instead, as for costs")
+    add(
+        "--within",
+        metavar="H|NAME=B",
+        help="end the run after H steps, or before it collects more than B of the rewards NAME",
+    )
     add("--property", metavar="NAME", help="a property in a JANI file, or in a .props file")
     add("--reward", metavar="NAME", help="which reward structure to use, if there are several")
     add("--goal", metavar="LABEL_OR_STATE", help="reward 1 a step in these states, else 0")
@@ -160,7 +165,7 @@ def add_reading(parser: Parser, *, one_model: bool = True, advised: bool = True)
 def reading(options: Namespace) -> dict[str, Any]:
     """The keywords for `load`."""
     names = ["reach", "avoid", "until", "minimize", "property", "reward", "goal", "initial"]
-    names += ["axes", "normalize", "literal", "hypothesis", "advisor"]
+    names += ["within", "axes", "normalize", "literal", "hypothesis", "advisor"]
     endings = options.terminal or [None]
     with located(Option("env_args")):
         env_args = assignments(options.env_arg or (), "argument")

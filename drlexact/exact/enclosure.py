@@ -5,12 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from operator import mul
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import gmpy2
 from gmpy2 import mpq, mpz
 
-from drlexact.exact.rationals import approximate_text, decimal_text, exact_text, short_text
+from drlexact.exact.rationals import (
+    approximate_text,
+    decimal_text,
+    exact_text,
+    short_text,
+    to_fraction,
+)
 
 if TYPE_CHECKING:
     import mpmath
@@ -84,6 +90,9 @@ class Enclosure:
         ends = (other.lower, other.upper) if isinstance(other, Enclosure) else (other, other)
         return (self.lower, self.upper) == ends
 
+    def __neg__(self) -> "Enclosure":
+        return Enclosure(-self.upper, -self.lower)
+
     def __hash__(self) -> int:
         return hash(self.lower)
 
@@ -136,6 +145,11 @@ class Enclosure:
         if self.is_exact or isinstance(width := self.width, float):
             return self.brief()
         return f"{self.brief()} (an enclosure of width {decimal_text(width, 2)})"
+
+
+def reported(value: "mpq | Enclosure") -> Any:
+    """One of the solver's values as users get it: a `Fraction`, unless it is an enclosure."""
+    return value if isinstance(value, Enclosure) else to_fraction(value)
 
 
 def _outward(end: Fraction, rounding: int) -> str:

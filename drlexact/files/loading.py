@@ -16,6 +16,7 @@ from drlexact.model.frames import is_frame
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name, require_distinct
+from drlexact.model.objective import Within
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import outline
 
@@ -33,6 +34,7 @@ def load(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
+    within: Within | None = None,
     property: str | None = None,
     initial: Name | None = None,
     hypothesis: Name | None = None,
@@ -59,6 +61,8 @@ def load(
             with `reach`, of arriving without passing through it.
         until: A condition. Rewards stop there, so that their total can be asked for.
         minimize: Whether less is better, as for costs.
+        within: A number of steps after which the run ends; or `{name: B}`, which ends it once
+            it would collect more than B of that reward structure.
         property: The name of a property in a JANI file, or in a .props file beside a PRISM model.
         initial: The initial state, in place of the file's.
         hypothesis: Which model of a class to take.
@@ -91,6 +95,7 @@ def load_class(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
+    within: Within | None = None,
     property: str | None = None,
     initial: Name | None = None,
     hypothesis: Name | None = None,
@@ -143,6 +148,7 @@ def load_any(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
+    within: Within | None = None,
     property: str | None = None,
     initial: Name | None = None,
     hypothesis: Name | None = None,

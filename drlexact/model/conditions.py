@@ -17,6 +17,7 @@ from drlexact.results.naming import text_of
 # A label, a state or an expression; a collection of them; a predicate; or a boolean per state.
 Condition = Hashable | Iterable[Any] | Callable[[Any], object] | Mask
 INITIAL_LABEL = "init"
+ADDED_START_LABEL = "added_start"  # A state that only draws the first one. It uses up no step.
 _BOOLEANS = (bool, np.bool_)
 
 

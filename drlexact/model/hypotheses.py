@@ -12,6 +12,7 @@ from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP, advisor_of, with_question
 from drlexact.model.names import Name, named, require_distinct
 from drlexact.model.numbers import Number, count, proportion
+from drlexact.model.objective import Within
 from drlexact.questions.asking import Question
 from drlexact.results.naming import text_of
 from drlexact.results.result import key_of
@@ -148,6 +149,7 @@ class HypothesisClass(Mapping[str, MDP]):
         avoid: Condition | None = None,
         until: Condition | None = None,
         minimize: bool = False,
+        within: Within | None = None,
     ) -> "HypothesisClass":
         """The class in which every hypothesis is asked this question, as by `MDP.ask`."""
         question = Question.among(locals())

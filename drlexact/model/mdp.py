@@ -13,7 +13,7 @@ from drlexact.exact.rationals import to_fraction
 from drlexact.model.conditions import Condition
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
-from drlexact.model.objective import Objective
+from drlexact.model.objective import Objective, Within
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.rewards import UNNAMED
 from drlexact.model.view import RowView, Viewed, outline, row_view
@@ -41,7 +41,7 @@ class MDP(Viewed):
         grid: Rows of states, to draw the model as a grid world.
         labels: `{label: states}`, for use in conditions.
         reward_structures: `{name: rewards}`, if there are several kinds to ask about.
-        reward, goal, reach, avoid, until, minimize: A question, as for `ask`.
+        reward, goal, reach, avoid, until, minimize, within: A question, as for `ask`.
         literal: Take every decimal and float as exactly what is written.
         normalize: Divide each row of probabilities by its sum, as for counts.
 
@@ -75,6 +75,7 @@ class MDP(Viewed):
         avoid: Condition | None = None,
         until: Condition | None = None,
         minimize: bool = False,
+        within: Within | None = None,
         literal: bool = False,
         normalize: bool = False,
     ) -> None:
@@ -135,6 +136,7 @@ class MDP(Viewed):
         avoid: Condition | None = None,
         until: Condition | None = None,
         minimize: bool = False,
+        within: Within | None = None,
     ) -> "MDP":
         """The model whose gain answers this question, in place of any earlier question.
 
@@ -150,6 +152,8 @@ class MDP(Viewed):
                 or with `reach`, of arriving without passing through it.
             until: A condition. Rewards stop there, so that their total can be asked for.
             minimize: Whether less is better, as for costs.
+            within: A number of steps after which the run ends; or `{name: B}`, which ends it once
+                it would collect more than B of that reward structure.
 
         >>> from drlexact import analyze
         >>> trip = MDP({"s": {"walk": "home", "run": {"home": "9/10", "pit": "1/10"}}},

@@ -109,6 +109,7 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
         """The transition matrix and the expected rewards of the model's rows under this policy."""
         view, chances = self._view, self.row_chances
         view.require_rewards()
+        view.require_endless("the long-run value of a policy")
         rows = np.flatnonzero(chances)
         starts = np.searchsorted(view.row_states[rows], np.arange(len(view.states) + 1))
         rewards = segment_sums(chances[rows] * view.row_rewards[rows], starts)

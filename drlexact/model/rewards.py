@@ -25,6 +25,8 @@ class Rewards:
         by_entry: The reward of each transition, if they differ within a row.
         radii: How far rounding may have moved each row's reward, unless all are exact.
         notes: What was assumed in reading them.
+        averaged_row: A row that lists one next state with different rewards, if there is one.
+            `by_entry` has their mean.
     """
 
     by_row: Pooled
@@ -32,6 +34,7 @@ class Rewards:
     by_entry: Rationals | None = None
     radii: Floats | None = None
     notes: tuple[str, ...] = ()
+    averaged_row: int | None = None
 
 
 class Structures(Mapping[str, Structure], Generic[Structure]):

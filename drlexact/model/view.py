@@ -18,7 +18,7 @@ from drlexact.exact.rationals import Indices, Mask, Rationals, distinct
 from drlexact.exact.sharing import read_only
 from drlexact.model.conditions import Condition, Selection, Vocabulary
 from drlexact.model.names import Name, name_of
-from drlexact.model.objective import Objective
+from drlexact.model.objective import Objective, refuse_deadline
 from drlexact.model.rounding import Rounding
 from drlexact.results.columns import ByState
 from drlexact.results.result import ByName, Value, plain
@@ -62,6 +62,7 @@ class RowView:
     coarseness: float = 0.0  # How coarsely decimals were rounded, judging by the rows' sums.
     refusal: Message | None = None  # Why nothing can be computed, if no rewards were chosen.
     intervals: "Intervals | None" = None  # None for a model of exact numbers
+    entry_costs: Rationals | None = None  # What each move uses of a deadline that is not in steps.
 
     def __post_init__(self) -> None:
         for array in (*vars(self).values(), *vars(self.matrix).values()):
@@ -100,6 +101,8 @@ class RowView:
         yield from (self.first_rows, self.matrix.starts, self.matrix.columns)
         yield self.matrix.entries()
         yield self.rewards_by_entry()
+        if self.entry_costs is not None:
+            yield self.entry_costs
 
     def with_same_rows(self, **changes: Any) -> "RowView":
         """A copy with other numbers for the same states and actions, which shares their indexes."""
@@ -118,6 +121,11 @@ class RowView:
     def require_rewards(self) -> None:
         if self.refusal is not None:
             raise InputError(self.refusal)
+
+    def require_endless(self, job: str) -> None:
+        """Refuse a job that has no meaning for a run that ends at a deadline."""
+        if self.objective.deadline:
+            refuse_deadline(self.objective, job)
 
     def cached(self, derive: Callable[["RowView"], Value]) -> Value:
         """`derive(self)`, computed once, so that all calls on one model share its solution."""

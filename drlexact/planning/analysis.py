@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 from drlexact.errors import InputError, Option, unknown
-from drlexact.exact.rationals import to_fraction
+from drlexact.exact.enclosure import reported
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.by_state import (
@@ -65,7 +65,7 @@ class Analysis(Result):
     def initial_gain(self) -> Fraction:
         """V⁰ of the initial state."""
         view = self._view
-        return to_fraction(view.objective.signed(solve(view).as_written.state_gains[view.start]))
+        return reported(view.objective.signed(solve(view).as_written.state_gains[view.start]))
 
     @property
     def initial_total(self) -> Total:

@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.exact.rationals import Mask, Rationals, exact_text, to_fraction
+from drlexact.exact.enclosure import reported
+from drlexact.exact.rationals import Mask, Rationals
 from drlexact.model.view import RowView
 from drlexact.results.columns import ByState
-from drlexact.results.result import ByName, Value, fractions_of
+from drlexact.results.result import ByName, Value, fractions_of, plain
 from drlexact.solver.solution import Totals
 
 Total = Fraction | float  # The only floats are math.inf and -math.inf.
@@ -25,7 +26,7 @@ def signed_fractions(view: RowView, values: Rationals) -> Callable[[int], Fracti
 
 def signed_total(view: RowView, total: mpq | float) -> Total:
     """A total of the solver's in the user's sign."""
-    return view.objective.signed(total if isinstance(total, float) else to_fraction(total))
+    return view.objective.signed(total if isinstance(total, float) else reported(total))
 
 
 def totals_by_state(view: RowView, totals: Totals) -> ByState[Total]:
@@ -49,7 +50,7 @@ def total_text(total: Total | str) -> str | None:
     """A total as JSON has it."""
     if isinstance(total, str):
         return None
-    return str(total) if isinstance(total, float) else exact_text(total)
+    return str(total) if isinstance(total, float) else plain(total)
 
 
 def marked_actions(view: RowView, marked: Mask) -> ByState[list[str]]:

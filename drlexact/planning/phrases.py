@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from drlexact.errors import Message, Option
-from drlexact.exact.rationals import to_fraction
+from drlexact.exact.enclosure import reported
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
 from drlexact.planning.by_state import Total, shown_total
@@ -18,7 +18,7 @@ def best_answer(view: RowView, state: int) -> Total | str:
     """The value that the objective's `answer_noun` names, in the user's sign."""
     if view.objective.is_total:
         return shown_total(view, solve(view).totals, state)
-    return to_fraction(view.objective.signed(solve(view).state_gains[state]))
+    return reported(view.objective.signed(solve(view).state_gains[state]))
 
 
 def measured_noun(view: RowView) -> str:
@@ -30,7 +30,7 @@ def loss_unit(view: RowView) -> str:
     """The words after a loss that keep it from being taken for a part of the total."""
     if solve(view).judges_arrival:
         return f" in the {MISS_NOUN}"
-    return " per step" if view.objective.is_total else ""
+    return " per step" if view.objective.is_total and not view.objective.deadline else ""
 
 
 def optimum_phrase(objective: Objective, value: Total | str, noun: str | None = None) -> str:
@@ -71,7 +71,7 @@ def _kind_of_loss(view: RowView) -> list[str]:
 def _empty_question(view: RowView) -> list[Message]:
     """An episodic model has one gain everywhere if its ends are worth the same as going on."""
     objective, gains = view.objective, solve(view).state_gains
-    if objective.is_probability or objective.goal is not None or len(gains) == 1:
+    if objective.is_probability or objective.deadline or objective.goal or len(gains) == 1:
         return []
     if (gains != gains[0]).any():
         return []
@@ -90,7 +90,7 @@ def _empty_question(view: RowView) -> list[Message]:
 
 
 def _goal_can_be_left(view: RowView) -> list[Message]:
-    if view.objective.goal is None or view.objective.kind != "average":
+    if view.objective.goal is None or view.objective.kind != "average" or view.objective.deadline:
         return []
     is_goal, matrix = view.row_rewards[view.first_rows[:-1]] != 0, view.matrix
     if not (is_goal[view.row_states[matrix.rows]] & ~is_goal[matrix.columns]).any():

@@ -23,7 +23,7 @@ from drlexact.prism.modules.properties import PrismProperty
 from drlexact.prism.modules.translation import prism_program
 from drlexact.prism.rows.assembly import source_of
 
-_SET_BY_A_PROPERTY = ("reward", "goal", "reach", "avoid", "until", "minimize")
+_SET_BY_A_PROPERTY = ("reward", "goal", "reach", "avoid", "until", "minimize", "within")
 
 
 def read(path: Path, options: Options) -> Source:

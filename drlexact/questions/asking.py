@@ -15,12 +15,13 @@ from drlexact.exact.digraph import Digraph
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO, Mask, first_of, narrowed, objects
 from drlexact.model.conditions import Condition, Selection
-from drlexact.model.objective import Objective
+from drlexact.model.objective import Deadline, Objective, Within
 from drlexact.model.rewards import Rewards
 from drlexact.model.rounding import Rounding
 from drlexact.model.view import RowView
 from drlexact.model.world import World
 from drlexact.questions.dead_ends import with_dead_ends
+from drlexact.questions.deadlines import counted_costs, read_deadline
 
 _ENDINGS = ("reach", "avoid", "until")
 _CONDITIONS = ("goal", *_ENDINGS)
@@ -44,6 +45,7 @@ class Question:
     avoid: Condition | None = None
     until: Condition | None = None
     minimize: bool = False
+    within: Within | None = None
 
     def __post_init__(self) -> None:
         for first, second in _CONTRADICTIONS:
@@ -114,6 +116,9 @@ def asked(world: World, question: Question) -> Asked:
         view = _absorbing(view, ends, keeps_earning=question.until is None)
     if question.until is not None:
         view = with_dead_ends(view, ends)
+    if question.within is not None:
+        with located(world.origin), located(Option("within")):
+            view = _with_deadline(view, world, ends, read_deadline(question.within))
     return Asked(view, (*(rewards.notes if rewards else ()), *_unmet(view, question)))
 
 
@@ -182,6 +187,17 @@ def _absorbing(view: RowView, ends: Mask, *, keeps_earning: bool) -> RowView:
     return view.with_same_rows(
         matrix=matrix, row_rewards=by_row, entry_rewards=by_entry, rounding=rounding
     )
+
+
+def _with_deadline(view: RowView, world: World, ends: Mask, deadline: Deadline) -> RowView:
+    """The rows of a run that ends at the deadline, or else in the `ends`."""
+    objective, costs = replace(view.objective, deadline=deadline), None
+    if deadline.structure is not None:
+        if not objective.is_probability:
+            raise InputError("a limit on a reward structure needs ", Option("reach"))
+        paying = _with_rewards(world.view, counted_costs(world, deadline.structure), Objective())
+        costs = _absorbing(paying, ends, keeps_earning=False).rewards_by_entry()
+    return view.with_same_rows(objective=objective, entry_costs=costs)
 
 
 def _unmet(view: RowView, question: Question) -> list[str]:

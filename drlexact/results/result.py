@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from gmpy2 import mpq
 
-from drlexact.exact.rationals import Rationals, exact_text, to_fraction
+from drlexact.exact.enclosure import reported
+from drlexact.exact.rationals import Rationals, exact_text
 from drlexact.results.naming import text_of
 from drlexact.results.rendering import ROWS_SHOWN, ResultTable, as_html, as_text
 from drlexact.results.wording import cell
@@ -95,11 +96,11 @@ class ByName(Mapping[str, Value]):
 
 
 def fractions_of(values: Rationals) -> Callable[[int], Fraction]:
-    return _converted(values, to_fraction)
+    return _converted(values, reported)
 
 
 def texts_of(values: Rationals) -> Callable[[int], str]:
-    return _converted(values, str)
+    return _converted(values, lambda value: str(value) if type(value) is mpq else plain(value))
 
 
 def _converted(values: Rationals, convert: Callable[[Any], Value]) -> Callable[[int], Value]:

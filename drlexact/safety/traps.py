@@ -10,7 +10,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.rationals import Indices, Mask, to_fraction
+from drlexact.exact.enclosure import reported
+from drlexact.exact.rationals import Indices, Mask
 from drlexact.graph.paths import Path, Routes
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
@@ -58,7 +59,7 @@ class Traps(Result):
     def start_gain(self) -> Fraction:
         """V⁰ of the start, in the user's sign."""
         gains = solve(self._view).as_written.state_gains
-        return to_fraction(self._view.objective.signed(gains[self._start]))
+        return reported(self._view.objective.signed(gains[self._start]))
 
     @cached_property
     def trap_actions(self) -> ByState[Mapping[str, Fraction]]:
@@ -218,8 +219,7 @@ class Traps(Result):
 def _losses_on_demand(view: RowView, rows: Indices) -> Iterator[Fraction]:
     """Exact losses can be long, so those past the first printed rows are computed on access."""
     solution, shown = solve(view), rows[:ROWS_SHOWN]
-    first = solution.state_gains[view.row_states[shown]] - solution.action_terms(shown, 0)
-    yield from map(to_fraction, first)
+    yield from map(reported, solution.losses_of(shown))
     yield from map(fractions_of(solution.row_losses), rows[ROWS_SHOWN:].tolist())
 
 

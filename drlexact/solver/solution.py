@@ -18,10 +18,13 @@ from drlexact.exact.rationals import Indices, Mask, Rationals, filled
 from drlexact.exact.sharing import shared_property
 from drlexact.graph.components import heading_rows
 from drlexact.graph.lumping import Lumped
+from drlexact.model.objective import refuse_deadline
 from drlexact.model.view import RowView
 from drlexact.questions.dead_ends import arrived_states
 from drlexact.solver.arrival import arriving_totals, can_miss_cheaply, miss_view
 from drlexact.solver.chain import Chain
+from drlexact.solver.deadlines.clocks import Clock, CostClock, Stage, StepClock, steps_before
+from drlexact.solver.deadlines.level import Level
 from drlexact.solver.discounted import DiscountedSolution
 from drlexact.solver.iteration import TIED, PolicyTest, iterate
 from drlexact.solver.optimality import Candidate, Proposal
@@ -45,10 +48,13 @@ __all__ = [
     "TIED",
     "DiscountedSolution",
     "FloatProcess",
+    "Level",
     "Solution",
+    "Stage",
     "TieProof",
     "Totals",
     "can_miss_cheaply",
+    "clock_of",
     "evaluate_chain",
     "may_miss",
     "paying_rows",
@@ -58,6 +64,7 @@ __all__ = [
     "require_blackwell",
     "require_limit",
     "solve",
+    "steps_before",
 ]
 
 
@@ -67,6 +74,8 @@ def solve(view: RowView) -> "Solution":
 
 
 def _solution_of(view: RowView) -> "Solution":
+    if view.objective.deadline:
+        return _DeadlineSolution(view)
     if view.objective.must_arrive:
         levels, codes = view.reward_levels
         amounts = view.objective.signed(levels)
@@ -75,8 +84,22 @@ def _solution_of(view: RowView) -> "Solution":
     return Solution(view)
 
 
+def clock_of(view: RowView) -> Clock:
+    """The solution of a model that has a deadline, at each reading of its clock. It is shared."""
+    return view.cached(_clock_of)
+
+
+def _clock_of(view: RowView) -> Clock:
+    return StepClock(view) if view.entry_costs is None else CostClock(view, _gains_and_policy)
+
+
+def _gains_and_policy(view: RowView) -> tuple[Rationals, Indices]:
+    return solve(view).state_gains, solve(view).gain_policy
+
+
 def require_blackwell(view: RowView, job: str) -> None:
     """Refuse a job that takes the optimal actions to be those for every γ near enough to 1."""
+    view.require_endless(job)
     if solve(view).judges_arrival:
         refuse_discounting(job)
 
@@ -176,6 +199,10 @@ class Solution:
         before = self._gains.values[self._view.row_states[traps]]
         losses[traps] = (before - self._gains_after_traps).expanded()
         return losses
+
+    def losses_of(self, rows: Indices) -> Rationals:
+        """`row_losses` of a few rows, without the cost of the others."""
+        return self.state_gains[self._view.row_states[rows]] - self.action_terms(rows, 0)
 
     @shared_property
     def safe_rows(self) -> Mask:
@@ -391,3 +418,76 @@ class _ArrivalSolution(Solution):
     @property
     def _chain(self) -> Chain:
         refuse_discounting("a function of γ")
+
+
+class _DeadlineSolution(Solution):
+    """The values with the whole allowance. The gain and the total are both the answer.
+
+    Every loss is for good, so the safe rows are the optimal ones. A value that would be too long
+    is an `Enclosure`.
+    """
+
+    @shared_property
+    def state_gains(self) -> Rationals:
+        return clock_of(self._view).values.entries()
+
+    @shared_property
+    def row_gains(self) -> Rationals:
+        return self._whole.row_values.entries()
+
+    @shared_property
+    def row_losses(self) -> Rationals:
+        return self._whole.losses.entries()
+
+    def losses_of(self, rows: Indices) -> Rationals:
+        return self._whole.losses[rows].entries()
+
+    @shared_property
+    def safe_rows(self) -> Mask:
+        return self._whole.safe_rows
+
+    @shared_property
+    def totals(self) -> Totals:
+        drifts = filled(len(self._view.states))
+        return Totals(self._view, drifts, lambda: FiniteTotals(self.state_gains))
+
+    @shared_property
+    def biases(self) -> Rationals:
+        return self.state_gains
+
+    @shared_property
+    def policy(self) -> Indices:
+        return self._whole.policy
+
+    @shared_property
+    def reported_policy(self) -> Indices:
+        return self.policy
+
+    @shared_property
+    def losing_orders(self) -> Indices:
+        return np.where(self.safe_rows, TIED, 0)
+
+    def term(self, order: int) -> Rationals:
+        return (
+            refuse_deadline(self._view.objective, "a series in 1 − γ")
+            if order
+            else self.state_gains
+        )
+
+    def action_terms(self, rows: Indices, order: int) -> Rationals:
+        return (
+            refuse_deadline(self._view.objective, "a series in 1 − γ")
+            if order
+            else self._whole.row_values[rows].entries()
+        )
+
+    def discounted(self, gamma: mpq) -> NoReturn:
+        refuse_deadline(self._view.objective, "a value at a discount γ")
+
+    @property
+    def _chain(self) -> NoReturn:
+        refuse_deadline(self._view.objective, "a function of γ")
+
+    @property
+    def _whole(self) -> Stage:
+        return clock_of(self._view).whole

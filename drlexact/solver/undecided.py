@@ -14,7 +14,7 @@ from drlexact.exact.digraph import Digraph
 from drlexact.exact.rationals import ZERO, Floats, Indices, Mask, distinct, size_of
 from drlexact.exact.sharing import read_only
 from drlexact.model.view import RowView
-from drlexact.solver.solution import solve
+from drlexact.solver.solution import clock_of, solve
 
 if TYPE_CHECKING:
     from drlexact.solver.gain_errors import GainErrors
@@ -37,6 +37,8 @@ def row_verdicts(view: RowView, min_loss: mpq = ZERO) -> RowVerdicts:
 
 
 def _row_verdicts(view: RowView, min_loss: mpq = ZERO) -> RowVerdicts:
+    if view.objective.deadline:
+        return RowVerdicts(*clock_of(view).whole.verdicts(min_loss))
     losing = ~solve(view).safe_rows
     if min_loss:
         losing[losing] = solve(view).row_losses[losing] > min_loss
@@ -55,6 +57,8 @@ def _gain_errors(view: RowView) -> "GainErrors":
 
 def worse_states(view: RowView, start: int, min_loss: mpq = ZERO) -> Mask:
     """The states whose gain is below that of `start` by more than `min_loss` and rounding."""
+    if view.objective.deadline:
+        return clock_of(view).whole.worse_states(start, min_loss)
     levels, codes = distinct(solve(view).state_gains)
     drops = levels[codes[start]] - min_loss - levels
     is_worse = (drops > 0)[codes]

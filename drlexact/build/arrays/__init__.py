@@ -26,6 +26,7 @@ from drlexact.model.conditions import Condition
 from drlexact.model.frames import is_frame, is_series
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name, is_among, members_of, name_of, names_of, state_values
+from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.results.wording import counted
 
@@ -52,6 +53,7 @@ def from_arrays(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
+    within: Within | None = None,
     normalize: bool = False,
     literal: bool = False,
 ) -> MDP:
@@ -79,6 +81,7 @@ def from_arrays(
         avoid: Ask for the probability of never entering these states.
         until: Ask for the total reward up to these states.
         minimize: The rewards are costs.
+        within: A deadline, as for `MDP.ask`.
         normalize: Divide each row of probabilities by its sum.
         literal: Take every number as exact.
 

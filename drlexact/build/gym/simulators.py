@@ -22,6 +22,7 @@ from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP
 from drlexact.model.names import integers_first, name_of, named, names_of
 from drlexact.model.numbers import count
+from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.model.recording import Recording
 
@@ -43,6 +44,7 @@ def from_simulator(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
+    within: Within | None = None,
     literal: bool = False,
 ) -> MDP:
     """The model of a Gymnasium environment, found by stepping it, wrappers included.
@@ -71,6 +73,7 @@ def from_simulator(
         avoid: Ask for the probability of never entering these states.
         until: Ask for the total reward up to these states.
         minimize: The rewards are costs.
+        within: A deadline, as for `MDP.ask`.
         literal: Take every reward and threshold as exact.
 
     Returns:
@@ -100,6 +103,7 @@ def from_simulator(
         avoid=watch.condition("`avoid`", avoid),
         until=watch.condition("`until`", until),
         minimize=minimize,
+        within=within,
         literal=literal,
     )
     own_labels = {

@@ -22,6 +22,7 @@ from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP
 from drlexact.model.names import is_among, is_hashable, name_of, names_of
 from drlexact.model.numbers import Number
+from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.model.recording import Recording
 
@@ -42,6 +43,7 @@ def from_gymnasium(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
+    within: Within | None = None,
     normalize: bool = False,
     literal: bool = False,
 ) -> MDP:
@@ -66,6 +68,7 @@ def from_gymnasium(
         avoid: Ask for the probability of never entering these states.
         until: Ask for the total reward up to these states.
         minimize: The rewards are costs.
+        within: A deadline, as for `MDP.ask`.
         normalize: Divide each row of probabilities by its sum.
         literal: Take every number as exact.
 

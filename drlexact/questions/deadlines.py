@@ -1,0 +1,65 @@
+"""Deadlines as users give them: a number of steps, or a limit on a reward structure."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+
+import numpy as np
+
+from drlexact.errors import InputError, Option, quoted, unknown
+from drlexact.exact.rationals import Mask, first_of, short_text
+from drlexact.model.conditions import ADDED_START_LABEL
+from drlexact.model.numbers import count, parameter
+from drlexact.model.objective import Deadline, Within
+from drlexact.model.rewards import UNNAMED, Rewards
+from drlexact.model.view import RowView
+from drlexact.model.world import World
+
+_UNNAMED_STRUCTURE = "default"  # What a deadline calls the rewards that came without a name.
+
+
+def read_deadline(within: Within) -> Deadline:
+    """From a number of steps, `"NAME=B"` or `{name: B}`."""
+    if isinstance(within, Deadline):
+        return within
+    if isinstance(within, str) and "=" in within:
+        name, _, limit = within.rpartition("=")
+        within = {name.strip(): limit}
+    if not isinstance(within, Mapping):
+        return Deadline(Fraction(count("the number of steps", within)))
+    if len(within) != 1:
+        raise InputError(f"give a limit on one reward structure, not on {len(within)}")
+    ((structure, most),) = within.items()
+    if (allowance := parameter("the limit", most)) < 0:
+        raise InputError(f"the limit must be at least 0, not {short_text(allowance)}")
+    return Deadline(allowance, str(structure))
+
+
+def counted_costs(world: World, structure: str) -> Rewards:
+    """The reward structure that a deadline counts. A clock is exact, and never runs back."""
+    keys = {name or _UNNAMED_STRUCTURE: name for name in sorted(world.rewards, key=bool)}
+    if structure not in keys and structure not in world.rewards:
+        raise unknown("reward structure", structure, keys)
+    costs, view = world.rewards[keys.get(structure, UNNAMED)], world.view
+    if costs.radii is not None and costs.radii.any():
+        cause = "seem to be rounded, so what fits the limit is not known; write fractions, or give "
+        raise InputError(f"the rewards {quoted(structure)} {cause}", Option("literal"))
+    is_negative = (costs.by_row.values < 0)[costs.by_row.codes]
+    if costs.by_entry is not None:
+        is_negative = ~view.matrix.where(costs.by_entry < 0).is_empty
+    faults = {
+        "is negative": first_of(is_negative),
+        "has different rewards for one next state": costs.averaged_row,
+    }
+    for fault, row in faults.items():
+        if row is not None:
+            state, action = view.states[view.row_states[row]], view.row_actions[row]
+            place = f"state {quoted(state)}, action {quoted(action)}"
+            raise InputError(f"{quoted(structure)} cannot be limited: it {fault} in {place}")
+    return costs
+
+
+def added_starts(view: RowView) -> Mask:
+    """The states that only draw the first state. That uses up no step."""
+    is_added = np.zeros(len(view.states), dtype=bool)
+    is_added[view.vocabulary.labels.get(ADDED_START_LABEL, [])] = True
+    return is_added

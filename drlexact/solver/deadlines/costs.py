@@ -1,0 +1,206 @@
+"""Backward induction over an allowance of cost, for the probability of reaching or avoiding.
+
+Each value is a step function of the allowance that is left. It can change only where a successor's
+value changed, plus the cost of getting there, so only those allowances are visited, in rising
+order. Moves that cost nothing stay within one allowance: their acyclic part is evaluated backward,
+and their cycles are solved as a model of their own.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from gmpy2 import mpq, mpz
+
+from drlexact.exact.coded import ranked
+from drlexact.exact.digraph import Digraph
+from drlexact.exact.matrix import Matrix, gather, starts_of
+from drlexact.exact.pooled import Pooled, product
+from drlexact.exact.rationals import (
+    Indices,
+    Mask,
+    Rationals,
+    objects,
+    over_common_denominator,
+)
+from drlexact.model.view import RowView
+from drlexact.solver.deadlines.level import grid_for, is_too_long, sorted_out
+
+# The best gain of each state of a model, and the rows of a policy that earns it.
+GainSolver = Callable[[RowView], tuple[Rationals, Indices]]
+
+
+class _Layer(NamedTuple):
+    """States whose free moves lead only to earlier layers, or round the layer's own cycles."""
+
+    states: Indices
+    is_cyclic: bool
+
+
+class CostInduction:
+    """The values of all states as the allowance rises from 0. `rise` changes the attributes.
+
+    Args:
+        costs: What each entry of the view's matrix costs, which is at least 0.
+        final: The value of a run that ends in each state. It is the same in all that are not held.
+        held: The states in which a run ends at once.
+
+    Attributes:
+        values: V of each state.
+        policy: The row of each state under an optimal policy. It leaves free cycles if that pays.
+        outcomes: The value after each entry, given what it costs.
+        error: How far rounding may have moved any of them.
+    """
+
+    def __init__(
+        self,
+        view: RowView,
+        costs: Pooled,
+        allowance: mpq,
+        final: Rationals,
+        held: Mask,
+        solve_gains: GainSolver,
+    ) -> None:
+        self._view, self._final, self.held, self._solve_gains = view, final, held, solve_gains
+        self.allowance, costs = allowance, costs.merged()
+        self._ticks, self._ticks_per_unit = over_common_denominator(costs.values)
+        self._cost_codes, self._last = costs.codes, mpz(allowance * self._ticks_per_unit // 1)
+        matrix = view.matrix
+        self._sources = view.row_states[matrix.rows]
+        self._is_free = ~costs.nonzero() & ~held[self._sources]
+        open_entries = np.flatnonzero(~held[self._sources])
+        targets = matrix.columns[open_entries]
+        self._arrivals = open_entries[np.argsort(targets, kind="stable")]
+        self._first_arrivals = starts_of(np.bincount(targets, minlength=matrix.width))
+        self._layers, self._components = self._free_layers()
+        self._due: dict[mpz, list[tuple[Indices, Rationals]]] = defaultdict(list)
+        self._times = [mpz(0)]
+        self._is_stale = np.zeros(matrix.width, dtype=bool)
+        self._grid: mpz | None = None
+        self.values, self.policy = final.copy(), view.first_rows[:-1].copy()
+        self.outcomes = final[self._sources]  # A move that costs too much ends the run where it is.
+        self.error = mpq(0)
+
+    def rise(self) -> Iterator[mpq]:
+        """Go through 0 and each later allowance at which anything can change, and yield it."""
+        self._announce(np.flatnonzero(self.held), mpz(0))
+        while self._times:
+            now = heapq.heappop(self._times)
+            for entries, values in self._due.pop(now, ()):
+                self._deliver(entries, values)
+            for layer in self._layers:
+                if len(states := layer.states[self._is_stale[layer.states]]):
+                    self._update(states, layer, now)
+            yield mpq(now, self._ticks_per_unit)
+
+    def row_values(self, rows: Indices) -> Pooled:
+        """Q of these rows."""
+        matrix = self._view.matrix
+        entries, starts = gather(matrix.starts, rows)
+        places = np.arange(len(entries))
+        taken = Matrix(starts, places, matrix.weights[entries], matrix.scales[rows], len(entries))
+        return product(taken, Pooled.regathered(self.outcomes[entries]))
+
+    def _update(self, states: Indices, layer: _Layer, now: mpz) -> None:
+        if layer.is_cyclic:
+            states = layer.states[np.isin(self._components[layer.states], self._components[states])]
+        best, self.policy[states] = (self._solved if layer.is_cyclic else self._best)(states)
+        values = self._shortened(best.trimmed(), now).expanded()
+        is_changed = values != self.values[states]
+        self.values[states] = values
+        self._announce(states[is_changed], now)
+        self._is_stale[states] = False
+
+    def _best(self, states: Indices) -> tuple[Pooled, Indices]:
+        rows, firsts = gather(self._view.first_rows, states)
+        values = self.row_values(rows)
+        ascending, ranks = sorted_out(values.values)
+        # One maximum finds the best rank, and the first row that has it.
+        keys = (ranks[values.codes] + 1) * len(rows) - 1 - np.arange(len(rows))
+        best, from_end = np.divmod(np.maximum.reduceat(keys, firsts[:-1]), len(rows))
+        return Pooled(ascending, best), rows[len(rows) - 1 - from_end]
+
+    def _solved(self, states: Indices) -> tuple[Pooled, Indices]:
+        """The model of these states, with an absorbing state for each value that they lead to."""
+        view, size = self._view, len(states)
+        rows, first_rows = gather(view.first_rows, states)
+        entries, _ = gather(view.matrix.starts, rows)
+        taken = view.matrix.take(rows)
+        sources = self._sources[entries]
+        stays = self._is_free[entries] & (
+            self._components[taken.columns] == self._components[sources]
+        )
+        exits = Pooled.of(self.outcomes[entries[~stays]])
+        ends = np.arange(len(exits.values))
+        columns = np.searchsorted(states, taken.columns)
+        columns[~stays] = size + exits.codes
+        ones = np.ones(len(ends), dtype=np.int64)
+        matrix = Matrix.from_entries(
+            np.append(taken.rows, len(rows) + ends),
+            np.append(columns, size + ends),
+            np.append(taken.weights, ones),
+            np.append(taken.scales, ones),
+            size + len(ends),
+        )
+        rewards = np.append(self._final[view.row_states[rows]], exits.values)
+        first_rows = np.append(first_rows, len(rows) + 1 + ends)
+        names, actions = ("",) * matrix.width, ("",) * len(matrix)
+        gains, policy = self._solve_gains(
+            RowView(names, ("",), 0, first_rows, actions, matrix, rewards, None)
+        )
+        return Pooled.regathered(gains[:size]), rows[policy[:size]]
+
+    def _shortened(self, values: Pooled, now: mpz) -> Pooled:
+        """The values, rounded down from the time that they first grow too long."""
+        if self._grid is None:
+            bits = max(value.denominator.bit_length() for value in values.values)
+            if not now or not is_too_long(bits, int(now), int(self._last)):
+                return values
+            self._grid = grid_for(int(self._last))
+            # A run is rounded at most once in each layer of each allowance.
+            self.error = mpq((self._last + 1) * len(self._layers), self._grid)
+        grid = self._grid
+        return Pooled(
+            objects(mpq(value * grid // 1, grid) for value in values.values), values.codes
+        )
+
+    def _announce(self, states: Indices, now: mpz) -> None:
+        """Pass the new values of these states to the moves into them, each after its cost."""
+        entries = self._arrivals[gather(self._first_arrivals, states)[0]]
+        for code, group in _by_key(entries, self._cost_codes[entries]):
+            values, due = self.values[self._view.matrix.columns[group]], now + self._ticks[code]
+            if due == now:
+                self._deliver(group, values)
+            elif due <= self._last:
+                if due not in self._due:
+                    heapq.heappush(self._times, due)
+                self._due[due].append((group, values))
+
+    def _deliver(self, entries: Indices, values: Rationals) -> None:
+        self.outcomes[entries] = values
+        self._is_stale[self._sources[entries]] = True
+
+    def _free_layers(self) -> tuple[list[_Layer], Indices]:
+        """The layers in the order of evaluation, and the strong components of the free moves."""
+        matrix = self._view.matrix
+        free = Digraph(self._sources[self._is_free], matrix.columns[self._is_free], matrix.width)
+        components = free.components
+        origins, targets = components[free.sources], components[free.targets]
+        is_cyclic = np.bincount(origins[origins == targets], minlength=matrix.width) > 0
+        onward = np.flatnonzero(origins != targets)
+        onward = onward[np.argsort(origins[onward])]
+        depths = [0] * matrix.width
+        for origin, target in zip(origins[onward].tolist(), targets[onward].tolist()):
+            depths[origin] = max(depths[origin], depths[target] + 1)
+        states = np.flatnonzero(~self.held)
+        layers = _by_key(states, (2 * np.array(depths) + is_cyclic)[components[states]])
+        return [_Layer(group, key % 2 == 1) for key, group in layers], components
+
+
+def _by_key(items: Indices, keys: Indices) -> Iterator[tuple[int, Indices]]:
+    """Each different key in ascending order, with its items."""
+    different, places = ranked(keys)
+    ends = np.cumsum(np.bincount(places))
+    return zip(different, np.split(items[np.argsort(places, kind="stable")], ends))

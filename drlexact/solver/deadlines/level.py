@@ -1,0 +1,139 @@
+"""The values of all states, or of all rows, at one reading of the clock."""
+
+from dataclasses import dataclass, replace
+
+import gmpy2
+import numpy as np
+from gmpy2 import mpq, mpz
+from numpy.typing import NDArray
+
+from drlexact.exact.enclosure import Enclosure
+from drlexact.exact.pooled import Pooled
+from drlexact.exact.rationals import (
+    Indices,
+    Integers,
+    Mask,
+    grouped,
+    objects,
+    over_common_denominator,
+    to_fraction,
+)
+
+SHORT_BITS = 2_000  # Numbers up to this length are never rounded.
+LONGEST_BITS = 100_000  # Numbers are rounded if they are on course to outgrow this.
+SURE_DIGITS = 25  # An enclosure is about this many decimal places wide.
+
+
+def is_too_long(bits: int, done: int, allowance: int) -> bool:
+    """Whether to round numbers that have grown to this length in a part of the allowance."""
+    return bits > SHORT_BITS and bits * allowance > LONGEST_BITS * done
+
+
+def grid_for(allowance: int) -> mpz:
+    """The denominator of rounded numbers. A leap multiplies their errors by the steps, squared."""
+    return mpz(10) ** (SURE_DIGITS + 5 + 2 * mpz(allowance).num_digits())
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Level:
+    """Entry k is `numerators[codes[k]] / denominator`. One denominator spares nearly all gcds.
+    Where numbers have no short common denominator, it is 1, and the numerators are rationals.
+
+    Attributes:
+        slack: If it is not 0, the numbers were rounded, and each numerator is off by at most this.
+        exact: The entries that are exact in spite of that, if any are known to be.
+    """
+
+    numerators: Integers
+    codes: Indices
+    denominator: mpz
+    slack: mpz | int = 0
+    exact: Mask | None = None
+
+    @classmethod
+    def of(cls, values: Pooled) -> "Level":
+        numerators, denominator = over_common_denominator(values.values)
+        return cls(objects(numerators), values.codes, denominator)
+
+    def __getitem__(self, positions: Indices) -> "Level":
+        exact = None if self.exact is None else self.exact[positions]
+        return replace(self, codes=self.codes[positions], exact=exact)
+
+    def __neg__(self) -> "Level":
+        return replace(self, numerators=-self.numerators)
+
+    @property
+    def inexact(self) -> Mask:
+        if self.slack and self.exact is not None:
+            return ~self.exact
+        return np.full(len(self.codes), bool(self.slack))
+
+    def expanded(self) -> Integers:
+        """The numerator of each entry."""
+        return self.numerators[self.codes]
+
+    def over(self, denominator: mpz) -> "Level":
+        """The same numbers over a multiple of their denominator."""
+        factor = denominator // self.denominator
+        if factor == 1:
+            return self
+        numerators, slack = self.numerators * factor, self.slack * factor
+        return Level(numerators, self.codes, denominator, slack, self.exact)
+
+    def rounded(self, grid: mpz, exact: Mask) -> "Level":
+        """These exact numbers over `grid`, of which the `exact` ones must be multiples."""
+        return Level(self.numerators * grid // self.denominator, self.codes, grid, 1, exact)
+
+    def __sub__(self, other: "Level") -> "Level":
+        denominator = gmpy2.lcm(self.denominator, other.denominator)
+        left, right = self.over(denominator), other.over(denominator)
+        tops = Pooled(left.numerators, left.codes) - Pooled(right.numerators, right.codes)
+        slack = left.slack + right.slack
+        exact = ~(left.inexact | right.inexact) if slack else None
+        return Level(tops.values, tops.codes, denominator, slack, exact)
+
+    def replaced(self, positions: Indices, other: "Level") -> "Level":
+        """A copy with `other` at these positions."""
+        denominator = gmpy2.lcm(self.denominator, other.denominator)
+        old, new = self.over(denominator), other.over(denominator)
+        tops = Pooled(old.numerators, old.codes).replaced(
+            positions, Pooled(new.numerators, new.codes)
+        )
+        inexact = old.inexact
+        inexact[positions] = new.inexact
+        return Level(tops.values, tops.codes, denominator, max(old.slack, new.slack), ~inexact)
+
+    def exceeds(self, bound: mpq) -> tuple[Mask, Mask]:
+        """The entries that are surely above `bound`, and those that may be."""
+        top = bound * self.denominator if bound else 0
+        is_above = (self.numerators > top)[self.codes]
+        if not self.slack:
+            return is_above, is_above
+        surely, maybe = (self.numerators > top + sign * self.slack for sign in (1, -1))
+        inexact = self.inexact
+        return np.where(inexact, surely[self.codes], is_above), is_above | inexact & maybe[
+            self.codes
+        ]
+
+    def entries(self) -> NDArray[np.object_]:
+        """`at` for each position. Equal entries share an object."""
+        samples, groups = grouped(2 * self.codes + self.inexact)
+        return objects(map(self.at, samples.tolist()))[groups]
+
+    def at(self, position: int) -> mpq | Enclosure:
+        """One entry: a rational, or an enclosure if it was rounded."""
+        top = self.numerators[self.codes[position]]
+        if not self.slack or (self.exact is not None and self.exact[position]):
+            return mpq(top, self.denominator)
+        ends = (mpq(top + sign * self.slack, self.denominator) for sign in (-1, 1))
+        return Enclosure(*map(to_fraction, ends))
+
+
+def sorted_out(values: Integers) -> tuple[Integers, Indices]:
+    """The different numbers in ascending order, and the rank of each entry among them."""
+    order = np.argsort(values, kind="stable")  # It profits from the runs that are in order already.
+    ascending = values[order]
+    is_first = np.append(True, ascending[1:] != ascending[:-1])
+    ranks = np.empty(len(values), dtype=np.int64)
+    ranks[order] = np.cumsum(is_first) - 1
+    return ascending[is_first], ranks

@@ -1,0 +1,236 @@
+"""Backward induction over a number of steps: V ↦ TV, the best reward plus expected value.
+
+Numbers are exact until they grow too long. From then on each step rounds down. T moves no two
+vectors further apart, so the errors only add up, and their sum gives a proved enclosure.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import gmpy2
+import numpy as np
+from gmpy2 import mpz
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from drlexact.exact.digraph import Digraph
+from drlexact.exact.matrix import Matrix, compressed, gather, owners_of
+from drlexact.exact.pooled import FEWEST_ROWS, Pooled, alike_rows
+from drlexact.exact.rationals import Indices, Integers, Mask
+from drlexact.solver.deadlines.level import SURE_DIGITS, Level, grid_for, is_too_long, sorted_out
+
+_FIRST_LEAP = 256  # Up to this many steps, it is quicker to take them all.
+_STEPS_PER_PERIOD = 16  # A leap is tried with periods this much shorter than the steps so far.
+
+
+class Induction:
+    """The step T of one model, whose state s has the rows from `first_rows[s]` on.
+
+    Args:
+        rewards: What each row earns, if rewards count.
+        held: The states that keep their values.
+    """
+
+    is_convex = True  # T is a maximum of affine maps. Leaps rest on that.
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        first_rows: Indices,
+        rewards: Pooled | None = None,
+        held: Mask | None = None,
+    ) -> None:
+        self._matrix, self._first_rows = matrix, first_rows
+        self._rewards = Level.of(Pooled.constant(len(matrix)) if rewards is None else rewards)
+        self._moving = np.ones(matrix.width, dtype=bool) if held is None else ~held
+        self._earnings: tuple[mpz, Integers] = mpz(0), self._rewards.numerators
+
+    def after(self, final: Level, steps: int, wanted: Indices | None = None) -> Level:
+        """The values `steps` steps before the `final` ones. With `wanted`, only those are right."""
+        distances = None
+        if wanted is not None and len(self._matrix) >= FEWEST_ROWS:
+            distances = dijkstra(self._successors, indices=wanted, unweighted=True, min_only=True)
+        level, done = final, 0
+        earlier = self.levels(final, steps, distances)
+        next_leap = _FIRST_LEAP if self.is_convex else steps
+        for done, level in enumerate(earlier, 1):
+            if done == next_leap < steps // 2:
+                if leap := self._leap(level, _period_for(done), steps - done):
+                    return self.after(*leap, wanted)
+                next_leap *= 2
+        return replace(level, slack=level.slack + steps - done) if level.slack else level
+
+    def levels(
+        self, final: Level, steps: int, distances: np.ndarray | None = None
+    ) -> Iterator[Level]:
+        """The values with 1, 2, … `steps` steps left. They end early if they no longer change;
+        if those are rounded, each further step would still add 1 to the slack.
+
+        A state whose distance exceeds the steps still to come does not matter, and is left behind.
+        """
+        level = final = self.fitted(final)
+        states = self._moving
+        for done in range(1, steps + 1):
+            if distances is not None:
+                states = states & (distances <= steps - done)
+            level, changed = self.step(level, states)
+            if not level.slack and is_too_long(level.denominator.bit_length(), done, steps):
+                level = level.rounded(final.denominator * grid_for(steps), self._constant(final))
+                changed = self._moving
+            elif done == 1 and final.slack:
+                level = replace(level, exact=self._constant(final))
+            yield level
+            if not changed.any():
+                return
+            states = self._moving
+            if len(self._matrix) >= FEWEST_ROWS:
+                states = states & (self._successors @ changed)
+
+    def fitted(self, level: Level) -> Level:
+        """The same values, over a denominator that suits the rewards too. Steps need that."""
+        return level.over(gmpy2.lcm(level.denominator, self._rewards.denominator))
+
+    def step(self, level: Level, states: Mask) -> tuple[Level, Mask]:
+        """The values one step earlier in these states, and the states in which they changed."""
+        if len(self._matrix) < FEWEST_ROWS:
+            return self._plain_step(level, states)
+        chosen = np.flatnonzero(states)
+        rows, firsts = gather(self._first_rows, chosen)
+        values, factor = self._pooled_rows(level, rows)
+        numerators, ranks = sorted_out(values.numerators)
+        before = ranks[level.codes]
+        codes = before.copy()
+        codes[chosen] = np.maximum.reduceat(ranks[values.codes], firsts[:-1])
+        used = Pooled(numerators, codes).trimmed()
+        return _following(level, used.values, used.codes, factor), codes != before
+
+    def row_values(self, level: Level, rows: Indices) -> Level:
+        """Q of these rows, where `level` has the values after the step."""
+        values, _ = self._pooled_rows(self.fitted(level), rows)
+        if not level.slack:
+            return values
+        # A row that meets only exact numbers is exact if its sum needs no rounding.
+        taken = self._matrix.take(rows)
+        exact = taken.where(level.inexact[taken.columns]).is_empty
+        taken = taken.take(np.flatnonzero(exact))
+        exact[exact] = taken.weighted_sums(self.fitted(level).expanded()) % taken.scales == 0
+        return replace(values, slack=values.slack + 1, exact=exact)
+
+    def _pooled_rows(self, level: Level, rows: Indices) -> tuple[Level, mpz]:
+        """Q, computed once for each different row, and the factor by which the denominator grew.
+        The numerators start with those of `level`."""
+        is_copy = self._copies[rows]
+        codes = level.codes[self._matrix.columns[self._matrix.starts[rows]]]
+        rows = rows[~is_copy]
+        taken, reward_codes = self._matrix.take(rows), self._rewards.codes[rows]
+        samples, groups = alike_rows(taken, level.codes, reward_codes)
+        taken = taken.take(samples)
+        factor = mpz(1) if level.slack else gmpy2.lcm(1, *set(taken.scales.tolist()))
+        sums = replace(taken, columns=level.codes[taken.columns]).weighted_sums(level.numerators)
+        scales = taken.scales.astype(object)
+        sums = sums // scales if level.slack else sums * (factor // scales)
+        level = level.over(level.denominator * factor)
+        if self._pays:
+            sums += self._earned(level.denominator)[reward_codes[samples]]
+        codes[~is_copy] = groups + len(level.numerators)
+        numerators = np.concatenate((level.numerators, sums))
+        return Level(numerators, codes, level.denominator, level.slack), factor
+
+    def _plain_step(self, level: Level, states: Mask) -> tuple[Level, Mask]:
+        """A small model may take a million steps, so this makes as few calls as it can."""
+        matrix, (weights, factor, places) = self._matrix, self._common_weights
+        before = level.expanded()
+        sums = np.add.reduceat(weights * before[matrix.columns], matrix.starts[:-1])
+        if level.slack:
+            sums, factor = sums // factor, mpz(1)
+        else:
+            before = before * factor
+        if self._pays:
+            sums += self._earned(level.denominator * factor)[self._rewards.codes]
+        best = np.where(states, np.maximum.reduceat(sums, self._first_rows[:-1]), before)
+        return _following(level, best, places, factor), best != before
+
+    def _leap(self, level: Level, period: int, steps: int) -> tuple[Level, int] | None:
+        """Skip nearly all of `steps`, if the values now grow by the same amounts in each period.
+        Gives the values then, and the steps that remain.
+
+        With d that growth, the miss Tᵖ(V + td) − (V + td + d) is convex in t. So if it is at most
+        ε in size at both ends of a range and in the middle, it is at most 3ε throughout.
+        """
+        half = steps // period // 2
+        later = self._repeated(level, period)
+        start = level.over(later.denominator)
+        values = start.expanded()
+        growth, places = later.expanded() - values, np.arange(len(values))
+        worst = 0
+        for periods in (half, 2 * half):
+            guess = replace(start, numerators=values + growth * periods, codes=places)
+            found = self._repeated(guess, period)
+            expected = replace(guess, numerators=guess.numerators + growth).over(found.denominator)
+            worst = max(worst, np.abs(found.expanded() - expected.numerators).max())
+            added = 3 * (worst + period) * 2 * half if level.slack else worst
+            if added and (not level.slack or added * 10**SURE_DIGITS > level.denominator):
+                return None
+        return replace(guess, slack=guess.slack + added), steps - 2 * half * period
+
+    def _repeated(self, level: Level, steps: int) -> Level:
+        for _ in range(steps):
+            level, _ = self.step(level, self._moving)
+        return level
+
+    def _constant(self, final: Level) -> Mask:
+        """The states whose values stay the `final` ones, as nothing that they reach changes."""
+        _, changed = self.step(replace(final, slack=0), self._moving)
+        graph = Digraph.of(self._matrix, owners_of(self._first_rows))
+        is_open = self._moving[graph.sources]
+        backward = Digraph(graph.targets[is_open], graph.sources[is_open], graph.size)
+        return ~backward.reachable(np.flatnonzero(changed | final.inexact))
+
+    def _earned(self, denominator: mpz) -> Integers:
+        """The numerators of the different rewards."""
+        earnings = self._earnings
+        if earnings[0] != denominator:
+            earnings = self._earnings = denominator, self._rewards.over(denominator).numerators
+        return earnings[1]
+
+    @cached_property
+    def _pays(self) -> bool:
+        return any(self._rewards.numerators)
+
+    @cached_property
+    def _copies(self) -> Mask:
+        """The rows that have one outcome and no reward, and so need no arithmetic."""
+        is_free = (self._rewards.numerators == 0)[self._rewards.codes]
+        return is_free & (np.diff(self._matrix.starts) == 1)
+
+    @cached_property
+    def _common_weights(self) -> tuple[Integers, mpz, Indices]:
+        matrix = self._matrix
+        common = gmpy2.lcm(1, *matrix.scales.tolist())
+        weights = matrix.weights * (common // matrix.scales.astype(object))[matrix.rows]
+        return weights, common, np.arange(matrix.width)
+
+    @cached_property
+    def _successors(self) -> csr_array:
+        matrix = self._matrix
+        marks = np.ones(len(matrix.columns), dtype=bool)
+        return compressed(marks, matrix.columns, matrix.starts[self._first_rows], matrix.width)
+
+
+def _following(level: Level, numerators: Integers, codes: Indices, factor: mpz) -> Level:
+    """The level one step before `level`, without the part of `factor` that it does not need."""
+    if level.slack:
+        return Level(numerators, codes, level.denominator, level.slack + 1, level.exact)
+    if factor > 1 and (spare := gmpy2.gcd(factor, *numerators)) > 1:
+        numerators, factor = numerators // spare, factor // spare
+    return Level(numerators, codes, level.denominator * factor)
+
+
+def _period_for(steps: int) -> int:
+    """A multiple of all short periods, whose test costs less than the steps taken so far."""
+    period, length = 1, 2
+    while (longer := math.lcm(period, length)) * _STEPS_PER_PERIOD <= steps:
+        period, length = longer, length + 1
+    return period
