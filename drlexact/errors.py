@@ -8,6 +8,13 @@ from typing import NamedTuple, Self
 _NAMES_LISTED = 8
 _NAMES_SEARCHED = 50_000
 _QUOTED_LENGTH = 60
+# The other flags are named like their keywords.
+_FLAGS = {
+    "env_args": "--env-arg",
+    "start": "--from",
+    "ranges": "--range",
+    "executor": "--jobs or --scheduler",
+}
 
 
 class Option(NamedTuple):
@@ -18,6 +25,20 @@ class Option(NamedTuple):
 
     def __str__(self) -> str:
         return f"`{self.name}`" if self.value is None else f"`{self.name}={self.value!r}`"
+
+    @property
+    def flag(self) -> str:
+        """The option as it is typed on the command line."""
+        flag = _FLAGS.get(self.name, "--" + self.name.replace("_", "-"))
+        return flag if self.value is None else f"{flag} {self.value}"
+
+
+class Command(Option):
+    """A public function that a message refers to, and that is also a command."""
+
+    @property
+    def flag(self) -> str:
+        return f"drlexact {self.name}"
 
 
 class Message(str):
@@ -47,6 +68,11 @@ class Message(str):
     def spelt(self, spell: Callable[[Option], str]) -> str:
         """The text, with each option written by `spell`."""
         return "".join(spell(part) if isinstance(part, Option) else part for part in self.parts)
+
+
+def as_flags(text: str) -> str:
+    """The text, with each option that it refers to spelt as a flag."""
+    return text.spelt(lambda option: option.flag) if isinstance(text, Message) else text
 
 
 class DrlexactError(Exception):

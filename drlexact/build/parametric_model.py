@@ -30,7 +30,8 @@ from drlexact.errors import InputError, listed, located
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Mask
 from drlexact.model.conditions import Condition
-from drlexact.model.mdp import MDP, mdp_of
+from drlexact.model.history import History
+from drlexact.model.mdp import MDP, mdp_of, with_history
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective
@@ -76,6 +77,8 @@ class ParametricMDP:
     _ranges: Ranges  # Of all parameters, whether or not they have a value.
     _given: Mapping[str, Fraction]
     _symbols: Mapping[str, Any]  # Each parameter as the user gave it: a name or a SymPy symbol.
+    _history: History
+    _advisor_history: History | None = None
 
     def __init__(
         self,
@@ -144,7 +147,9 @@ class ParametricMDP:
         minimize: bool = False,
     ) -> "ParametricMDP":
         """The family for this question, in place of any earlier one, as by `MDP.ask`."""
-        return self._asked(Question.among(locals()))
+        question = Question.among(locals())
+        history = self._history.asked(vars(question))
+        return _assembled(vars(self._asked(question)) | {"_history": history})
 
     def _asked(self, question: Question) -> "ParametricMDP":
         world = self._world
@@ -172,19 +177,25 @@ class ParametricMDP:
             is_lazy=self._question.structure(world) is None,
         )
         advisor = advisor_with_numbers(self._advisor, value)
-        return build_models([written], [self._question], [advisor], self._options)[0]
+        mdp = build_models([written], [self._question], [advisor], self._options)[0]
+        return with_history(mdp, given._history, self._advisor_history)
 
     def fixing(self, values: Values | None = None, /, **by_name: Number) -> "ParametricMDP":
         """The family in which these parameters have these values, and the others still vary."""
         given = read_values(values, self.ranges) | read_values(by_name, self.ranges)
-        return _assembled(vars(self) | {"_given": {**self._given, **given}})
+        history = self._history.read_with({"constants": given})
+        return _assembled(vars(self) | {"_given": {**self._given, **given}, "_history": history})
 
     def with_advisor(self, advisor: PolicyLike) -> "ParametricMDP":
         """The same family with this advisor, whose probabilities may be expressions."""
+        return self._advised(advisor, History())
+
+    def _advised(self, advisor: PolicyLike, history: History) -> "ParametricMDP":
         read = expression_reader(self._ranges, self._options.literal)
         with located("advisor"):
             advisor = choices_by_state(outline(self._outline), advisor)
-        return _assembled(vars(self) | {"_advisor": advisor_with_numbers(advisor, read)})
+        choices = advisor_with_numbers(advisor, read)
+        return _assembled(vars(self) | {"_advisor": choices, "_advisor_history": history})
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a ParametricMDP cannot be changed")
@@ -234,9 +245,10 @@ def build_parametric(source: Source, options: Options, ranges: RangesLike) -> Pa
             "_ranges": checked,
             "_given": {},
             "_symbols": symbols,
+            "_history": options.added_to(source.history),
         }
     )._asked(question)
-    return model if source.advisor is None else model.with_advisor(source.advisor)
+    return model if source.advisor is None else model._advised(source.advisor, model._history)
 
 
 def _without_numbers(world: WrittenWorld, rewards: Structures[RewardColumns]) -> World:

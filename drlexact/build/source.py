@@ -11,7 +11,8 @@ from drlexact.build.table import Positions, RewardColumns, Table
 from drlexact.build.worlds import WrittenWorld, read_worlds
 from drlexact.errors import InputError, Message, Option, located
 from drlexact.model.conditions import INITIAL_LABEL, Condition, Selection
-from drlexact.model.mdp import MDP, mdp_of
+from drlexact.model.history import History
+from drlexact.model.mdp import MDP, mdp_of, with_history
 from drlexact.model.names import Name
 from drlexact.model.policy import PolicyLike, policy_with
 from drlexact.model.rewards import UNNAMED
@@ -40,6 +41,12 @@ class Options(Question):
             if getattr(self, name):
                 raise InputError(Option(name), " does not apply to this kind of model")
 
+    def added_to(self, history: History) -> History:
+        """The history of a model that is read with these options."""
+        question = vars(Question.among(vars(self))) | {"property": self.property}
+        reading = {name: value for name, value in vars(self).items() if name not in question}
+        return history.read_with(reading).asked(question)
+
 
 @dataclass
 class Source:
@@ -57,6 +64,7 @@ class Source:
         is_lazy: Whether a structure is made only once it is asked for. Otherwise all are made at
             once, and their numbers are read together with the probabilities.
         origin: What errors call the model.
+        history: Where the model came from.
     """
 
     table: Table
@@ -66,6 +74,7 @@ class Source:
     implied: Mapping[str, Any] = field(default_factory=dict)
     is_lazy: bool = False
     origin: str = ""
+    history: History = field(default_factory=History)
 
     def build(self, options: Options) -> MDP:
         return build_together([self], options)[0]
@@ -99,12 +108,14 @@ class Source:
 def build_together(sources: Sequence[Source], options: Options) -> list[MDP]:
     """The models, in all of which a number has one reading. So it has in all their advisors."""
     written = [source.world(options) for source in sources]
-    return build_models(
+    models = build_models(
         written,
         [source.question(options) for source in sources],
         [source.advisor for source in sources],
         options,
     )
+    histories = [options.added_to(source.history) for source in sources]
+    return [with_history(mdp, own, of_advisor=own) for mdp, own in zip(models, histories)]
 
 
 def build_models(

@@ -14,7 +14,7 @@ from drlexact import __version__
 from drlexact.cli.parser import Parser
 from drlexact.cli.supervision import interruptible, supervised
 from drlexact.cli.terminal import DOES_NOT_HOLD, FAILED, HOLDS, show, warn
-from drlexact.errors import DrlexactError
+from drlexact.errors import DrlexactError, as_flags
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -81,7 +81,7 @@ def _status_of(arguments: Sequence[str] | None) -> int:
 
 
 def _run(arguments: Sequence[str] | None) -> int:
-    from drlexact.cli.output import as_flags, progress_shown
+    from drlexact.cli.output import progress_shown
     from drlexact.inputs.streams import inputs_protected
 
     try:

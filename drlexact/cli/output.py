@@ -9,19 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from drlexact.cli.terminal import show, warn
-from drlexact.errors import Message, Option, printable
+from drlexact.errors import as_flags, printable
 from drlexact.progress import on_progress
 from drlexact.results.rendering import as_text
 from drlexact.results.result import Result
 
 _QUIET_SECONDS = 1.0
-# The other flags are named like their keywords.
-_FLAGS = {
-    "env_args": "--env-arg",
-    "start": "--from",
-    "ranges": "--range",
-    "executor": "--jobs or --scheduler",
-}
 
 
 @dataclass(frozen=True)
@@ -64,16 +57,6 @@ class Wrote:
 
     def __str__(self) -> str:
         return f"Wrote {printable(self.path)}."
-
-
-def as_flags(text: str) -> str:
-    """The text, with each option that it refers to spelt as a flag."""
-    return text.spelt(_flag) if isinstance(text, Message) else text
-
-
-def _flag(option: Option) -> str:
-    flag = _FLAGS.get(option.name, "--" + option.name.replace("_", "-"))
-    return flag if option.value is None else f"{flag} {option.value}"
 
 
 def _for_people(result: Any) -> str:

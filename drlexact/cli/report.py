@@ -1,6 +1,5 @@
 """The command that writes a report, or one of its figures."""
 
-import os
 from argparse import Namespace
 from contextlib import suppress
 
@@ -57,18 +56,9 @@ def _subject(options: Namespace) -> "dx.MDP | dx.ParametricMDP | dx.HypothesisCl
     return ordinary_or_parametric(options.models[0], options)
 
 
-def _title(options: Namespace) -> str:
-    """The page's title. It names the files and the objective, as its reader sees no command."""
-    parts = [", ".join(map(os.path.basename, options.models))]
-    for name in ("property", "reach", "avoid", "until", "goal"):
-        if given := getattr(options, name):
-            parts.append(f"{name} {given if isinstance(given, str) else ' or '.join(given)}")
-    return "; ".join(parts)
-
-
 def _report(options: Namespace) -> Output:
-    subject, title = _subject(options), _title(options)
+    subject = _subject(options)
     keywords = given_keywords(options, *_SETTINGS) | agent_parameters(options)
     with located(", ".join(options.models)), workers(options.jobs, options.scheduler) as executor:
-        dx.report(subject, options.output, title=title, executor=executor, **keywords)
+        dx.report(subject, options.output, executor=executor, **keywords)
     return Output.of(Wrote(options.output), options.json, subject.notes)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
+from drlexact.display.labels import brief
 from drlexact.display.picture import BLUE, GREY, MOST_LINES, ORANGE, Picture, line_style
-from drlexact.display.sketch import brief
 from drlexact.errors import LimitError, wrong_kind
 from drlexact.exact.enclosure import Enclosure
 from drlexact.learning.agent.setting import AgentParameters, Setting
@@ -115,18 +115,22 @@ def regret_plot(result: Regret | Estimate | Bounds | Sweep) -> Picture:
         raise wrong_kind("the result of `regret`, `estimate`, `bounds` or a sweep", result)
     computed, factor = result.evaluation if isinstance(result, Bounds) else result, Fraction(1)
     caption, of_bound = "Regret, normalised by 1 − γ.", []
+    if isinstance(result, Bounds):
+        factor = result.regret_factor
     if isinstance(result, Bounds) and result.applies and result.regret and result.terms:
         caption = "Regret, normalised by 1 − γ, beside the bound of Theorem 1."
-        factor = result.reward_map.regret_factor(result.setting.require_gamma())
         of_bound = [Bar("bound on the mean", result.regret.bound, ORANGE)]
         for name, term in result.terms.items():
             of_bound.append(Bar(f"its term: {name.replace('_', ' ')}", term, ORANGE))
+    noun = "regret" if factor == 1 else "rescaled regret"
+    if isinstance(result, Bounds) and factor != 1:
+        caption += f" It is rescaled as for the bounds: {result.reward_map}."
     if isinstance(computed, Estimate):
         caption += f" {computed.caveat()}"
     parts = computed.hypotheses if isinstance(computed, Regret) else {}
     worst = sorted(parts.items(), key=lambda item: -item[1].regret.upper)[:_MOST_BARS]
-    bars = [Bar(f"regret if {brief(name)}", part.regret.scaled(factor)) for name, part in worst]
-    mean = Bar("mean regret", computed.mean_regret.scaled(factor))
+    bars = [Bar(f"{noun} if {brief(name)}", part.regret.scaled(factor)) for name, part in worst]
+    mean = Bar(f"mean {noun}", computed.mean_regret.scaled(factor))
     return bar_chart(caption, [*bars, mean, *of_bound])
 
 

@@ -1,6 +1,7 @@
 """The figures of one model."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ import numpy as np
 from gmpy2 import mpfr, mpq
 
 from drlexact.display import grid, sketch, sketch_drawing, tiles
+from drlexact.display.labels import add_key, state_labels
 from drlexact.display.picture import GREY, MOST_LINES, Picture, line_style
 from drlexact.display.shades import Shades
 from drlexact.exact.rationals import Rationals, decimal_text, objects, to_fraction
@@ -54,7 +56,7 @@ def diagram(mdp: MDP) -> Picture:
         return sketch_drawing.to_dot(outline(_DOT_STATES))
 
     if (cells := grid.cells_of(mdp)) is not None:
-        return Picture(grid.caption(cells, shades), partial(grid.draw, view, cells, shades), dot)
+        return replace(grid.picture(view, cells, shades), graphviz=dot)
     drawn = outline(sketch.MOST_NODES)
     return Picture(drawn.caption, partial(sketch_drawing.draw, drawn, shades), dot)
 
@@ -125,8 +127,9 @@ def curves_with(mdp: MDP, root: Threshold | None) -> Picture:
         axes, across = figure.add_subplot(xlabel="γ", ylabel=label), list(map(_decades, gammas))
         heights = (curves / unit).astype(float).T
         lines = [axes.plot(across, own, **line_style(k))[0] for k, own in enumerate(heights)]
-        names = [f"state {sketch.brief(view.states[state])}" for state in states]
-        figure.legend(lines, names, loc="outside right upper")
+        labels = state_labels([view.states[state] for state in states])
+        figure.legend(lines, [f"state {text}" for text in labels.texts], loc="outside right center")
+        add_key(figure, labels.key)
         ticks = range(0, int(reach) + 1, int(reach) // 7 + 1)
         axes.set_xticks(ticks, [f"1−1e-{k}" if k > 5 else f"{1 - 10**-k:.{k}f}" for k in ticks])
         if root:

@@ -76,7 +76,7 @@ class Picture:
 
     def svg(self) -> str:
         """The figure as SVG, in which names stay text."""
-        return svg_with_spots(self)[0] + SVG_ENDING
+        return drawing_of(self).svg + SVG_ENDING
 
     def png(self) -> bytes:
         """The figure as a PNG image."""
@@ -105,12 +105,30 @@ class Picture:
         return f"<Picture: {self.caption}>"
 
 
-def svg_with_spots(picture: Picture) -> tuple[str, dict[str, Any] | None]:
-    """The SVG; and if it shows states, their `x`, `y` and `radius` in its own units."""
-    image, spots = _rendered(picture, "svg", dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    text = image[image.index(b"<svg") :].decode()
-    if spots is None:
-        return text, None
+class Drawing(NamedTuple):
+    """A picture as a page shows it."""
+
+    svg: str
+    caption: str
+    width_in_ems: float  # Its width, in units of its smallest text.
+    spots: dict[str, Any] | None  # The `x`, `y` and `radius` of its states, in the SVG's units.
+
+
+def drawing_of(picture: Picture) -> Drawing:
+    no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    image, figure, spots = _rendered(picture, "svg", no_metadata)
+    from matplotlib.text import Text
+
+    least = min(float(text.get_fontsize()) for text in figure.findobj(Text))
+    return Drawing(
+        image[image.index(b"<svg") :].decode(),
+        picture.caption,
+        round(figure.get_figwidth() * _POINTS_PER_INCH / least, 1),
+        None if spots is None else _in_points(spots),
+    )
+
+
+def _in_points(spots: Spots) -> dict[str, Any]:
     figure: Any = spots.axes.figure
     to_inches = spots.axes.transData + figure.dpi_scale_trans.inverted()
     across, up = to_inches.transform(spots.places).T * _POINTS_PER_INCH
@@ -119,10 +137,12 @@ def svg_with_spots(picture: Picture) -> tuple[str, dict[str, Any] | None]:
     x, y = (
         [None if math.isnan(z) else round(z, 1) for z in axis.tolist()] for axis in (across, down)
     )
-    return text, {"x": x, "y": y, "radius": round(right - left, 1)}
+    return {"x": x, "y": y, "radius": round(right - left, 1)}
 
 
-def _rendered(picture: Picture, form: str, metadata: dict[str, Any]) -> tuple[bytes, Spots | None]:
+def _rendered(
+    picture: Picture, form: str, metadata: dict[str, Any]
+) -> tuple[bytes, "Figure", Spots | None]:
     require_extra("matplotlib", "plot")
     from matplotlib.figure import Figure
 
@@ -130,7 +150,7 @@ def _rendered(picture: Picture, form: str, metadata: dict[str, Any]) -> tuple[by
         figure = Figure(figsize=(7.5, 3.6), layout="constrained")
         spots = picture.draw(figure)
         figure.savefig(image := io.BytesIO(), format=form, dpi=130, metadata=metadata)
-    return image.getvalue(), spots
+    return image.getvalue(), figure, spots
 
 
 @contextmanager

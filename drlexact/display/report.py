@@ -8,13 +8,14 @@ from typing import Literal
 from drlexact.build.parametric_model import ParametricMDP
 from drlexact.display.agent_figures import DEFAULT_STEPS, belief_plot
 from drlexact.display.model_figures import diagram, state_map, value_curves
+from drlexact.display.pages.about import about
 from drlexact.display.pages.class_page import Study, class_page
 from drlexact.display.pages.model_page import model_page
 from drlexact.display.pages.page import Page
 from drlexact.display.pages.regions_page import regions_page
 from drlexact.display.picture import FIGURE_SUFFIXES, Picture
 from drlexact.display.region_figure import region_plot
-from drlexact.errors import InputError, Option, printable, require_extra, unknown, wrong_kind
+from drlexact.errors import InputError, Option, require_extra, unknown, wrong_kind
 from drlexact.files.replacing import require_writable, write_text
 from drlexact.inputs.streams import FilePath
 from drlexact.learning.agent.setting import prepare
@@ -23,6 +24,7 @@ from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number, positive
 from drlexact.parametric.regions import regions
+from drlexact.results.wording import long_names_written_by
 
 FigureName = Literal["diagram", "map", "values", "regions", "beliefs", "regret"]
 _PAGE_SUFFIXES = (".html", ".htm")
@@ -45,7 +47,7 @@ def report(
     subject: MDP | ParametricMDP | HypothesisClass,
     path: FilePath,
     *,
-    title: str = "drlexact report",
+    title: str | None = None,
     figure: FigureName | None = None,
     epsilon: Number | None = None,
     truth: Name | None = None,
@@ -70,7 +72,7 @@ def report(
     Args:
         subject: A model, a parametric model or a class.
         path: An .html file for the page; or an .svg, .png or .dot file for one figure.
-        title: The page's heading.
+        title: The page's heading; by default, the model's source and its options.
         figure: Which figure to write: `"diagram"`, `"map"` or `"values"` for a model, `"regions"`
             for a parametric one, and `"beliefs"` or `"regret"` for a class. By default, the first.
         epsilon: The ε of the sanity verdict, or of a class's agent.
@@ -95,48 +97,50 @@ def report(
     if figure is not None and figure not in figures:
         raise unknown("figure", figure, figures)
     output = "page" if is_page else figure or figures[0]
-    _refuse_unused(
-        outputs,
-        output,
-        epsilon=epsilon,
-        truth=truth,
-        steps=steps,
-        seed=None if statistical and output == "regret" else seed,
-        budget=budget,
-        executor=executor,
-        gamma=gamma,
-        eta=eta,
-        episode_length=episode_length,
-        allow_insane=allow_insane or None,
-        statistical=statistical or None,
-        effort=effort,
-        vary=vary,
-    )
+    settings = {
+        "epsilon": epsilon,
+        "truth": truth,
+        "steps": steps,
+        "seed": None if statistical and output == "regret" else seed,
+        "budget": budget,
+        "gamma": gamma,
+        "eta": eta,
+        "episode_length": episode_length,
+        "allow_insane": allow_insane or None,
+        "statistical": statistical or None,
+        "effort": effort,
+        "vary": vary,
+    }
+    _refuse_unused(outputs, output, **settings, executor=executor)
     if statistical and budget is not None:
         raise InputError(Option("budget"), " has no effect with ", Option("statistical"))
+    heading = about(subject, settings, title)
     made: Page | Picture
-    if isinstance(subject, HypothesisClass):
-        setting = prepare(
-            subject,
-            gamma=gamma,
-            eta=eta,
-            episode_length=episode_length,
-            epsilon=epsilon,
-            allow_insane=allow_insane,
-        )
-        steps, seed = DEFAULT_STEPS if steps is None else steps, seed or 0
-        work = positive("effort", 1 if effort is None else effort)
-        study = Study(setting, statistical, work, budget, seed, executor)
-        made = study.picture() if output == "regret" else belief_plot(setting, truth, steps, seed)
-        if is_page:
-            made = class_page(study, printable(title), made)
-    elif isinstance(subject, ParametricMDP):
-        found = regions(subject, None, epsilon, vary=vary)
-        made = regions_page(found, printable(title)) if is_page else region_plot(found)
-    elif is_page:
-        made = model_page(subject, printable(title), epsilon)
-    else:
-        made = _MODEL_FIGURES[output](subject)
+    with long_names_written_by(heading.long_name):
+        if isinstance(subject, HypothesisClass):
+            setting = prepare(
+                subject,
+                gamma=gamma,
+                eta=eta,
+                episode_length=episode_length,
+                epsilon=epsilon,
+                allow_insane=allow_insane,
+            )
+            steps, seed = DEFAULT_STEPS if steps is None else steps, seed or 0
+            work = positive("effort", 1 if effort is None else effort)
+            study = Study(setting, statistical, work, budget, seed, executor)
+            made = (
+                study.picture() if output == "regret" else belief_plot(setting, truth, steps, seed)
+            )
+            if is_page:
+                made = class_page(study, heading, made)
+        elif isinstance(subject, ParametricMDP):
+            found = regions(subject, None, epsilon, vary=vary)
+            made = regions_page(found, heading) if is_page else region_plot(found)
+        elif is_page:
+            made = model_page(subject, heading, epsilon)
+        else:
+            made = _MODEL_FIGURES[output](subject)
     if isinstance(made, Picture):
         made.save(path, force=force)
     else:

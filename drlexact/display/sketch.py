@@ -6,12 +6,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from drlexact.display.labels import brief, state_labels
 from drlexact.display.shades import Shades
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.rationals import Indices, Mask, approximate_text, short_text
+from drlexact.exact.rationals import Indices, Mask
 from drlexact.model.view import RowView
-from drlexact.planning.by_state import Total
-from drlexact.results.wording import cell, counted
+from drlexact.results.wording import counted
 from drlexact.solver.solution import solve
 from drlexact.solver.undecided import row_verdicts
 
@@ -25,7 +25,6 @@ KIND_LABELS: dict[ActionKind, str] = {
 }
 MOST_NODES = 24
 _LAYERS, _BANDS, _MOST_IN_A_LAYER, _MOST_EDGES = 4, 4, 7, 18
-_NAME_LENGTH, _NUMBER_LENGTH = 16, 7
 
 
 @dataclass(frozen=True)
@@ -50,22 +49,13 @@ class Sketch:
     edges: list[Edge]
     layers: list[int]  # The column of each node.
     has_node_per_state: bool
+    key: str  # How to read the names of states, if that needs saying.
 
 
 def row_kinds(view: RowView) -> Indices:
     """Each row's position in `KINDS`."""
     solution, is_trap = solve(view), row_verdicts(view).traps
     return (~is_trap).astype(np.int64) + solution.safe_rows + solution.blackwell_rows
-
-
-def brief(value: str | Total) -> str:
-    """A name or a number that fits in a node. A long name keeps both of its ends."""
-    if isinstance(value, str):
-        half = _NAME_LENGTH // 2
-        return cell(value if len(value) <= _NAME_LENGTH else f"{value[:half]}…{value[1 - half :]}")
-    if isinstance(value, float):
-        return str(value)
-    return text if len(text := short_text(value)) <= _NUMBER_LENGTH else approximate_text(value, 4)
 
 
 def distances(view: RowView) -> Indices:
@@ -80,9 +70,10 @@ def distances(view: RowView) -> Indices:
 
 
 def of_states(view: RowView, shades: Shades) -> Sketch:
+    names = state_labels(view.states)
     nodes = [
-        Node(f"{brief(name)}\n{brief(shades.value(state))}", level, state == view.start)
-        for state, (name, level) in enumerate(zip(view.states, shades.levels))
+        Node(f"{name}\n{brief(shades.value(state))}", level, state == view.start)
+        for state, (name, level) in enumerate(zip(names.texts, shades.levels))
     ]
     labels: dict[tuple[int, int, ActionKind], list[str]] = defaultdict(list)
     kinds = row_kinds(view)
@@ -97,7 +88,7 @@ def of_states(view: RowView, shades: Shades) -> Sketch:
     caption = (
         f"States with their {shades.noun}; the initial one has a thick border. Arrows are actions."
     )
-    return Sketch(caption, nodes, edges, np.maximum(distances(view), 0).tolist(), True)
+    return Sketch(caption, nodes, edges, np.maximum(distances(view), 0).tolist(), True, names.key)
 
 
 def of_components(view: RowView, shades: Shades) -> Sketch:
@@ -111,16 +102,23 @@ def of_components(view: RowView, shades: Shades) -> Sketch:
         keys = (depths * _BANDS + np.minimum(means * _BANDS, _BANDS - 1).astype(int))[components]
         caption += f", grouped by depth and by {shades.noun}"
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    nodes = [_group(view, groups == group, components, shades) for group in range(len(firsts))]
+    names = state_labels([view.states[state] for state in firsts.tolist()])
+    nodes = [
+        _group(view, groups == group, components, shades, name)
+        for group, name in enumerate(names.texts)
+    ]
     crossing = groups[graph.sources] != groups[graph.targets]
     parts = groups[graph.sources], groups[graph.targets], row_kinds(view)[view.matrix.rows]
     moves = Counter(zip(*(part[crossing].tolist() for part in parts)))
-    edges = [Edge(a, b, KINDS[kind], "") for (a, b, kind), _ in moves.most_common(_MOST_EDGES)]
+    edges = [Edge(a, b, KINDS[kind], "") for (a, b, kind), _ in moves.most_common()]
+    traps = [edge for edge in edges if edge.kind == "trap"][: _MOST_EDGES // 3]
+    edges = list(dict.fromkeys(traps + edges))[:_MOST_EDGES]  # Rare traps are still shown.
     if moves:
         shown = "commonest moves" if len(moves) > _MOST_EDGES else "moves"
         caption += f". Arrows are the {shown} between them"
     layers = np.unique(depths[components[firsts]], return_inverse=True)[1]
-    return Sketch(f"{caption}.", nodes, edges, layers.tolist(), False)
+    key = names.key if (np.bincount(groups) == 1).any() else ""
+    return Sketch(f"{caption}.", nodes, edges, layers.tolist(), False, key)
 
 
 def _depths(graph: Digraph) -> Indices:
@@ -139,11 +137,12 @@ def _depths(graph: Digraph) -> Indices:
     return depths
 
 
-def _group(view: RowView, members: Mask, components: Indices, shades: Shades) -> Node:
+def _group(view: RowView, members: Mask, components: Indices, shades: Shades, first: str) -> Node:
+    """`first` is the label of the first member, which names a group that has no other."""
     states = np.flatnonzero(members)
     levels = shades.levels[states]
     ends = sorted(shades.value(states[end]) for end in (levels.argmin(), levels.argmax()))
-    lines = [counted(len(states), "state") if len(states) > 1 else brief(view.states[states[0]])]
+    lines = [counted(len(states), "state") if len(states) > 1 else first]
     if (parts := len(np.unique(components[states]))) > 1:
         lines.append(counted(parts, "component"))
     lines.append(" to ".join(dict.fromkeys(map(brief, ends))))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from drlexact.display.labels import add_key
 from drlexact.display.picture import BLUE, GREY, ORANGE, VERMILION, Spots
 from drlexact.display.shades import Shades, shade
 from drlexact.display.sketch import KIND_LABELS, ActionKind, Edge, Sketch
@@ -34,6 +35,8 @@ def to_dot(sketch: Sketch) -> str:
         return '"' + label.translate(str.maketrans(escapes)) + '"'
 
     lines = ["digraph {", "rankdir=LR", 'node [shape=box, style="rounded,filled"]']
+    if sketch.key:
+        lines.append(f"label={text(sketch.key)}")
     for number, node in enumerate(sketch.nodes):
         look = f'fillcolor="{shade(node.level)}", penwidth={3 if node.is_initial else 1}'
         lines.append(f"{number} [label={text(node.label)}, {look}]")
@@ -73,9 +76,10 @@ def draw(sketch: Sketch, shades: Shades, figure: "Figure") -> Spots | None:
     keys = [
         Line2D([], [], color=c, ls=dashes, label=KIND_LABELS[kind])
         for kind, (c, dashes, _) in _STYLES.items()
-        if kind != "undecided" or any(edge.kind == kind for edge in sketch.edges)
+        if any(edge.kind == kind for edge in sketch.edges)
     ]
     figure.legend(handles=keys, loc="outside lower center", ncols=4)
+    add_key(figure, sketch.key)
     shades.add_scale(figure, axes)
     return Spots(axes, places, _NODE_RADIUS) if sketch.has_node_per_state else None
 
@@ -108,7 +112,10 @@ def _arrow(
         "", tuple(end), tuple(start), arrowprops=style | ends, zorder=2.5, annotation_clip=False
     )
     if has_label:
-        x, y = (start + end) / 2 + bend / 2 * np.array((end[1] - start[1], start[0] - end[0]))
+        # The labels of parallel arrows lie at different points of them, so as not to overlap.
+        along = 0.5 if edge.source == edge.target else (0.5, 0.3, 0.7)[(repeat - 1) % 3]
+        normal = np.array((end[1] - start[1], start[0] - end[0]))
+        x, y = start + along * (end - start) + 2 * along * (1 - along) * bend * normal
         backing = {"fc": "white", "ec": "none", "pad": 0.8, "alpha": 0.85}
         axes.text(x, y, edge.label, ha="center", va="center", size=7, bbox=backing, zorder=3)
 

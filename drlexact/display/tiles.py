@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from drlexact.display import grid
-from drlexact.display.picture import ORANGE, VERMILION, Spots
+from drlexact.display.picture import Spots
 from drlexact.display.shades import Shades
 from drlexact.display.sketch import distances
 from drlexact.exact.rationals import Indices
 from drlexact.model.view import RowView
-from drlexact.solver.undecided import row_verdicts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _COORDINATES = re.compile(r"\(*([0-9]{1,4}), ?([0-9]{1,4})(?![0-9.]).*")
 _MOST_PER_PLACE, _LEAST_DENSITY, _LEAST_PLACED = 16, 0.1, 0.9
-_OUTLINED_TILES, _VECTOR_MARKS = 1500, 3000
+_OUTLINED_TILES = 1500
 
 
 def arrangement(view: RowView, shades: Shades) -> tuple[Indices, str]:
@@ -39,20 +38,7 @@ def draw(view: RowView, cells: Indices, shades: Shades, figure: "Figure") -> Spo
     spots, inches = grid.draw_cells(view, cells, shades, figure), grid.cell_inches(cells)
     if len(view.states) <= _OUTLINED_TILES:
         grid.outline_cells(view, spots)
-    has_trap, has_undecided = (view.per_state(np.logical_or, rows) for rows in row_verdicts(view))
-    for states, marker, colour, label in (
-        (has_trap, "x", VERMILION, "has a trap action"),
-        (has_undecided & ~has_trap, "d", ORANGE, "has an undecided action"),
-    ):
-        if states.any():
-            x, y = spots.places[states].T
-            marks = spots.axes.scatter(
-                x, y, (30 * inches) ** 2, colour, marker=marker, lw=min(1.5, 7 * inches)
-            )
-            marks.set_rasterized(len(x) > _VECTOR_MARKS)
-            spots.axes.scatter([], [], 40, colour, marker=marker, label=label)  # For the legend.
-    if (has_trap | has_undecided).any():
-        figure.legend(loc="outside lower center", ncols=2)
+    grid.mark_states(view, spots, inches, figure)
     return spots
 
 
@@ -74,11 +60,7 @@ def _by_coordinates(view: RowView) -> Indices | None:
     within = np.stack(np.divmod(np.arange(len(points)) - np.repeat(firsts, counts), side), axis=1)
     cells = np.full((shape - 1) * pitch + side, -1)
     cells[tuple((points * pitch + within).T)] = [entry[-1] for entry in placed]
-    if others := [state for state, match in enumerate(matches) if not match]:
-        width = cells.shape[1]
-        below = [-1] * width + others + [-1] * (-len(others) % width)
-        cells = np.vstack((cells, np.reshape(below, (-1, width))))
-    return cells
+    return grid.with_rest_below(cells, len(matches))
 
 
 def _by_distance(view: RowView, shades: Shades) -> Indices:

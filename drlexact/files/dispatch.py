@@ -14,9 +14,10 @@ from drlexact.files.registry import SPECIFIC_OPTIONS, TABLE, find_format, format
 from drlexact.files.rewritten import in_own_actions
 from drlexact.inputs.streams import FilePath, note_input
 from drlexact.model.frames import header_and_rows, is_frame
+from drlexact.model.history import History
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
-from drlexact.model.policy import Policy, PolicyLike
+from drlexact.model.policy import Policy, PolicyLike, traced_to
 from drlexact.model.view import outline
 
 if TYPE_CHECKING:
@@ -79,7 +80,8 @@ def open_advisor(path: FilePath, mdp: MDP, options: Options) -> Policy:
         if options.constants:
             choices = build.parameters.instantiated_advisor(choices, options)
         choices = in_own_actions(outline(mdp), choices)
-        return Policy(mdp, choices, literal=options.literal, normalize=options.normalize)
+        policy = Policy(mdp, choices, literal=options.literal, normalize=options.normalize)
+    return traced_to(policy, options.added_to(History(os.fspath(path))))
 
 
 def place_of(model: object) -> str:
@@ -102,9 +104,10 @@ def _read(model: Any, options: Options) -> Source | ClassSource:
         found = _found(model, options)
         if isinstance(found, Source):
             options.refuse("hypothesis")
-            return replace(found, origin=place)
+            return replace(found, origin=place, history=History(place))
         for name, source in found.sources.items():
             source.origin = f"{place}: hypothesis {quoted(name)}"
+            source.history = History(place).read_with({"hypothesis": name})
         if options.hypothesis is None:
             return found
         if str(options.hypothesis) not in found.sources:

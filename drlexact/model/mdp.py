@@ -11,10 +11,11 @@ from drlexact import build  # Only to read the constructor's arguments.
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.conditions import Condition
+from drlexact.model.history import History
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective, Within
-from drlexact.model.policy import Policy, PolicyLike
+from drlexact.model.policy import Policy, PolicyLike, traced_to
 from drlexact.model.rewards import UNNAMED
 from drlexact.model.view import RowView, Viewed, outline, row_view
 from drlexact.model.world import World
@@ -55,6 +56,7 @@ class MDP(Viewed):
     grid: tuple[tuple[str | None, ...], ...] | None
     _world: World
     _question_notes: tuple[str, ...]
+    _history = History()
 
     def __init__(
         self,
@@ -226,7 +228,7 @@ def mdp_of(
 
 def with_question(mdp: MDP, question: Question) -> MDP:
     """What `mdp.ask` gives for the keywords in `question`."""
-    new = mdp_of(mdp._world, question, mdp.grid)
+    new = with_history(mdp_of(mdp._world, question, mdp.grid), mdp._history.asked(vars(question)))
     if mdp.advisor is None:
         return new
     if new._view.has_rows_of(mdp._view):
@@ -236,7 +238,14 @@ def with_question(mdp: MDP, question: Question) -> MDP:
         state: {action: mdp.advisor[state].get(action, 0) for action in new.actions_at(state)}
         for state in new.states
     }
-    return new.with_advisor(advice)
+    return new.with_advisor(traced_to(Policy(new, advice), mdp.advisor._chances.history))
+
+
+def with_history(mdp: MDP, history: History, of_advisor: History | None = None) -> MDP:
+    """The same model, with a record of where it and its advisor came from."""
+    if of_advisor is not None and mdp.advisor is not None:
+        mdp = mdp.with_advisor(traced_to(mdp.advisor, of_advisor))
+    return _assembled(**vars(mdp) | {"_history": history})
 
 
 def question_notes(mdp: MDP) -> tuple[str, ...]:

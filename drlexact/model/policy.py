@@ -21,6 +21,7 @@ from drlexact.exact.rationals import (
     to_fraction,
 )
 from drlexact.exact.sharing import read_only
+from drlexact.model.history import History
 from drlexact.model.numbers import Number, parse, proportion
 from drlexact.model.view import RowView, Viewed, outline
 from drlexact.results.result import key_of
@@ -38,12 +39,14 @@ class Chances(NamedTuple):
         readings: Each probability as written and as read, if some differ.
         blank_states: The states that were given only zeros, and so take their first action. That
             is sound only under a question for which all their actions are equal.
+        history: Where the numbers came from.
     """
 
     by_row: Rationals
     notes: tuple[str, ...] = ()
     readings: tuple[Floats, Rationals] | None = None
     blank_states: tuple[int, ...] = ()
+    history: History = History()
 
 
 class Policy(Mapping[str, Mapping[str, Fraction]]):
@@ -159,6 +162,11 @@ def policy_with(view: RowView, chances: Chances) -> Policy:
     policy = Policy.__new__(Policy)
     policy._hold(view, chances)
     return policy
+
+
+def traced_to(policy: Policy, history: History) -> Policy:
+    """The same policy, with a record of where it came from."""
+    return policy_with(policy._view, policy._chances._replace(history=history))
 
 
 def _has_equal_actions(view: RowView, state: int) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from drlexact.files.registry import NATIVE, format_of
 from drlexact.inputs.documents import read_document
 from drlexact.inputs.streams import FilePath, note_input
 from drlexact.model.conditions import Condition
+from drlexact.model.history import History
 from drlexact.model.names import Name
 from drlexact.model.policy import PolicyLike
 
@@ -65,14 +67,18 @@ def load_parametric(
         found = format_of(path, "read_model")
         if "constants" not in found.options:
             raise InputError(f"this format has no parameters; expected {_KINDS}")
-        loaded = (_native if found is NATIVE else _with_open_constants)(path, options, ranges)
+        read = _native if found is NATIVE else _with_open_constants
+        loaded = read(path, History(os.fspath(model)), options, ranges)
     if not isinstance(advisor, str | os.PathLike):
         return loaded if advisor is None else loaded.with_advisor(advisor)
     with located(advisor):
-        return loaded.with_advisor(read_advisor_choices(advisor, loaded._outline))
+        choices = read_advisor_choices(advisor, loaded._outline)
+        return loaded._advised(choices, History(os.fspath(advisor)))
 
 
-def _native(path: Path, options: Options, ranges: RangesLike | None) -> ParametricMDP:
+def _native(
+    path: Path, history: History, options: Options, ranges: RangesLike | None
+) -> ParametricMDP:
     document = read_document(path)
     if files.native.is_class(document):
         raise InputError(f"a class has no parameters; expected {_KINDS}")
@@ -80,12 +86,14 @@ def _native(path: Path, options: Options, ranges: RangesLike | None) -> Parametr
     if own is None and ranges is None:
         raise InputError(f"this model has no parameter; expected {_KINDS}")
     declared = read_ranges(ranges if own is None else own)  # type: ignore[arg-type]
-    return build_parametric(source, options, _overridden(declared, ranges)).fixing(
-        options.constants
-    )
+    source.history, unfixed = history, replace(options, constants=None)
+    family = build_parametric(source, unfixed, _overridden(declared, ranges))
+    return family.fixing(options.constants)
 
 
-def _with_open_constants(path: Path, options: Options, ranges: RangesLike | None) -> ParametricMDP:
+def _with_open_constants(
+    path: Path, history: History, options: Options, ranges: RangesLike | None
+) -> ParametricMDP:
     import sympy
 
     if not (names := prism.open_constants(path, options)):
@@ -95,7 +103,7 @@ def _with_open_constants(path: Path, options: Options, ranges: RangesLike | None
     if assumed := [name for name in names if ranges is None or name not in read_ranges(ranges)]:
         bounds = ", ".join(f"0 < {name} < 1" for name in assumed)
         source.table.notes.append(Message(f"assumed {bounds}; ", Option("ranges"), " sets another"))
-    return build_parametric(source, options, chosen)
+    return build_parametric(replace(source, history=history), options, chosen)
 
 
 def _overridden(declared: Mapping[str, Any], ranges: RangesLike | None) -> dict[Any, Any]:

@@ -1,7 +1,9 @@
 """Names, numbers and counts in a few characters, for people."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fractions import Fraction
 from itertools import groupby, islice
 from operator import itemgetter
@@ -13,12 +15,14 @@ from drlexact.exact.rationals import short_text
 _NAMES_SHOWN = 6
 _NAME_LENGTH = 60
 _PART = re.compile(r"[^\s,;&|]+")
+_long_name_writer: ContextVar[Callable[[str], str]] = ContextVar("long_name_writer")
 
 
 def cell(value: object) -> str:
     """A name, a number, or a collection of them, in a few characters."""
     if isinstance(value, str):
-        return printable(value if len(value) <= _NAME_LENGTH else _shortened(value))
+        is_short = len(value) <= _NAME_LENGTH
+        return printable(value if is_short else _long_name_writer.get(_shortened)(value))
     if isinstance(value, Fraction):
         return short_text(value)
     if isinstance(value, Mapping):
@@ -26,6 +30,16 @@ def cell(value: object) -> str:
     if type(value) in (list, tuple) and isinstance(value, Sequence):
         return _few(map(cell, value), len(value))
     return str(value)
+
+
+@contextmanager
+def long_names_written_by(write: Callable[[str], str]) -> Iterator[None]:
+    """For a medium with more room than a terminal's line, in which `cell` need not cut names."""
+    token = _long_name_writer.set(write)
+    try:
+        yield
+    finally:
+        _long_name_writer.reset(token)
 
 
 def column_cells(values: Sequence[object]) -> list[str]:

@@ -1,17 +1,16 @@
-"""The report as a reader uses it, in headless Chromium."""
+"""The report as a reader uses it, in headless Chromium and Firefox."""
 
 import os
+import re
 import shutil
 from fractions import Fraction
 
 import pytest
 
 import drlexact as dx
+from tests.display.models import rover
 
 webdriver = pytest.importorskip("selenium.webdriver")
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-DRIVER = shutil.which("chromedriver")
-pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="needs Chromium and its driver")
 
 FLAGS = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -19,17 +18,30 @@ FLAGS = (
 )
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 TINY = Fraction(1, 10**60)
+BETS = range(1, 200)
 
 
 class Reader:
     def __init__(self, browser, folder):
         self.browser, self.folder = browser, folder
 
-    def open(self, name, width=1400, scripts=True):
-        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
-        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-        self.browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": not scripts})
+    def open(self, name, width=1400):
+        self.browser.browsing_context.set_viewport(
+            context=self.browser.current_window_handle, viewport={"width": width, "height": 800}
+        )
         self.browser.get((self.folder / f"{name}.html").as_uri())
+
+    def evaluate(self, expression, *arguments):
+        return self.browser.execute_script(f"return {expression}", *arguments)
+
+    def box(self, selector):
+        return self.evaluate("arguments[0].getBoundingClientRect().toJSON()", self.one(selector))
+
+    def click_label(self, words):
+        """Click in the picture, where it has this text."""
+        label = next(text for text in self.all("#picture svg text") if text.text == words)
+        self.evaluate("arguments[0].scrollIntoView({block: 'end', inline: 'center'})", label)
+        webdriver.ActionChains(self.browser, duration=0).move_to_element(label).click().perform()
 
     def all(self, selector):
         return self.browser.find_elements("css selector", selector)
@@ -38,14 +50,12 @@ class Reader:
         return self.all(selector)[0]
 
     def texts(self, selector):
-        script = (
-            "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent.trim())"
-        )
-        return self.browser.execute_script(script, selector)
+        found = "[...document.querySelectorAll(arguments[0])]"
+        return self.evaluate(f"{found}.map(e => e.textContent.trim())", selector)
 
 
 @pytest.fixture(scope="module")
-def session(tmp_path_factory):
+def pages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
     lake = dx.load("example:frozen_lake")
     careless = {state: dict.fromkeys(lake.actions, "1/4") for state in lake.states}
@@ -54,35 +64,59 @@ def session(tmp_path_factory):
     gains = {f"s{k}": Fraction(1, 3) + TINY * (k * 37 % 120) for k in range(120)}
     doors = {HOSTILE: {f"to {state}": state for state in gains}}
     dx.report(dx.MDP(doors, gains, absorbing=list(gains)), folder / "doors.html", title=HOSTILE)
+    page = (folder / "doors.html").read_text(encoding="utf-8")
+    plain = re.sub("<script>.*?</script>", "", page, flags=re.DOTALL)
+    (folder / "no_script.html").write_text(plain, encoding="utf-8")
+    # State k loses 1/(k + 1), and many of these losses have the digits 17.
+    bets = {k: {"wait": "win", "bet": {"pit": f"1/{k + 1}", "win": f"{k}/{k + 1}"}} for k in BETS}
+    dx.report(dx.MDP(bets, {"win": 1}, absorbing=["win", "pit"]), folder / "bets.html")
+    dx.report(rover(folder), folder / "rover.html")
+    return folder
+
+
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not (program and (driver := shutil.which("chromedriver"))):
+        pytest.skip("needs Chromium and chromedriver")
     options = webdriver.ChromeOptions()
-    options.binary_location = CHROMIUM
+    options.binary_location, options.enable_bidi = program, True
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0
     for flag in (*FLAGS, *(["--no-sandbox"] if is_root else [])):
         options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as browser:
-        browser.set_page_load_timeout(60)
-        yield Reader(browser, folder)
+    return webdriver.Chrome(options, webdriver.ChromeService(driver))
+
+
+def firefox():
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if not (program and (driver := shutil.which("geckodriver"))):
+        pytest.skip("needs Firefox and geckodriver")
+    options = webdriver.FirefoxOptions()
+    options.binary_location, options.enable_bidi = program, True
+    options.add_argument("-headless")
+    return webdriver.Firefox(options, webdriver.FirefoxService(driver))
+
+
+@pytest.fixture(scope="module", params=[chromium, firefox])
+def browser(request):
+    with request.param() as started:
+        started.set_page_load_timeout(60)
+        yield started
 
 
 @pytest.fixture
-def reader(session):
-    yield session
-    assert session.browser.get_log("browser") == []
+def reader(browser, pages):
+    yield Reader(browser, pages)
+    if browser.name != "firefox":  # Its driver keeps no log.
+        assert browser.get_log("browser") == []
 
 
 def test_a_click_in_the_picture_shows_the_state_and_marks_its_path(reader):
     reader.open("lake")
-    label = next(text for text in reader.all("#picture svg text") if text.text == "9/17")
-    webdriver.ActionChains(reader.browser).move_to_element(label).click().perform()
+    reader.click_label("9/17")
     assert reader.one("#inspector h2").text == "State 6"
-    assert reader.texts("#inspector tbody tr:nth-child(3) td") == [
-        "down",
-        "trap",
-        "14/51",
-        "13/51",
-        "1/4",
-    ]
-    moves = reader.texts("#inspector li")
+    assert reader.texts(".action p")[1] == "down: trap"
+    assert reader.texts(".action dd")[3:6] == ["14/51", "13/51", "1/4"]
+    moves = reader.texts("#inspector ol li")
     assert "From 0" in reader.texts("#inspector p") and moves[-1].endswith("→ 6")
     assert len(reader.one(".marks polyline").get_attribute("points").split()) == len(moves) + 1
 
@@ -99,10 +133,10 @@ def test_a_table_is_sorted_exactly_and_searched_whole(reader):
     reader.open("doors")
     assert reader.one("#states [role=status]").text == "Rows 1 to 50 of 121"
     reader.one("#states th:nth-child(2) button").click()
-    ascending = sorted(range(120), key=lambda k: k * 37 % 120)
-    assert reader.texts("#states td:first-child") == [f"s{k}" for k in ascending[:50]]
+    best_first = [HOSTILE, *(f"s{k}" for k in sorted(range(120), key=lambda k: -(k * 37 % 120)))]
+    assert reader.texts("#states td:first-child") == best_first[:50]
     reader.all("#states .controls button")[1].click()
-    assert reader.texts("#states td:first-child")[0] == f"s{ascending[50]}"
+    assert reader.texts("#states td:first-child")[0] == best_first[50]
     reader.one("#states input").send_keys("S119")
     assert reader.texts("#states td:first-child") == ["s119"]
     reader.one("#states td button").click()
@@ -129,7 +163,52 @@ def test_the_keyboard_is_enough_at_phone_width(reader):
 
 
 def test_every_row_can_be_read_without_scripts(reader):
-    reader.open("doors", scripts=False)
+    reader.open("no_script")
     rows = reader.all("#states tbody tr")
     assert len(rows) == 121 and rows[-1].value_of_css_property("display") == "table-row"
     assert not reader.all("input, button") and not reader.one("#inspector").is_displayed()
+
+
+def test_the_largest_loss_comes_first_and_a_search_then_finds_the_state(reader):
+    reader.open("bets")
+    reader.one("#traps th:nth-child(3) button").click()
+    assert reader.texts("#traps .listing:first-of-type td:nth-child(3)")[:2] == ["1/2", "1/3"]
+    reader.one("#traps th:nth-child(3) button").click()
+    reader.one("#traps input").send_keys("17")
+    found = reader.texts("#traps .listing:first-of-type td:first-child")
+    assert found == ["17", *(str(k) for k in reversed(BETS) if k != 17 and "17" in str(k))]
+
+
+def test_printing_shows_every_row_and_then_restores_the_page(reader):
+    reader.open("doors")
+    count = "document.querySelectorAll('#states tbody tr').length"
+    reader.evaluate(f"addEventListener('beforeprint', () => window.printed = {count})")
+    reader.browser.print_page()
+    assert (reader.evaluate("window.printed"), reader.evaluate(count)) == (121, 50)
+
+
+def test_long_names_leave_room_for_the_figures_on_a_phone(reader):
+    reader.open("rover", width=390)
+    assert reader.box("#traps td:nth-child(3)")["right"] <= reader.box("#traps .scroll")["right"]
+    reader.one("#traps td button").click()
+    assert reader.evaluate("inspector.scrollWidth - inspector.clientWidth") == 0
+    assert reader.texts(".moves button")[:2] == ["… position=1", "… wheel_damage_so_far=1"]
+    assert "492993/500000 ≈0.986" in reader.texts(".action dd")
+    sizes = reader.evaluate(
+        "[...document.querySelectorAll('svg text')].map(text => "
+        "parseFloat(getComputedStyle(text).fontSize) * text.ownerSVGElement.getScreenCTM().a)"
+    )
+    assert min(sizes) > 9.9
+
+
+def test_the_panel_keeps_the_readers_place_on_a_phone(reader):
+    reader.open("lake", width=390)
+    reader.one("#traps td button").click()
+    reader.evaluate("inspector.scrollTop = 100")
+    reader.click_label("14")
+    assert reader.one("#inspector h2").text == "State 14"
+    assert reader.evaluate("inspector.scrollTop") == 0
+    ring = reader.box(".marks circle")
+    assert ring["top"] >= 0 and ring["bottom"] <= reader.box("#inspector")["top"]
+    reader.one("#inspector .close").click()
+    assert reader.box(".marks circle") == ring

@@ -19,6 +19,7 @@ from drlexact.build.source import Options, Source
 from drlexact.build.starts import Start, is_zero, start_chances
 from drlexact.errors import InputError, located, quoted, require_extra, wrong_kind
 from drlexact.model.conditions import Condition
+from drlexact.model.history import History
 from drlexact.model.mdp import MDP
 from drlexact.model.names import is_among, is_hashable, name_of, names_of
 from drlexact.model.numbers import Number
@@ -82,12 +83,14 @@ def from_gymnasium(
     """
     state: Any = initial if is_hashable(initial) else None
     options = replace(Options.among(locals(), but="env_args"), initial=state)
+    history = History()
     if isinstance(env, str):
+        history = History(f"gym:{env}").read_with({"env_args": env_args})
         env = make(env, env_args)
     else:
         replace(options, env_args=env_args).refuse("env_args")
     source = read(env, options, labels, initial if state is None else None)
-    source.advisor = advisor
+    source.advisor, source.history = advisor, history
     return source.build(options)
 
 

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import islice
 from typing import NamedTuple
 
 import gmpy2
 
+from drlexact.display.labels import valuation
 from drlexact.errors import printable
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import decimal_text, short_text
+from drlexact.graph.paths import Move, Outline
 from drlexact.learning.sampling.results import Interval
 from drlexact.progress import announce
 from drlexact.results.rendering import ResultTable, TableCell
@@ -19,6 +22,7 @@ from drlexact.results.wording import cell
 MAX_ROWS = 200_000
 _ROWS_OF_A_LONGER_TABLE = 1000
 _LONGEST_LIST = 100
+_LONGEST_NAME_IN_A_PATH = 24
 _SORTING_BITS = 128  # Numbers that agree to more bits than this are compared exactly.
 
 
@@ -54,7 +58,7 @@ def _cells(values: Sequence[object]) -> list[TableCell]:
     fractions = {key for key in numbers if isinstance(objects[key], Fraction)}
     cells = {
         key: TableCell(
-            _fraction_text(numbers[key]) if key in fractions else _text(value),
+            fraction_text(numbers[key]) if key in fractions else _text(value),
             rank=ranks.get(key),
         )
         for key, value in objects.items()
@@ -62,10 +66,10 @@ def _cells(values: Sequence[object]) -> list[TableCell]:
     return [cells[id(value)] for value in values]
 
 
-def _fraction_text(number: gmpy2.mpq) -> str:
+def fraction_text(number: gmpy2.mpq) -> str:
     """A fraction that is hard to size up at a glance is followed by its decimal."""
     text = short_text(number)
-    return f"{text} ≈ {decimal_text(number, 4)}" if "/" in text and len(text) > 7 else text
+    return f"{text} ≈{decimal_text(number, 4)}" if "/" in text and len(text) > 7 else text
 
 
 def _number(value: object) -> "gmpy2.mpq | float | None":
@@ -84,4 +88,17 @@ def _text(value: object) -> str:
         return value.brief()
     if type(value) is list and len(value) <= _LONGEST_LIST:
         return ", ".join(map(_text, value))
+    if isinstance(value, Outline) and is_named_by_changes(value.start):
+        moves = [move._replace(next_state=_changes(move)) for move in value.last_moves]
+        return str(replace(value, last_moves=moves))
     return cell(value)
+
+
+def is_named_by_changes(name: str) -> bool:
+    """Whether states like this one are named in a path by the variables that each move changes."""
+    return len(name) > _LONGEST_NAME_IN_A_PATH and len(valuation(name)) > 1
+
+
+def _changes(move: Move) -> str:
+    earlier = set(move.state.split(","))
+    return "… " + ", ".join(part for part in move.next_state.split(",") if part not in earlier)

@@ -6,7 +6,8 @@ from fractions import Fraction
 from functools import cached_property
 
 from drlexact.display.agent_figures import Bar, bar_chart, regret_plot
-from drlexact.display.pages.page import Page
+from drlexact.display.pages.about import About
+from drlexact.display.pages.page import Page, left_out
 from drlexact.display.picture import GREEN, GREY, Picture
 from drlexact.errors import InputError, Message, Option
 from drlexact.exact.enclosure import Enclosure
@@ -54,7 +55,7 @@ class Study:
         self.setting.require_gamma()
         views = map(row_view, self.setting.hypotheses.values())
         if sum(map(threshold_words, views)) > _THRESHOLD_WORDS:
-            return "The bounds are left out, as γ_M would take too long here; `bounds` gives them."
+            return left_out("The bound on regret", "bounds")
         try:
             return bounds(
                 self.setting,
@@ -115,8 +116,8 @@ class Study:
         return estimate(self.setting, baseline=name, effort=effort, seed=seed, executor=executor)
 
 
-def class_page(study: Study, title: str, beliefs: Picture) -> Page:
-    page, agent = Page(title), study.agent
+def class_page(study: Study, about: About, beliefs: Picture) -> Page:
+    page, agent = Page(about), study.agent
     lines, mean = agent.summary(), agent.mean_regret
     if not study.statistical and mean.upper - mean.lower > mean.upper / 10:
         lines.append(
@@ -126,12 +127,20 @@ def class_page(study: Study, title: str, beliefs: Picture) -> Page:
     _add_comparison(page, study)
     page.add_section("agent", "The agent", pictures=[beliefs], tables=agent.tables())
     if isinstance(theorem := study.theorem, Bounds):
-        page.add_verdict(theorem.summary()[:1], "plain" if theorem else "undecided")
+        page.add_verdict([_bound_headline(theorem)], "plain" if theorem else "undecided")
         lines = theorem.summary()
         page.add_section("bounds", "The paper's bounds", lines, [study.picture()], theorem.tables())
     else:
         page.add_section("bounds", "The paper's bounds", [theorem])
     return page
+
+
+def _bound_headline(theorem: Bounds) -> str:
+    """It stands beside the agent's regret, so it is in the same units."""
+    if theorem.regret_factor == 1 or not (theorem.applies and theorem.regret):
+        return theorem.summary()[0]
+    bound = theorem.regret.bound.scaled(1 / theorem.regret_factor)
+    return f"The regret bound {theorem.regret.predicate}: in the same units, it is {bound.brief()}."
 
 
 def _add_comparison(page: Page, study: Study) -> None:

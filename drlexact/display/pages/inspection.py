@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from drlexact.display.pages.cells import fraction_text, is_named_by_changes
 from drlexact.display.sketch import KIND_LABELS, KINDS, row_kinds
 from drlexact.errors import printable
 from drlexact.exact.matrix import Matrix
-from drlexact.exact.rationals import Mask, Rationals, distinct, filled, short_text
+from drlexact.exact.rationals import Indices, Mask, Rationals, distinct, filled
 from drlexact.graph.paths import Routes
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
@@ -38,8 +39,10 @@ def inspection(mdp: MDP) -> dict[str, Any]:
         rows = np.flatnonzero(solution.row_gains == 0)
         columns |= {"values": signed(solution.biases), "actionValues": filled(len(matrix))}
         columns["actionValues"][rows] = signed(solution.action_terms(rows, 1))
+    # The columns by row that the panel lists under each action, with their titles.
+    figures = {"losses": f"loss{loss_unit(view)}", "actionValues": view.objective.answer_noun}
     if mdp.advisor:
-        columns["advice"] = mdp.advisor.row_chances
+        columns["advice"], figures["advice"] = mdp.advisor.row_chances, "advisor's probability"
     moves = {}
     if len((likeliest := _likeliest_entries(matrix)).columns) <= _MAX_TRANSITIONS:
         columns["chances"] = likeliest.entries()
@@ -48,7 +51,7 @@ def inspection(mdp: MDP) -> dict[str, Any]:
             "targets": likeliest.columns.tolist(),
             "targetCounts": np.diff(matrix.starts).tolist(),
         }
-    numbers, codes = distinct(np.concatenate(list(columns.values())))
+    numbers, codes = _in_order_of_use(np.concatenate(list(columns.values())))
     ends = np.cumsum([len(column) for column in columns.values()])
     coded = dict(zip(columns, np.split(codes, ends)))
     for key, gains in infinite.items():
@@ -56,7 +59,8 @@ def inspection(mdp: MDP) -> dict[str, Any]:
     positions = {action: position for position, action in enumerate(view.actions)}
     return {
         "noun": view.objective.answer_noun,
-        "lossNoun": f"loss{loss_unit(view)}",
+        "figures": list(figures.items()),
+        "namesByChanges": is_named_by_changes(mdp.initial),
         "states": list(map(printable, view.states)),
         "actions": list(map(printable, view.actions)),
         "start": int(view.start),
@@ -71,6 +75,13 @@ def inspection(mdp: MDP) -> dict[str, Any]:
     }
 
 
+def _in_order_of_use(values: Rationals) -> tuple[Rationals, Indices]:
+    """As `distinct`, whose own order depends on memory addresses and so varies from run to run."""
+    _, firsts, codes = np.unique(distinct(values)[1], return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    return values[firsts[order]], np.argsort(order)[codes]
+
+
 def _likeliest_entries(matrix: Matrix) -> Matrix:
     """The few next states of each row that the page names."""
     order = np.lexsort((-matrix.floats.data, matrix.rows))
@@ -81,7 +92,7 @@ def _likeliest_entries(matrix: Matrix) -> Matrix:
 
 def _texts(numbers: Rationals) -> list[list[str]]:
     """For each number its short text; and if that is rounded, the fraction while there is room."""
-    texts = [[short_text(number)] for number in numbers]
+    texts = [[fraction_text(number)] for number in numbers]
     sizes = {
         position: number.numerator.num_digits() + number.denominator.num_digits()
         for position, number in enumerate(numbers)

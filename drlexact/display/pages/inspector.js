@@ -39,50 +39,58 @@ function choosablePicture(figure, choose) {
 
 function startInspector(panel, model) {
   const pictures = [...document.querySelectorAll("figure:has(.spots)")].map((figure) =>
-    choosablePicture(figure, choose),
+    choosablePicture(figure, (state) => open(state, figure)),
   );
-  const link = (state) => stateButton(model.states[state], state);
   const range = (bounds, k) => Array.from({ length: bounds[k + 1] - bounds[k] }, (_, i) => bounds[k] + i);
-  let opener = null;
+  let opener = null; // The picture, or the button in a table, in which a state was last chosen.
+
+  /** After a move `from` a state, one that has variables is named by those that have changed. */
+  function link(state, from) {
+    const name = model.states[state];
+    if (!model.namesByChanges || from === undefined) return stateButton(name, state);
+    const earlier = new Set(model.states[from].split(","));
+    const changes = name.split(",").filter((part) => !earlier.has(part));
+    return stateButton(changes.length ? `… ${changes.join(", ")}` : "the same state", state);
+  }
 
   /** A rounded number opens to show its fraction. */
   function number(code) {
     const [text, fraction] = model.numbers[code];
     if (!text.startsWith("≈")) return text;
-    const whole = fraction ?? "This fraction is too long for the page; `explain` gives it.";
-    return element("details", {}, element("summary", { title: "Show the exact fraction" }, text), element("code", {}, whole));
+    const command = element("code", {}, "drlexact explain MODEL STATE ACTION --json");
+    const whole = fraction
+      ? element("code", {}, fraction)
+      : element("p", {}, "This fraction is too long for the page. It is given by ", command, ".");
+    return element("details", {}, element("summary", { title: "Show the exact fraction" }, text), whole);
   }
 
-  function movesOf(row, columns) {
+  function movesOf(state, row) {
     const entries = range(model.firstEntries, row);
-    const parts = entries.flatMap((entry, k) => {
-      const chance = entries.length > 1 ? ` (${model.numbers[model.chances[entry]][0]})` : "";
-      return [k ? ", " : "leads to ", link(model.targets[entry]), chance];
+    const moves = entries.map((entry) => {
+      const chance = entries.length > 1 ? [" with ", number(model.chances[entry])] : [];
+      return element("li", {}, "→ ", link(model.targets[entry], state), ...chance);
     });
     const others = model.targetCounts[row] - entries.length;
-    if (others) parts.push(` and ${counted(others)} more, none of them likelier`);
+    if (others) moves.push(element("li", {}, `and ${counted(others)} more, none of them likelier`));
+    const list = element("ul", { className: "moves" }, ...moves);
     const summary = element("summary", {}, `${counted(model.targetCounts[row])} next states`);
-    const shown = entries.length > TARGETS_UNFOLDED ? [element("details", {}, summary, ...parts)] : parts;
-    return element("tr", { className: "moves" }, element("td", { colSpan: columns }, ...shown));
+    return entries.length > TARGETS_UNFOLDED ? element("details", {}, summary, list) : list;
   }
 
-  function actionTable(state) {
-    const columns = [[model.lossNoun, model.losses], [model.noun, model.actionValues]];
-    if (model.advice) columns.push(["advisor", model.advice]);
-    const titles = ["action", "verdict", ...columns.map(([title]) => title)];
-    const body = element("tbody", {});
-    for (const row of range(model.firstRows, state)) {
-      const [kind, label] = model.kindNames[model.kinds[row]];
-      const cells = [
-        element("td", {}, model.actions[model.rowActions[row]]),
-        element("td", { className: `kind-${kind}` }, label),
-        ...columns.map(([, codes]) => element("td", {}, number(codes[row]))),
-      ];
-      body.append(element("tr", {}, ...cells));
-      if (model.targets) body.append(movesOf(row, titles.length));
-    }
-    const header = element("tr", {}, ...titles.map((title) => element("th", { scope: "col" }, title)));
-    return element("table", {}, element("thead", {}, header), body);
+  /** The figures of an action wrap, so that any number of them fits a narrow panel. */
+  function actionOf(state, row) {
+    const [kind, label] = model.kindNames[model.kinds[row]];
+    const name = element("b", {}, model.actions[model.rowActions[row]]);
+    const figures = model.figures.map(([key, title]) =>
+      element("div", {}, element("dt", {}, title), element("dd", {}, number(model[key][row]))),
+    );
+    return element(
+      "div",
+      { className: "action" },
+      element("p", {}, name, ": ", element("span", { className: `kind-${kind}` }, label)),
+      element("dl", {}, ...figures),
+      model.targets ? movesOf(state, row) : "",
+    );
   }
 
   /** The states on the way from the initial one, which comes first. */
@@ -105,7 +113,7 @@ function startInspector(panel, model) {
     });
     const skipped = Math.max(0, path.length - 1 - MOVES_SHOWN);
     const moves = path.slice(skipped + 1).map((to) =>
-      element("li", {}, `${model.actions[route.actions[to]]} → `, link(to)),
+      element("li", {}, `${model.actions[route.actions[to]]} → `, link(to, route.sources[to])),
     );
     return [
       element("h3", {}, "A shortest path from the initial state"),
@@ -122,35 +130,43 @@ function startInspector(panel, model) {
     pictures.forEach((mark) => mark(path, state));
     panel.replaceChildren(
       button("Close", close, { className: "close" }),
-      element("h2", {}, `State ${model.states[state]}`),
+      element("h2", {}, "State ", ...breakable(model.states[state])),
       element("div", {}, `Best ${model.noun}: `, number(model.values[state])),
       element("h3", {}, "Its actions, each followed by the best play"),
-      actionTable(state),
+      ...range(model.firstRows, state).map((row) => actionOf(state, row)),
       ...pathParts(state, routes, route, path),
       element("p", {}, element("a", { href: "#picture" }, "Go to the picture")),
       element("p", { className: "soft" }, "Choose another state in the picture or in a table."),
     );
+  }
+
+  /** Shows a state from the top of the panel, and keeps its mark or its row in sight. */
+  function open(state, place) {
+    opener = place;
+    choose(state, place?.closest("#advisor") ? "advisor" : undefined);
     panel.classList.add("chosen");
+    panel.focus({ preventScroll: true });
+    panel.scrollTop = 0;
+    (place?.querySelector(".marks circle") ?? place)?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   function close() {
     panel.classList.remove("chosen");
-    opener?.focus();
+    (opener?.querySelector(".drawing") ?? opener)?.focus({ preventScroll: true });
   }
 
   document.addEventListener("click", ({ target }) => {
     if (target.dataset?.choose === undefined) return;
-    if (!panel.contains(target)) opener = target;
-    choose(Number(target.dataset.choose), target.closest("#advisor") ? "advisor" : undefined);
-    panel.focus({ preventScroll: true });
-    panel.scrollTop = 0;
+    const state = Number(target.dataset.choose);
+    // A link in the panel leads away from the row that opened it, but not from the picture.
+    if (panel.contains(target)) open(state, opener?.matches("figure") ? opener : null);
+    else open(state, target);
   });
   document.addEventListener("keydown", ({ key }) => {
     if (key === "Escape" && panel.classList.contains("chosen")) close();
   });
   choose(model.start);
-  panel.classList.remove("chosen"); // On a narrow screen the panel waits until a state is chosen.
-  panel.hidden = false;
+  panel.hidden = false; // On a narrow screen it still waits until a state is chosen.
 }
 
 document.addEventListener("DOMContentLoaded", () => {

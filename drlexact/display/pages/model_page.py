@@ -5,8 +5,9 @@ from itertools import count
 
 from drlexact.display import grid, sketch
 from drlexact.display.model_figures import affordable_threshold, curves_with, diagram, state_map
+from drlexact.display.pages.about import About
 from drlexact.display.pages.inspection import MAX_PAIRS, MAX_STATES, can_inspect, inspection
-from drlexact.display.pages.page import TONES, Page
+from drlexact.display.pages.page import TONES, Page, left_out
 from drlexact.errors import Message, Option
 from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number
@@ -24,10 +25,10 @@ _RISK_BITS = 2 * 10**7  # Of the expected visits to all states together.
 _MOST_TILES = 1_000_000
 
 
-def model_page(mdp: MDP, title: str, epsilon: Number | None) -> Page:
+def model_page(mdp: MDP, about: About, epsilon: Number | None) -> Page:
     view, found = row_view(mdp), traps(mdp)
     sanity = check_sanity(mdp, None, epsilon) if mdp.advisor or epsilon is not None else None
-    page = Page(title)
+    page = Page(about)
     if can_inspect(view):
         page.states, page.inspection = dict(zip(view.states, count())), inspection(mdp)
     page.add_verdict(found.summary())
@@ -60,10 +61,7 @@ def _risk_lines(mdp: MDP, sanity: Sanity) -> list[str]:
     """The violations already give each trap's share, so the table of the risk is not needed."""
     share = sanity.worst_first[0].share if sanity.violations else None
     if share and share.denominator.bit_length() * len(mdp.states) > _RISK_BITS:
-        return [
-            "The chance of ever taking a trap is left out, as its very long fractions would cost "
-            "more than the analysis; `risk` gives it."
-        ]
+        return [left_out("The chance of ever taking a trap", "risk")]
     return risk(mdp).summary()
 
 
@@ -72,9 +70,7 @@ def _add_discounting(page: Page, mdp: MDP) -> None:
         return
     root = affordable_threshold(mdp, _THRESHOLD_WORDS)
     has_curves = root is not None or len(row_view(mdp).matrix.columns) <= _CURVE_TRANSITIONS
-    lines: list[str] = [
-        "γ_M is left out, as it would cost more than the rest of this page; `threshold` gives it."
-    ]
+    lines: list[str] = [left_out("γ_M", "threshold")]
     if root is not None:
         lines = root.summary()[:2]
     if not has_curves:

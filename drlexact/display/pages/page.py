@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from drlexact.display.pages.about import About
 from drlexact.display.pages.cells import PageTable, page_table
-from drlexact.display.picture import Picture, svg_with_spots
-from drlexact.errors import printable
+from drlexact.display.pages.glossary import terms_in
+from drlexact.display.picture import Drawing, Picture, drawing_of
+from drlexact.errors import Command, Message, Option, printable
 from drlexact.results.rendering import ResultTable, templates
 
 Tone = Literal["plain", "holds", "fails", "undecided"]
@@ -20,12 +22,6 @@ _FOLDER = Path(__file__).parent
 class Verdict(NamedTuple):
     lines: list[str]
     tone: Tone
-
-
-class Drawing(NamedTuple):
-    svg: str
-    caption: str
-    spots: dict[str, Any] | None
 
 
 @dataclass
@@ -44,12 +40,13 @@ class Page:
     """The template escapes every text but Matplotlib's SVG, which comes escaped.
 
     Attributes:
+        about: The title, and where the subject came from.
         states: The position of each state, if the reader can choose among them.
         inspection: What the script shows of a chosen state.
         notes: What the results assumed, beyond the notes of the input.
     """
 
-    title: str
+    about: About
     states: Mapping[str, int] = field(default_factory=dict)
     inspection: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
@@ -68,10 +65,7 @@ class Page:
         tables: Iterable[ResultTable] = (),
     ) -> None:
         """Add a section, unless there is nothing in it. `key` is its name in links."""
-        drawings = []
-        for picture in pictures:
-            svg, spots = svg_with_spots(picture)
-            drawings.append(Drawing(svg, picture.caption, spots if self.inspection else None))
+        drawings = list(map(drawing_of, pictures))
         filled = [page_table(table, self.states) for table in tables if table.length]
         section = Section(key, heading, self._unsaid(lines), drawings, filled)
         if section.lines or drawings or filled:
@@ -80,16 +74,44 @@ class Page:
     def _unsaid(self, lines: Iterable[str]) -> list[str]:
         """Results share some sentences, which the page says once."""
         said = {line for verdict in self.verdicts for line in verdict.lines}
-        return [line for line in map(printable, lines) if line not in said]
+        return [line for line in lines if line not in said]
+
+    def _wording(self) -> Iterator[str]:
+        """The sentences, captions and titles of columns, in which terms may need explaining."""
+        for verdict in self.verdicts:
+            yield from verdict.lines
+        for section in self.sections:
+            yield from section.lines
+            yield from (drawing.caption for drawing in section.drawings)
+            yield from (title for table in section.tables for title in table.header)
 
     def html(self) -> Iterator[str]:
         """The page, in pieces."""
         style, *scripts = (
             (_FOLDER / name).read_text(encoding="utf-8")
-            for name in ("page.css", "tables.js", "inspector.js")
+            for name in ("page.css", "tables.js", "pictures.js", "inspector.js")
         )
         script = "\n".join(scripts)
         # The page's policy lets this one script run, and no other.
         digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
         template = templates().get_template("display/pages/page.html")
-        return template.generate(page=self, style=style, script=script, script_digest=digest)
+        return template.generate(
+            page=self,
+            terms=terms_in(self._wording()),
+            spans=_spans,
+            style=style,
+            script=script,
+            script_digest=digest,
+        )
+
+
+def left_out(what: str, command: str) -> Message:
+    """The line that stands in place of a costly part."""
+    cause = " is left out, as it would cost more than the rest of this page; "
+    return Message(what, cause, Command(command), " gives it.")
+
+
+def _spans(line: str) -> Iterator[tuple[str, bool]]:
+    """The pieces of a line, and whether each is something to type."""
+    for part in Message(line).parts:
+        yield (printable(part.flag), True) if isinstance(part, Option) else (printable(part), False)

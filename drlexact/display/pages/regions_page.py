@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from drlexact.display.pages.about import About
 from drlexact.display.pages.page import TONES, Page
 from drlexact.display.region_figure import region_plot
 from drlexact.parametric.regions import Regions
 from drlexact.results.rendering import ResultTable
 
 
-def regions_page(found: Regions, title: str) -> Page:
-    page = Page(title, notes=list(found.notes))
+def regions_page(found: Regions, about: About) -> Page:
+    page = Page(about, notes=list(found.notes))
     page.add_verdict(found.summary(), "plain" if found.sane is None else TONES[found.sane])
     page.add_section("picture", "Picture", pictures=[region_plot(found)])
     page.add_section("regions", "Regions", tables=found.tables())

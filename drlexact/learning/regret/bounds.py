@@ -53,6 +53,11 @@ class Comparison:
             return cls(bound, computed, "holds")
         return cls(bound, computed, "violated" if computed.lower > bound.upper else "undecided")
 
+    @property
+    def predicate(self) -> str:
+        """The verdict as the end of a sentence."""
+        return "holds" if self.verdict == "holds" else f"is {self.verdict}"
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bounds(Result):
@@ -96,15 +101,20 @@ class Bounds(Result):
         """The agent's figures, in the class's own units."""
         return self._evaluation
 
+    @property
+    def regret_factor(self) -> Fraction:
+        """What turns a regret in the class's own units into those of the bound."""
+        return self.reward_map.regret_factor(self.setting.require_gamma())
+
     def __bool__(self) -> bool:
         checks = [self.regret, *self.delegations.values()]
         return self.applies and all(check and check.verdict != "violated" for check in checks)
 
     def summary(self) -> list[str]:
         if self.applies and self.regret and self.mean_slope:
-            verb = "holds" if self.regret.verdict == "holds" else f"is {self.regret.verdict}"
+            noun = "mean regret" if self.regret_factor == 1 else "rescaled mean regret"
             lines = [
-                f"The regret bound {verb}: mean regret {self.regret.computed.brief()}, "
+                f"The regret bound {self.regret.predicate}: {noun} {self.regret.computed.brief()}, "
                 f"bound {self.regret.bound.brief()}.",
                 f"γ is above every γ_M (at most {_highest(self.thresholds)}); "
                 f"t̄: {self.mean_slope.brief()}.",

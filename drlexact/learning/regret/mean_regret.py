@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, TypeVar, Unpack
 
-from drlexact.errors import Message, Option
+from drlexact.errors import Command, Message, Option
 from drlexact.exact.enclosure import Enclosure
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import AgentParameters, Setting
@@ -85,7 +85,8 @@ class Regret(Result):
             ending = "Only the expected delegations are wider than asked; their enclosure is true. "
             lines.append(Message(ending, "A smaller ", Option("width"), " may narrow it."))
         if self.mean_regret.width > _WIDE * self.mean_regret.upper > self._width:
-            lines.append("For a narrower figure that is statistical, use `estimate`.")
+            ending = "For a narrower figure that is statistical, use "
+            lines.append(Message(ending, Command("estimate"), "."))
         return lines
 
     def tables(self) -> list[ResultTable]:
