@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from gmpy2 import mpq, to_binary
 
-from drlexact.exact.rationals import Indices, Mask
+from drlexact.exact.rationals import Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +35,6 @@ class Coded:
 
     def at(self, position: int) -> Any:
         return self.values[self.codes[position]]
-
-    def zeroed(self, marked: Mask) -> "Coded":
-        """The same vector with 0 in the marked places."""
-        values = self.values
-        is_array = isinstance(values, np.ndarray)
-        extended = np.append(values, np.zeros(1, values.dtype)) if is_array else [*values, 0]
-        return Coded(extended, np.where(marked, len(values), self.codes))
 
 
 def ranked(integers: Indices) -> tuple[list[int], Indices]:
