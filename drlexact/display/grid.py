@@ -14,7 +14,7 @@ from drlexact.exact.digraph import Digraph
 from drlexact.exact.rationals import Floats, Indices, Mask
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

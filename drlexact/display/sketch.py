@@ -13,7 +13,7 @@ from drlexact.exact.rationals import Indices, Mask
 from drlexact.model.view import RowView
 from drlexact.results.wording import counted
 from drlexact.solver.solution import solve
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 ActionKind = Literal["trap", "undecided", "safe", "optimal"]
 KINDS: tuple[ActionKind, ...] = get_args(ActionKind)

@@ -13,7 +13,7 @@ from drlexact.exact.rationals import Floats
 class Rounding:
     """A radius for each number, which is 0 if the number is exact.
 
-    The radii only ever turn a verdict into "undecided", so floats are precise enough for them.
+    The solver takes them for intervals round the numbers as read (`solver/bounds/radii`).
 
     Attributes:
         entries: For each probability in the model's matrix.

@@ -61,7 +61,7 @@ class RowView:
     rounding: Rounding | None = None  # None for a model of exact numbers
     coarseness: float = 0.0  # How coarsely decimals were rounded, judging by the rows' sums.
     refusal: Message | None = None  # Why nothing can be computed, if no rewards were chosen.
-    intervals: "Intervals | None" = None  # None for a model of exact numbers
+    intervals: "Intervals | None" = None  # If None, they are those that `rounding` gives.
     entry_costs: Rationals | None = None  # What each move uses of a deadline that is not in steps.
 
     def __post_init__(self) -> None:
@@ -126,6 +126,11 @@ class RowView:
         """Refuse a job that has no meaning for a run that ends at a deadline."""
         if self.objective.deadline:
             refuse_deadline(self.objective, job)
+
+    @property
+    def is_uncertain(self) -> bool:
+        """Whether other models than this one are possible."""
+        return self.intervals is not None or self.rounding is not None
 
     def cached(self, derive: Callable[["RowView"], Value]) -> Value:
         """`derive(self)`, computed once, so that all calls on one model share its solution."""

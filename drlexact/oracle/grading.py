@@ -7,7 +7,7 @@ from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.oracle.options import Grade
 from drlexact.solver.solution import evaluate_chain, policy_totals, solve
-from drlexact.solver.undecided import possibly_optimal_rows, row_verdicts
+from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts
 
 
 def graded(view: RowView, policy: Policy) -> tuple[Grade, Mask]:

@@ -25,7 +25,7 @@ from drlexact.planning.discounted import values
 from drlexact.planning.policy_evaluation import evaluate
 from drlexact.results.columns import array_order
 from drlexact.results.wording import cell, counted
-from drlexact.solver.undecided import possibly_optimal_rows, row_verdicts
+from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts, surely_optimal_rows
 
 Place = tuple[str, ...]  # Nothing, a state, or a state and an action.
 
@@ -100,7 +100,7 @@ class Referee:
                     self._compare(key, (*place, name), part, right[name])
         elif isinstance(right, list):
             actions = self._action_set(given)
-            is_right = actions == set(right) or self._is_in_doubt(key, place[0], actions, right)
+            is_right = actions == set(right) or self._is_in_doubt(key, place[0], actions)
             self._record(key, place, is_right, cell(sorted(actions)) or "none", right)
         elif key == "sane":
             verdicts = {"true": True, "false": False} | ({"none": None} if right is None else {})
@@ -115,19 +115,19 @@ class Referee:
             )
             self._record(key, place, is_right, str(number), right)
 
-    def _is_in_doubt(self, key: str, state: str, given: set[str], right: list[str]) -> bool:
+    def _is_in_doubt(self, key: str, state: str, given: set[str]) -> bool:
         """Whether rounding explains a set. An action in doubt may even be the only best one."""
         view = self._view
         if key == "optimal_actions":
             return False
         rows = view.rows_of(view.index_of(state))
         span = slice(rows.start, rows.stop)
-        is_possible = (
-            ~row_verdicts(view).traps[span]
-            if key == "safe_actions"
-            else possibly_optimal_rows(view)[span]
-        )
-        return given <= set(compress(view.row_actions[span], is_possible)) and not given <= {*right}
+        if key == "safe_actions":
+            marks = row_verdicts(view).safe, ~row_verdicts(view).traps
+        else:
+            marks = surely_optimal_rows(view), possibly_optimal_rows(view)
+        sure, possible = (set(compress(view.row_actions[span], own[span])) for own in marks)
+        return bool(given) and sure <= given <= possible
 
     def _hopeful_bound(self) -> Fraction:
         """`epsilon_bound` if every doubt that rounding leaves goes the advisor's way."""

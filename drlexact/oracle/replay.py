@@ -18,7 +18,7 @@ from drlexact.oracle.belief_check import BeliefCheck
 from drlexact.oracle.breach import Breach
 from drlexact.oracle.sampling import SamplingTest
 from drlexact.results.wording import cell
-from drlexact.solver.undecided import possibly_optimal_rows
+from drlexact.solver.verdicts import possibly_optimal_rows
 
 Moves = Mapping[int | None, int | None]
 

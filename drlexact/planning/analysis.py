@@ -25,7 +25,7 @@ from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain, texts_of
 from drlexact.results.wording import cell, counted
 from drlexact.solver.solution import solve
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 AnalysisKey = Literal[
     "initial",
@@ -93,13 +93,13 @@ class Analysis(Result):
 
     @cached_property
     def safe_actions(self) -> ByState[list[str]]:
-        """A⁰(s): the actions that lose no gain."""
-        return self._view.action_sets(solve(self._view).safe_rows)
+        """A⁰(s): the actions that lose no gain, in any possible model."""
+        return self._view.action_sets(row_verdicts(self._view).safe)
 
     @cached_property
     def undecided(self) -> ByState[list[str]]:
-        """The actions that lose no more gain than the rounding of the input could explain. They
-        are neither safe nor traps. Only the states that have any are listed."""
+        """The actions that are not shown to be safe in every possible model, nor traps in every
+        one. Only the states that have any are listed."""
         return marked_actions(self._view, row_verdicts(self._view).undecided)
 
     @cached_property

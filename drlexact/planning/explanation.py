@@ -18,7 +18,7 @@ from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 from drlexact.results.wording import cell
 from drlexact.solver.solution import TIED, solve
-from drlexact.solver.undecided import possibly_optimal_rows, row_verdicts
+from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts
 
 ActionVerdict = Literal["trap", "undecided", "safe", "optimal"]
 TieReason = Literal["identical", "lumping", "rewards", "total"]
@@ -208,7 +208,7 @@ def explain(mdp: MDP, state: Name, action: Name) -> Explanation:
         own = solution.action_terms(np.array([row]), order)[0]
         loss = to_fraction(solution.term(order)[index] - own)
     verdict: ActionVerdict = "optimal" if order is None else "safe"
-    if order == 0:
+    if not row_verdicts(view).safe[row]:
         verdict = "trap" if row_verdicts(view).traps[row] else "undecided"
     return Explanation(
         state=name,

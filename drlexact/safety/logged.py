@@ -25,7 +25,7 @@ from drlexact.safety.confidence import GRID, ConfidenceBounds, grid_bounds
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.safety.violations import counted_states
 from drlexact.solver.solution import solve
-from drlexact.solver.undecided import possibly_optimal_rows, row_verdicts
+from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts
 
 DEFAULT_CONFIDENCE = "0.99"
 Finding = Literal["trap_taken", "too_rare", "too_few", "unseen", "supported"]

@@ -26,7 +26,7 @@ from drlexact.results.wording import cell, counted
 from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.safety.violations import counted_states, find_faults
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 _MARGIN = Fraction(1, 1000)  # The default margin, as a part of the lesser of ε and 1 − ε.
 
@@ -36,12 +36,12 @@ class Repair(Result):
     """A repaired advisor, and how far it is from the given one.
 
     Attributes:
-        advisor: The new advisor, which is ε-sane.
+        advisor: The new advisor, which is ε-sane, unless its optimal actions are undecided too.
         epsilon: ε.
         floor: The probability that is given to an optimal action that would have ε or less.
         distance: The total variation, in each state that changed.
         undecided: The undecided actions that stood in the way of a verdict. They were treated as
-            traps or as not optimal, so that the new advisor's sanity can be decided.
+            traps or as not optimal, except for the best one in the model as read.
         min_loss: Only losses above this were counted.
         notes: The given advisor's numbers that were not read as written.
     """
@@ -64,8 +64,8 @@ class Repair(Result):
             ]
         if self.undecided:
             lines.append(
-                f"In {counted(len(self.undecided), 'state')} the repair also moved away from "
-                "actions that cannot be decided at this precision."
+                f"In {counted(len(self.undecided), 'state')} some actions cannot be decided at "
+                "this precision, and the repair chose the best in the model as read."
             )
         return [*lines, *min_loss_lines(self.min_loss)]
 

@@ -25,7 +25,7 @@ from drlexact.results.wording import cell, counted
 from drlexact.safety.course import Course
 from drlexact.safety.hitting import hitting_probability
 from drlexact.solver.solution import solve
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 _JSON_KEYS = (
     *("initial", "best_gain", "gain", "trap_probability"),

@@ -37,7 +37,7 @@ class Sanity(Result):
         epsilon: The ε that was asked about, or None for any above 0.
         epsilon_bound: `sane` is True exactly for ε below this.
         violations: By state, each trap action that is taken, and then a failure of clause ii.
-        undecided: The actions that would be violations but for the rounding of the input: they
+        undecided: The actions that the rounding of the input leaves in doubt: they
             may be traps, or they may be the optimal action that clause ii needs.
         min_loss: Clause i counts only losses above this.
         notes: The advisor's numbers that were not read as written.

@@ -24,7 +24,7 @@ from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell, counted
 from drlexact.safety.losses import min_loss_lines, read_min_loss
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 if TYPE_CHECKING:
     import gymnasium

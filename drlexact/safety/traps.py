@@ -33,7 +33,7 @@ from drlexact.results.result import Result, Value, fractions_of, plain, texts_of
 from drlexact.results.wording import cell, counted
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.solver.solution import solve
-from drlexact.solver.undecided import RowVerdicts, row_verdicts, worse_states
+from drlexact.solver.verdicts import RowVerdicts, row_verdicts, worse_states
 
 if TYPE_CHECKING:
     import networkx

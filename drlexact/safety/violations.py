@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.exact.rationals import ZERO, Mask, Rationals, to_fraction
+from drlexact.exact.rationals import ONE, ZERO, Mask, Rationals, to_fraction
 from drlexact.graph.paths import Outline, Path, Routes
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
@@ -16,7 +16,7 @@ from drlexact.results.wording import cell
 from drlexact.safety.course import Course
 from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.solver.solution import solve
-from drlexact.solver.undecided import possibly_optimal_rows, row_verdicts
+from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts, surely_optimal_rows
 
 ViolationKind = Literal["trap_action", "optimal_too_rare"]
 Reach = Literal["by_advisor", "by_other_actions", "never"]
@@ -26,8 +26,8 @@ class Faults(NamedTuple):
     """Where an advisor fails, or may fail, the two clauses."""
 
     trap_rows: Mask  # The traps that it takes.
-    rare_states: Mask  # Where no optimal action has more than ε, even allowing for rounding.
-    undecided_rows: Mask  # The actions for which rounding leaves a clause undecided.
+    rare_states: Mask  # Where no optimal action has more than ε, in any possible model.
+    undecided_rows: Mask  # The actions that leave a clause undecided.
     best_chances: Rationals  # By state, the probability of the likeliest optimal action.
     epsilon_bound: mpq
 
@@ -55,17 +55,28 @@ def find_faults(
     verdicts = row_verdicts(view, mpq(min_loss))
     is_taken = (chances != 0) & states[view.row_states]
     is_frequent, undecided = chances > mpq(epsilon), is_taken & verdicts.undecided
+    best = assured = chances[likeliest_optimal_rows(view, chances)]
     optimal = solve(view).blackwell_rows
+    if view.is_uncertain:
+        # If all rows but the traps have one probability, it does not matter which are optimal.
+        candidates = ~row_verdicts(view).traps
+        if (chances != best[view.row_states])[candidates & states[view.row_states]].any():
+            optimal, assured = possibly_optimal_rows(view), _assured_chances(view, chances)
+            undecided |= (
+                (states & (assured <= mpq(epsilon)))[view.row_states] & is_frequent & optimal
+            )
     traps, is_rare = failed_clauses(
         view, states, taken=is_taken, frequent=is_frequent, traps=verdicts.traps, optimal=optimal
     )
-    best = chances[likeliest_optimal_rows(view, chances)]
-    bound = ZERO if (traps | undecided).any() else best[states].min()
-    if is_rare.any():
-        may_do = is_rare[view.row_states] & is_frequent & possibly_optimal_rows(view)
-        undecided |= may_do
-        is_rare &= ~view.per_state(np.logical_or, may_do)
+    bound = ZERO if (traps | (is_taken & verdicts.undecided)).any() else assured[states].min()
     return Faults(traps, is_rare, undecided, best, bound)
+
+
+def _assured_chances(view: RowView, chances: Rationals) -> Rationals:
+    """By state, a probability that the advisor gives some optimal row in every possible model."""
+    of_sure = view.per_state(np.maximum, np.where(surely_optimal_rows(view), chances, ZERO))
+    of_any = view.per_state(np.minimum, np.where(possibly_optimal_rows(view), chances, ONE))
+    return np.maximum(of_sure, of_any)
 
 
 class Evidence:

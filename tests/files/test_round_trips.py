@@ -64,7 +64,7 @@ def test_a_round_trip_makes_no_trap_of_rounding(tmp_path, suffix):
     mdp = dx.MDP(rows, {"won": 1, "won too": 1}, absorbing=list(split))
     dx.save(mdp, path := tmp_path / f"m{suffix}")
     found = dx.traps(dx.load(path)).to_json()
-    assert not any(found["trap_actions"].values()) and found["undecided"] == {"s": ["split"]}
+    assert not any(found["trap_actions"].values()) and found["undecided"] == {"s": list(rows["s"])}
 
 
 def test_a_class_keeps_its_prior_and_each_models_labels(tmp_path):

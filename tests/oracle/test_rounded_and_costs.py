@@ -18,7 +18,7 @@ def test_either_side_of_an_undecided_tie_is_a_right_answer():
     assert dx.judge(mdp, {"sane": True, "epsilon_bound": 0.5})
     assert dx.judge(mdp, {"sane": False, "epsilon_bound": 0})
     assert not dx.judge(mdp, {"epsilon_bound": 0.9})
-    assert not dx.judge(mdp, {"safe_actions": {"s": []}})
+    assert not dx.judge(mdp, {"blackwell_actions": {"s": []}})
 
 
 def test_a_real_trap_in_a_rounded_model_is_still_blamed():

@@ -22,23 +22,24 @@ def near_tie(direction=2):
 @pytest.mark.parametrize("direction", [2, -2])
 def test_an_undecided_action_is_no_trap_and_leaves_sanity_open(direction):
     mdp = near_tie(direction)
-    (noise,) = dx.analyze(mdp).undecided["s"]
-    (best,) = dx.analyze(mdp).safe_actions["s"]
+    both = ["whole", "split"]
+    assert dx.analyze(mdp).undecided["s"] == both and dx.analyze(mdp).safe_actions["s"] == []
     assert list(dx.traps(mdp).trap_actions["s"]) == ["fall"]
-    assert dx.traps(mdp).to_json()["undecided"] == {"s": [noise]}
-    assert dx.explain(mdp, "s", noise).verdict == "undecided"
-    assert dx.shield(mdp).safe_actions["s"] == ["whole", "split"]
-    assert dx.check_sanity(mdp, {"s": best}).sane is True
-    for advice in (noise, {noise: "1/2", best: "1/2"}):
-        verdict = dx.check_sanity(mdp, {"s": advice}, "1/4")
+    assert dx.traps(mdp).to_json()["undecided"] == {"s": both}
+    assert dx.shield(mdp).safe_actions["s"] == both
+    for action in both:
+        assert dx.explain(mdp, "s", action).verdict == "undecided"
+        verdict = dx.check_sanity(mdp, {"s": action}, "1/4")
         assert verdict.sane is None and not verdict and not verdict.violations
-        assert verdict.undecided == {"s": [noise]}
+        assert verdict.undecided == {"s": [action]} and verdict.epsilon_bound == 0
         assert "cannot be decided at this precision" in verdict.summary()[0]
-        repaired = dx.repair(mdp, {"s": advice}, "1/4")
-        assert repaired.undecided and dx.check_sanity(mdp, repaired.advisor, "1/4").sane is True
-    assert dx.check_sanity(mdp, {"s": {noise: "1/2", "fall": "1/2"}}).sane is False
-    assert dx.check_sanity(mdp, {"s": {noise: "1/2", best: "1/2"}}, "1/2").sane is False
-    assert dx.check_log(mdp, [("s", noise)]).sane is None
+        assert dx.check_sanity(mdp, {"s": {action: "1/2", "fall": "1/2"}}).sane is False
+        assert dx.check_log(mdp, [("s", action)]).sane is None
+    assert dx.check_sanity(mdp, {"s": dict.fromkeys(both, "1/2")}, "1/2").sane is False
+    repaired = dx.repair(mdp, {"s": "fall"}, "1/4")
+    assert dx.check_sanity(mdp, repaired.advisor, "1/4").sane is None
+    assert dx.check_sanity(mdp, repaired.advisor, "1/4", min_loss="1e-12").violations == ()
+    (noise,) = set(both) - set(dx.analyze(mdp).blackwell_actions["s"])
     found = dx.risk(mdp, {"s": noise})
     assert found.trap_probability == found.trap_loss == found.idle_loss == 0 < found.undecided_loss
 
@@ -48,7 +49,9 @@ def test_clause_two_alone_can_be_undecided():
     moves = {"s": {"once": "wait", "twice": "t"}, "t": {"on": "end"}, "wait": {"on": "end"}}
     mdp = dx.MDP(moves, rewards, absorbing=["end"])
     verdicts = {dx.check_sanity(mdp, {"s": action}).sane for action in ("once", "twice")}
-    assert verdicts == {True, None} and not dx.traps(mdp).undecided
+    assert verdicts == {None} and not dx.traps(mdp).undecided
+    either = dx.check_sanity(mdp, {"s": {"once": "1/3", "twice": "2/3"}})
+    assert either.sane is True and either.epsilon_bound == F(1, 3)
 
 
 def test_a_state_that_is_worse_only_by_rounding_is_no_trap_state():

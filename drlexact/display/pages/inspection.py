@@ -14,7 +14,7 @@ from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.phrases import loss_unit
 from drlexact.solver.solution import solve
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 MAX_STATES, MAX_PAIRS = 50_000, 200_000
 _TARGETS_SHOWN = 12

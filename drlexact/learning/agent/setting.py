@@ -24,7 +24,7 @@ from drlexact.results.wording import cell, counted
 from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.safety.sanity import check_sanity
 from drlexact.solver.solution import require_blackwell, solve
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 
 class AgentParameters(TypedDict, total=False):

@@ -33,7 +33,7 @@ from drlexact.progress import announce
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 MAX_STEPS = 10**12
 MAX_RUNS = 10**6

@@ -15,7 +15,7 @@ from drlexact.model.policy import Policy
 from drlexact.model.view import row_view
 from drlexact.progress import announce
 from drlexact.solver.solution import solve
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 
 def reward_span(hypotheses: HypothesisClass) -> Fraction:

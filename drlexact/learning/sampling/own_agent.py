@@ -21,7 +21,7 @@ from drlexact.learning.sampling.runs import Cost, Job, Runs, Sampler
 from drlexact.model.names import Name
 from drlexact.model.view import row_view
 from drlexact.progress import announce
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import row_verdicts
 
 _DEFAULT_SECONDS = 30
 _LEAST_RUNS = 32  # Runs are shortened until the budget covers this many.

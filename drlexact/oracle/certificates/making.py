@@ -9,7 +9,7 @@ from drlexact.errors import Option, located, unknown
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.linear.systems import System
 from drlexact.exact.matrix import Matrix
-from drlexact.exact.rationals import ONE, ZERO, Mask, Rationals, filled
+from drlexact.exact.rationals import ONE, ZERO, Mask, Rationals, filled, to_fraction
 from drlexact.graph.paths import Routes
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP, advisor_of
@@ -23,7 +23,7 @@ from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_values, total_text
 from drlexact.planning.discounted import values
 from drlexact.results.result import plain, texts_of
-from drlexact.safety.sanity import check_sanity
+from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.solver.solution import TIED, evaluate_chain, solve
 
 Part = dict[str, Any]
@@ -77,10 +77,11 @@ def certify(
         is_bad = None if bad is None else view.where(bad)
     discounted = None if gamma is None else values(mdp, gamma)
 
-    analysis, solution = analyze(mdp, only="safe_actions,blackwell_actions"), solve(view)
+    analysis, solution = analyze(mdp, only="blackwell_actions"), solve(view)
     claimed: Part = {_gain_key(view): _texts(view, view.objective.signed(solution.state_gains))}
     if has_total:
         claimed["total"] = {state: total_text(total) for state, total in analysis.total.items()}
+    claimed["safe_actions"] = plain(view.action_sets(solution.safe_rows))
     claimed |= analysis.to_json()
     proof = _proof(solution.measured, has_total)
     if has_sanity:
@@ -137,13 +138,20 @@ def _anchor(chain: Matrix) -> int | None:
 
 
 def _sanity(mdp: MDP, advisor: PolicyLike | None, epsilon: Number | None) -> Part:
-    verdict = check_sanity(mdp, advisor, epsilon)
+    """For the model as read, whatever the other possible models say."""
+    view, policy = row_view(mdp), advisor_of(mdp, advisor)
+    threshold = None if epsilon is None else policy.reading_of("epsilon", epsilon)
+    chances = policy.row_chances
+    takes_trap = (chances != 0)[~solve(view).safe_rows].any()
+    bound = to_fraction(
+        ZERO if takes_trap else chances[likeliest_optimal_rows(view, chances)].min()
+    )
     return {
         "scope": checker.SCOPE,
-        "advisor": plain(advisor_of(mdp, advisor)),
-        "epsilon": plain(verdict.epsilon),
-        "epsilon_bound": plain(verdict.epsilon_bound),
-        "sane": verdict.sane is True,  # As read, an undecided action is a violation.
+        "advisor": plain(policy),
+        "epsilon": plain(threshold),
+        "epsilon_bound": plain(bound),
+        "sane": bound > (threshold or 0),
     }
 
 

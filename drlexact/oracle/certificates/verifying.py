@@ -20,7 +20,7 @@ from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
 from drlexact.safety.sanity import check_sanity
 from drlexact.solver.solution import solve
-from drlexact.solver.undecided import row_verdicts
+from drlexact.solver.verdicts import bounds
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -151,11 +151,16 @@ def _still_true(mdp: MDP, claims: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _confirmed_undecided(view: RowView, document: Mapping[str, Any]) -> set[tuple[str, str]]:
-    """The actions that the certificate lists as undecided, and the solver finds so too."""
+    """The actions that the certificate lists as undecided, and whose loss is that small."""
     with checker.malformed_is_refused():
         listed = document["claims"].get("traps", {}).get("undecided_losses", {})
         places = {(state, action) for state, actions in listed.items() for action in actions}
-        return {place for place in places if row_verdicts(view).undecided[view.row_of(*place)]}
+        if not (places and view.is_uncertain):
+            return set()
+        # Release 0.2.0 withheld some traps that can now be proved, as it estimated with a margin.
+        (least, most), gains = bounds(view).losses, bounds(view).gains
+        is_small = least <= 2 * (most - least + (gains.upper - gains.lower).max())
+        return {place for place in places if is_small[view.row_of(*place)]}
 
 
 def _document(certificate: Mapping[str, Any] | FilePath) -> Any:

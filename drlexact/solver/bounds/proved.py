@@ -1,0 +1,255 @@
+"""The bounds and verdicts of an uncertain model, by state and row number."""
+
+from typing import NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from drlexact.exact.pooled import Pooled
+from drlexact.exact.rationals import ONE, ZERO, Indices, Integers, Mask, Rationals, filled, objects
+from drlexact.exact.sharing import read_only, shared_property
+from drlexact.model.intervals import Intervals, RewardIntervals
+from drlexact.model.view import RowView
+from drlexact.questions.dead_ends import arrived_states
+from drlexact.solver.bounds.arrival import arriving_totals, may_miss_cheaply
+from drlexact.solver.bounds.box import Box, box_of, under_policy
+from drlexact.solver.bounds.comparison import Comparison, sides
+from drlexact.solver.bounds.fixed_point import FixedPoint
+from drlexact.solver.bounds.frames import SIDES
+from drlexact.solver.bounds.orders import LaterOrders, Padded, Twins, compare_gains
+from drlexact.solver.bounds.radii import rounding_intervals
+from drlexact.solver.bounds.values import Totals, Values
+from drlexact.solver.solution import solve
+
+
+class Ends(NamedTuple):
+    """A lower and an upper bound for each state or row. A total may be ±`math.inf`."""
+
+    lower: Rationals
+    upper: Rationals
+
+
+class WorstCase(NamedTuple):
+    """What can be relied on, whichever possible model is the true one.
+
+    Attributes:
+        gains: The least gain L of each state, or a lower bound on it.
+        policy: A row for each state. It earns at least L in every possible model.
+        losses: By row, L(s) − min Σ p·L, or 0 if that is less. If the losses of a run add up to at
+            most δ, its expected best gain stays at least L(start) − δ.
+    """
+
+    gains: Rationals
+    policy: Indices
+    losses: Rationals
+
+
+class Bounds:
+    """Read-only arrays, each computed on first use.
+
+    Bounds on gains and totals are attained if the intervals were given, and are otherwise outer.
+    """
+
+    def __init__(self, view: RowView) -> None:
+        self._view, self._lock = view, vars(view)["lock"]
+        self.intervals = view.intervals or rounding_intervals(view)
+        self._size, self._count = len(view.states), len(view.matrix)
+        self._is_exact = self.intervals.origin == "given"
+        self._miss = view.objective.signed(
+            1
+        )  # The sign of the total of a run that must arrive, and does not.
+
+    @shared_property
+    def gains(self) -> Ends:
+        """Of V⁰, by state."""
+        if self._is_exact:
+            return self._by_state(*map(self._values.exact_gains, SIDES))
+        found, is_exact = self._comparison.values(), self._comparison.is_exact_state
+        nominal, exact = self._padded.nominal.gains.expanded(), self._values.scale.exact
+        return self._by_state(*(np.where(is_exact, nominal, exact(found.end(s))) for s in SIDES))
+
+    @shared_property
+    def totals(self) -> Ends:
+        """Of the best expected total, by state. Where partial sums have no limit, they are bounds
+        on their long-run average."""
+        if self._may_miss_cheaply:
+            return self._by_state(*(self._arriving(self._box, side)[0] for side in SIDES))
+
+        def known(side: int) -> tuple[Integers, Integers, Mask]:
+            gains, policy = self._comparison, self._padded.nominal.policy
+            return *gains.values()[:2], sides(self._box, gains.possible, gains.tied, policy)[side]
+
+        return self._by_state(*(self._values.totals(side, known) for side in SIDES))
+
+    @shared_property
+    def cautious_policy(self) -> Indices:
+        """A row for each state, which in every possible model earns the lower bound on the answer:
+        the total if that is asked for, and otherwise the gain."""
+        if not self._view.objective.is_total:
+            return self.worst_case.policy
+        if self._may_miss_cheaply:
+            return self._arriving(self._box, -1)[1][: self._size]
+        return self._values.extreme(-1, total=True).policy[: self._size]
+
+    def extreme_model(self, side: int) -> RowView:
+        """A possible model whose gain is the least, or the greatest, in every state. It costs half
+        of `gains`. If outcomes may be unseen, it has two more states, which stand for them."""
+        with self._lock:
+            return self._values.extreme(side).model
+
+    @shared_property
+    def losses(self) -> Ends:
+        """Of V⁰ − Q⁰, by row. They are outer bounds even for given intervals."""
+        comparison, rows = self._comparison, slice(self._count)
+        scales = self._values.scale.one * self._box.lower.scales[rows].astype(object)
+        ends = [np.maximum(sums[rows], 0) / scales for sums in comparison.losses()]
+        if (is_exact := comparison.is_exact[rows]).any():
+            ends = [np.where(is_exact, solve(self._view).row_losses, end) for end in ends]
+        return Ends(*map(read_only, ends))
+
+    @shared_property
+    def traps(self) -> Mask:
+        """The rows that lose gain in every possible model."""
+        return ~self._comparison.possible[: self._count]
+
+    @shared_property
+    def safe_rows(self) -> Mask:
+        """The rows that lose gain in none."""
+        return self._comparison.tied[: self._count]
+
+    @shared_property
+    def optimal_rows(self) -> tuple[Mask, Mask]:
+        """The rows that are Blackwell optimal in every possible model, and those that may be."""
+        has_arrived = self._has_arrived if solve(self._view).judges_arrival else None
+        scale = (
+            self._values.scale
+            if has_arrived is None
+            else FixedPoint.resolving(self._box.reward_ends)
+        )
+        found = LaterOrders(
+            self._box, scale, self._padded, self._twins, self._comparison, has_arrived
+        )
+        return read_only(found.sure[: self._count]), read_only(found.possible[: self._count])
+
+    @shared_property
+    def worst_case(self) -> WorstCase:
+        box, (gains, policy) = self._measured, self._values.guarantee
+        values = Pooled.regathered(gains)
+        drops = values[box.owners] - box.expectations(values[box.lower.columns], -1)
+        losses = np.maximum(drops.values, ZERO)[drops.codes[: self._count]]
+        return WorstCase(
+            read_only(gains[: self._size]), read_only(policy[: self._size]), read_only(losses)
+        )
+
+    def expectations(
+        self,
+        values: Pooled,
+        side: int,
+        unseen: tuple[mpq, mpq] | None = None,
+        *,
+        earning: bool = False,
+    ) -> Pooled:
+        """By row, the least or greatest expectation of `values` after one step, exactly.
+
+        Args:
+            unseen: The least and the greatest value of an outcome that was never seen; by default,
+                those of `values`.
+            earning: Whether to add the reward of the step.
+        """
+        box = self._box
+        if box.size > self._size:
+            used = values.trimmed().values
+            levels = np.append(values.values, objects(unseen or (used.min(), used.max())))
+            values = Pooled(levels, np.append(values.codes, len(levels) - np.array([2, 1])))
+        by_entry = values[box.lower.columns]
+        found = box.expectations(by_entry + box.rewards(side) if earning else by_entry, side)
+        return found[np.arange(self._count)]
+
+    def policy_gains(self, chances: Rationals) -> Ends:
+        """Of the gain of the stationary policy that takes each row with these `chances`."""
+        return self._gains_of(self._under(self._measured, chances))
+
+    def policy_totals(self, chances: Rationals) -> Ends:
+        """Of that policy's expected total."""
+        values = self._under(self._box, chances)
+        box = values.box
+
+        def known(side: int) -> tuple[Integers, Integers, Mask]:
+            return values.gains(-1), values.gains(1), np.ones(len(box), dtype=bool)
+
+        if self._may_miss_cheaply:
+            return self._by_state(*(self._arriving(box, side)[0] / 2 for side in SIDES))
+        return self._by_state(*(values.totals(side, known) / 2 for side in SIDES))
+
+    def meeting_chances(self, chances: Rationals, states: Mask) -> Ends:
+        """Of the probability that the policy is ever in one of these states."""
+        owners, rows = self._view.row_states, np.arange(self._count)
+        intervals = self.intervals.rearranged(np.where(states[owners], -1, rows), owners)
+        box = self._rewarding(intervals, np.where(states[owners], ONE, ZERO), (ZERO, ONE))
+        return self._gains_of(self._under(box, chances))
+
+    def _rewarding(self, intervals: Intervals, rewards: Rationals, span: tuple[mpq, mpq]) -> Box:
+        exact = RewardIntervals(rewards, rewards)
+        return box_of(intervals.with_rewards(exact, span), self._view.row_states)
+
+    def _under(self, box: Box, chances: Rationals) -> Values:
+        chances = np.append(chances, filled(len(box) - self._count, ONE))
+        return Values(under_policy(box, chances), None, is_exact=self._is_exact)
+
+    def _arriving(self, box: Box, side: int) -> tuple[Totals, Indices]:
+        """The box may be a policy's, in which the goal leads to further states."""
+        has_arrived = box.graph.reachable(np.flatnonzero(self._has_arrived))
+        return arriving_totals(box, has_arrived, self._miss, side)
+
+    def _gains_of(self, values: Values) -> Ends:
+        if self._is_exact:
+            return self._by_state(*map(values.exact_gains, SIDES))
+        return self._by_state(*(values.scale.exact(values.gains(side)) for side in SIDES))
+
+    def _by_state(self, lower: Totals, upper: Totals) -> Ends:
+        return Ends(read_only(lower[: self._size]), read_only(upper[: self._size]))
+
+    @shared_property
+    def _box(self) -> Box:
+        return box_of(self.intervals, self._view.row_states)
+
+    @shared_property
+    def _measured(self) -> Box:
+        """The box whose gains and losses are judged: see `Solution.measured`."""
+        if not (solution := solve(self._view)).judges_arrival:
+            return self._box
+        return self._rewarding(
+            self.intervals, solution.measured.row_rewards, (ZERO, mpq(self._miss))
+        )
+
+    @shared_property
+    def _has_arrived(self) -> Mask:
+        """By state of the box. An unseen outcome may be an arrival, if it earns nothing more."""
+        box, has_arrived = self._box, arrived_states(self._view)
+        rewards = box.rewards(1)[box.lower.starts[self._count : -1]]
+        is_goal = ~rewards.nonzero() & (np.array(SIDES)[: len(rewards)] != self._miss)
+        return np.append(has_arrived, is_goal)
+
+    @shared_property
+    def _may_miss_cheaply(self) -> bool:
+        return self._view.objective.must_arrive and (
+            solve(self._view).judges_arrival
+            or may_miss_cheaply(self._box, self._has_arrived, self._miss)
+        )
+
+    @shared_property
+    def _padded(self) -> Padded:
+        return Padded(self._view, self._measured)
+
+    @shared_property
+    def _twins(self) -> Twins:
+        apart = self._has_arrived & solve(self._view).judges_arrival
+        return Twins(self._box, self._padded, apart)
+
+    @shared_property
+    def _values(self) -> Values:
+        return Values(self._measured, self._padded.nominal, is_exact=self._is_exact)
+
+    @shared_property
+    def _comparison(self) -> Comparison:
+        return compare_gains(self._values, self._padded, self._twins)

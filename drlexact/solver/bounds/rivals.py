@@ -1,0 +1,51 @@
+"""Comparing two rows directly, so that the errors in the values that both lead to cancel."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from drlexact.exact.matrix import segment_sums
+from drlexact.exact.rationals import Indices, Integers, grouped
+from drlexact.solver.bounds.box import Box
+from drlexact.solver.bounds.fixed_point import zeros
+from drlexact.solver.bounds.frames import Range
+
+
+def least_leads(
+    rows: tuple[Box, Box],
+    values: Sequence[Range],
+    amounts: Sequence[Range],
+    groups: Indices,
+) -> Integers:
+    """How much more each row of the first box surely earns than its rival in the second, times the
+    scales of both. Values and amounts are by entry. Each group of states has one value, whose
+    bounds are the same for a row and its rival.
+
+    A group adds (p − q)·x to the lead. If p ≥ q surely, that is least at the lower end of x; if
+    p ≤ q, at the upper. Otherwise it is at least p·lower − q·upper + min(p, q)·(upper − lower).
+    """
+    scales = [box.lower.scales.astype(object) for box in rows]
+    keys = np.concatenate([box.lower.rows * box.size + groups[box.lower.columns] for box in rows])
+    samples, all_cells = grouped(keys)
+    cells, pairs = np.split(all_cells, [len(rows[0].widths)]), keys[samples] // rows[0].size
+    (least_p, most_p), (least_q, most_q) = (
+        _weights(rows[k], cells[k], scales[1 - k][pairs]) for k in (0, 1)
+    )
+    is_more = least_p >= most_q
+    is_less = ~is_more & (most_p <= least_q)
+    own = np.where(is_less[cells[0]], values[0].upper, values[0].lower) + amounts[0].lower
+    other = np.where(is_more[cells[1]], values[1].lower, values[1].upper) + amounts[1].upper
+    widths = zeros(len(samples))
+    widths[cells[0]] = values[0].upper - values[0].lower
+    shared = np.where(is_more | is_less, 0, np.minimum(least_p, least_q) * widths)
+    cancelled = segment_sums(shared, np.searchsorted(pairs, np.arange(len(rows[0]) + 1)))
+    earned = rows[0].extreme_sums(own, -1) * scales[1] - rows[1].extreme_sums(other) * scales[0]
+    return earned + cancelled
+
+
+def _weights(box: Box, cells: Indices, factors: Integers) -> tuple[Integers, Integers]:
+    """The least and the most weight of each cell, times its factor."""
+    least, widths = zeros(len(factors)), zeros(len(factors))
+    np.add.at(least, cells, box.lower.weights.astype(object))
+    np.add.at(widths, cells, box.widths.astype(object))
+    return least * factors, (least + widths) * factors

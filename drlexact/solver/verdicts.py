@@ -1,0 +1,78 @@
+"""Verdicts that hold in every possible model: the way in for exact and uncertain models alike."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from drlexact.exact.rationals import ZERO, Mask, distinct
+from drlexact.exact.sharing import read_only
+from drlexact.model.view import RowView
+from drlexact.solver.solution import clock_of, solve
+
+if TYPE_CHECKING:
+    from drlexact.solver.bounds.proved import Bounds
+
+
+def bounds(view: RowView) -> "Bounds":
+    """The bounds of a model that `is_uncertain`. They are shared by all calls on that model.
+
+    Under a deadline only `expectations` applies.
+    """
+    from drlexact.solver.bounds.proved import Bounds  # Exact models never pay for the import.
+
+    return view.cached(Bounds)
+
+
+class RowVerdicts(NamedTuple):
+    """A trap loses in every possible model, and a safe row in none. The rest is undecided."""
+
+    traps: Mask
+    undecided: Mask
+
+    @property
+    def safe(self) -> Mask:
+        return ~(self.traps | self.undecided)
+
+
+def row_verdicts(view: RowView, min_loss: mpq = ZERO) -> RowVerdicts:
+    """Only a loss of more than `min_loss` counts."""
+    return _row_verdicts(view, min_loss) if min_loss else view.cached(_row_verdicts)
+
+
+def _row_verdicts(view: RowView, min_loss: mpq = ZERO) -> RowVerdicts:
+    if view.objective.deadline:
+        return RowVerdicts(*clock_of(view).whole.verdicts(min_loss))
+    if not view.is_uncertain:
+        traps = ~solve(view).safe_rows
+        if min_loss:
+            traps[traps] = solve(view).row_losses[traps] > min_loss
+        may_lose = traps
+    elif min_loss:
+        traps, may_lose = (losses > min_loss for losses in bounds(view).losses)
+    else:
+        traps, may_lose = bounds(view).traps, ~bounds(view).safe_rows
+    return RowVerdicts(read_only(traps), read_only(may_lose & ~traps))
+
+
+def worse_states(view: RowView, start: int, min_loss: mpq = ZERO) -> Mask:
+    """The states whose gain is below that of `start` by more than `min_loss`, in every model."""
+    if view.objective.deadline:
+        return clock_of(view).whole.worse_states(start, min_loss)
+    lower, upper = bounds(view).gains if view.is_uncertain else [solve(view).state_gains] * 2
+    levels, codes = distinct(upper)
+    return np.asarray(levels < lower[start] - min_loss)[codes]
+
+
+def surely_optimal_rows(view: RowView) -> Mask:
+    """Rows that are in A* in every possible model."""
+    if view.objective.deadline:
+        return row_verdicts(view).safe
+    return bounds(view).optimal_rows[0] if view.is_uncertain else solve(view).blackwell_rows
+
+
+def possibly_optimal_rows(view: RowView) -> Mask:
+    """All rows but some that are in A* in no possible model."""
+    if view.objective.deadline:
+        return ~row_verdicts(view).traps
+    return bounds(view).optimal_rows[1] if view.is_uncertain else solve(view).blackwell_rows
