@@ -6,7 +6,7 @@ import drlexact as dx
 from drlexact.cli.arguments import WORKER_FLAGS, Commands, add_output, load_model, reading
 from drlexact.errors import InputError, Option
 
-_OTHER_FORMATS = ("hypothesis", "terminal", "env_args", "columns", "axes")
+_NOT_PARAMETRIC = ("hypothesis", "terminal", "env_args", "columns", "axes", "within")
 
 
 def register(commands: Commands) -> None:
@@ -44,7 +44,7 @@ def ordinary_or_parametric(name: str, options: Namespace) -> "dx.MDP | dx.Parame
 
 def _parametric(name: str, options: Namespace) -> "dx.ParametricMDP":
     keywords = reading(options)
-    for option in _OTHER_FORMATS:
+    for option in _NOT_PARAMETRIC:
         if keywords.pop(option, None):
             raise InputError(Option(option), " does not apply to a parametric model")
     return dx.load_parametric(name, ranges=",".join(options.range or ()) or None, **keywords)
