@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import mpmath
 
 DEFAULT_WIDTH = Fraction(1, 10**12)
-End = Fraction | float  # the only float is math.inf
+End = Fraction | float  # the only floats are math.inf and -math.inf
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,7 +30,7 @@ class Enclosure:
     """An interval that is proved to contain a value. An exact one equals its number.
 
     Attributes:
-        lower: At most the value.
+        lower: At most the value, or `-math.inf` if no bound is proved.
         upper: At least the value. It equals `lower` if the value is rational and known, and is
             `math.inf` if no bound is proved.
 
@@ -62,7 +62,7 @@ class Enclosure:
     def scaled(self, factor: Fraction) -> "Enclosure":
         """Times a positive factor."""
         ends = self.lower, self.upper
-        return Enclosure(*(end if end == math.inf else end * factor for end in ends))
+        return Enclosure(*(end if isinstance(end, float) else end * factor for end in ends))
 
     @property
     def is_exact(self) -> bool:
@@ -74,17 +74,22 @@ class Enclosure:
         """The distance between the ends."""
         if self.is_exact:
             return Fraction(0)
-        return math.inf if self.upper == math.inf else self.upper - self.lower
+        return math.inf if self._infinite_ends else self.upper - self.lower
+
+    @property
+    def _infinite_ends(self) -> list[float]:
+        return [end for end in (self.lower, self.upper) if isinstance(end, float)]
 
     def rounded(self, width: Fraction) -> "Enclosure":
         """With the ends moved outward to short decimals, by at most a hundredth of `width` each."""
         if self.is_exact:
             return self
         scale = 10 ** (mpz(width.denominator // width.numerator).num_digits() + 2)
-        upper = (
-            self.upper if self.upper == math.inf else Fraction(math.ceil(self.upper * scale), scale)
+        lower, upper = (
+            end if isinstance(end, float) else Fraction(whole(end * scale), scale)
+            for end, whole in ((self.lower, math.floor), (self.upper, math.ceil))
         )
-        return Enclosure(Fraction(math.floor(self.lower * scale), scale), upper)
+        return Enclosure(lower, upper)
 
     def __eq__(self, other: object) -> bool:
         ends = (other.lower, other.upper) if isinstance(other, Enclosure) else (other, other)
@@ -98,7 +103,7 @@ class Enclosure:
 
     def __float__(self) -> float:
         """The middle, for plotting."""
-        return math.inf if self.upper == math.inf else float((self.lower + self.upper) / 2)
+        return sum(self._infinite_ends) or float((self.lower + self.upper) / 2)
 
     def __contains__(self, value: End) -> bool:
         return self.lower <= value <= self.upper
@@ -122,24 +127,24 @@ class Enclosure:
         """The ends as exact text."""
         ends = {"lower": self.lower, "upper": self.upper}
         return {
-            key: "inf" if isinstance(end, float) else exact_text(end) for key, end in ends.items()
+            key: str(end) if isinstance(end, float) else exact_text(end)
+            for key, end in ends.items()
         }
 
     def brief(self) -> str:
         """Only the digits that are certain, marked with ≈; or both ends, rounded outward."""
-        if isinstance(self.lower, float):
-            return "inf"
+        both = f"[{outward_text(self.lower, -1)}, {outward_text(self.upper, 1)}]"
+        if isinstance(self.lower, float) or isinstance(self.upper, float):
+            return str(self.lower) if self.is_exact else both
         if self.is_exact:
             return short_text(self.lower)
-        if isinstance(self.upper, float):
-            return f"[{_outward(self.lower, gmpy2.RoundDown)}, inf]"
         # A tiny distance from a whole number is shown, unless that number may be the value.
         text = decimal_text if math.floor(self.upper) >= self.lower else approximate_text
         for digits in range(10, 3, -1):
             ends = {text(end, digits) for end in (self.lower, self.upper)}
             if len(ends) == 1:
                 return "≈" + ends.pop().removeprefix("≈")
-        return f"[{_outward(self.lower, gmpy2.RoundDown)}, {_outward(self.upper, gmpy2.RoundUp)}]"
+        return both
 
     def __repr__(self) -> str:
         if self.is_exact or isinstance(width := self.width, float):
@@ -152,8 +157,10 @@ def reported(value: "mpq | Enclosure") -> Any:
     return value if isinstance(value, Enclosure) else to_fraction(value)
 
 
-def _outward(end: Fraction, rounding: int) -> str:
+def outward_text(end: End, side: int, digits: int = 6) -> str:
+    """A short decimal that is at most `end` if `side` is −1, and at least `end` if it is 1."""
+    if isinstance(end, float):
+        return str(end)
+    rounding, letter = (gmpy2.RoundUp, "U") if side > 0 else (gmpy2.RoundDown, "D")
     with gmpy2.context(round=rounding):
-        return format(
-            gmpy2.mpfr(mpq(end)), ".6Dg" if rounding == gmpy2.RoundDown else ".6Ug"
-        ).removesuffix(".0")
+        return format(gmpy2.mpfr(mpq(end)), f".{digits}{letter}g").removesuffix(".0")

@@ -52,15 +52,17 @@ class Outline:
 
 
 class Routes:
-    """Shortest paths from one state that use only the `allowed` rows.
+    """Shortest paths from one state that use only the `allowed` rows, and the marked `entries`.
 
     Attributes:
         reached: The states to which there is such a path.
     """
 
-    def __init__(self, view: RowView, start: int, allowed: Mask | None = None) -> None:
+    def __init__(
+        self, view: RowView, start: int, allowed: Mask | None = None, entries: Mask | None = None
+    ) -> None:
         rows = np.arange(len(view.matrix)) if allowed is None else np.flatnonzero(allowed)
-        taken = view.matrix.take(rows)
+        taken = (view.matrix if entries is None else view.matrix.where(entries)).take(rows)
         graph = Digraph.of(taken, view.row_states[rows])
         parents = graph.parents(np.array([start]))
         edges = np.flatnonzero(parents[graph.targets] == graph.sources)

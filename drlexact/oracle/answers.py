@@ -18,16 +18,21 @@ from drlexact.oracle.options import DEFAULT_GRADE, DEFAULT_TOLERANCE, GRADES, Gr
 from drlexact.oracle.referee import Mistake, Referee
 from drlexact.oracle.reported import read_tolerance
 from drlexact.oracle.right_answers import ANSWERS
+from drlexact.planning.scope import ModelResult
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 from drlexact.results.wording import counted
 
 # Keys that may stand beside the answers, as they do in our own output. They are not judged.
-_CONTEXT = ("gamma", "epsilon", "id", "initial", "notes", "objective", "undecided")
+_CONTEXT = (
+    *("gamma", "epsilon", "id", "initial", "notes", "objective", "statistical", "confidence"),
+    *("undecided", "undecided_blackwell", "robust_policy"),
+    *("initial_gain_bounds", "gain_bounds", "initial_total_bounds", "total_bounds"),
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Judgement(Result):
+class Judgement(ModelResult):
     """The verdict on a program's answers. It is falsy if any of them is wrong.
 
     Attributes:
@@ -47,11 +52,12 @@ class Judgement(Result):
     epsilon: Fraction | None
     tolerance: Fraction
     mistakes: tuple[Mistake, ...]
+    _mdp: MDP
 
     def __bool__(self) -> bool:
         return self.correct
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         verdict = "Correct:" if self else f"Wrong: {counted(len(self.mistakes), 'mistake')} in"
         answers = f"{counted(sum(self.checked.values()), 'answer')} ({', '.join(self.checked)})"
         lines = [f"{verdict} {answers}, with tolerance {decimal_text(self.tolerance)} for floats."]
@@ -116,7 +122,7 @@ def judge(
             raise InputError(f"there is nothing to judge; give any of {', '.join(ANSWERS)}")
     mistakes = tuple(referee.mistakes)
     return Judgement(
-        not mistakes, referee.checked, referee.grade, discount, threshold, slack, mistakes
+        not mistakes, referee.checked, referee.grade, discount, threshold, slack, mistakes, mdp
     )
 
 

@@ -20,9 +20,10 @@ from drlexact.planning.by_state import (
     totals_by_state,
 )
 from drlexact.planning.phrases import optimum_phrase, undecided_lines, with_caveat
+from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result, plain, texts_of
+from drlexact.results.result import plain, texts_of
 from drlexact.results.wording import cell, counted
 from drlexact.solver.solution import solve
 from drlexact.solver.verdicts import row_verdicts
@@ -43,7 +44,7 @@ KEYS: tuple[AnalysisKey, ...] = get_args(AnalysisKey)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Analysis(Result):
+class Analysis(ModelResult):
     """The long-run values and optimal actions of a model. Each part is computed on first use.
 
     Values are in the user's sign. Under `reach` or `avoid` the gain is a probability.
@@ -126,7 +127,7 @@ class Analysis(Result):
     def _shown_totals(self) -> ByState[Total | str]:
         return shown_totals(self._view, solve(self._view).totals)
 
-    def to_json(self) -> dict[str, Any]:
+    def _json(self) -> dict[str, Any]:
         view, solution = self._view, solve(self._view).as_written
         signed = view.objective.signed
         direct: dict[str, Callable[[], object]] = {
@@ -143,7 +144,7 @@ class Analysis(Result):
         keys = self.only or [key for key in KEYS if key not in unasked]
         return {key: direct[key]() if key in direct else plain(getattr(self, key)) for key in keys}
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         if self.only is not None:
             lines = [self._line(key) for key in self.only if key.startswith("initial")]
             is_about_gain = {"gain", "initial_gain"}.intersection(self.only)

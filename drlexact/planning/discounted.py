@@ -13,9 +13,10 @@ from drlexact.exact.rationals import Rationals, to_fraction
 from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, proportion
 from drlexact.model.view import row_view
+from drlexact.planning.scope import NominalResult
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result, Value, plain
+from drlexact.results.result import Value, plain
 from drlexact.results.wording import cell
 from drlexact.solver.solution import DiscountedSolution, solve
 
@@ -24,7 +25,7 @@ _BATCH_ROWS, _MOST_BATCHES, _BATCHES_KEPT = 512, 500, 40
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Values(Result):
+class Values(NominalResult):
     """The optimal values at one γ, normalised by 1 − γ. Each part is computed on first use.
 
     If the model minimises, they are its least discounted costs.
@@ -72,7 +73,7 @@ class Values(Result):
         signed = view.objective.signed
         return lambda row: convert(signed(batch(row // size)[row % size]))
 
-    def to_json(self) -> dict[str, Any]:
+    def _json(self) -> dict[str, Any]:
         view, is_optimal = row_view(self.mdp), self._solution.optimal_rows
         texts = list(map(self._of_state(str), range(len(view.states))))
         other_text = self._of_row(str)
@@ -87,7 +88,7 @@ class Values(Result):
             "optimal_actions": dict(self.optimal_actions),
         }
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         initial = self.mdp.initial
         return [
             f"{self._noun.capitalize()} {cell(self.value[initial])} from the initial state "

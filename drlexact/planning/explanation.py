@@ -14,8 +14,8 @@ from drlexact.model.objective import Objective
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.phrases import MISS_NOUN
+from drlexact.planning.scope import ModelResult
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result
 from drlexact.results.wording import cell
 from drlexact.solver.solution import TIED, solve
 from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts
@@ -48,7 +48,7 @@ class Successor:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Explanation(Result):
+class Explanation(ModelResult):
     """The verdict on one action, with the numbers that decide it.
 
     Attributes:
@@ -82,10 +82,11 @@ class Explanation(Result):
     undecided: Mapping[str, list[str]]
     may_be_optimal: bool
     _objective: Objective
+    _mdp: MDP
     _loses_total: bool  # Whether the loss is a difference of two totals.
     _misses: Mapping[str, Fraction] | None  # By state, if traps are judged by never arriving.
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         subject = f"In state {cell(self.state)}, action {cell(self.action)}"
         if self.verdict == "optimal":
             return self._why_optimal(subject)
@@ -228,6 +229,7 @@ def explain(mdp: MDP, state: Name, action: Name) -> Explanation:
         may_be_optimal=order is None
         or (verdict != "trap" and bool(possibly_optimal_rows(view)[row])),
         _objective=view.objective,
+        _mdp=mdp,
         _loses_total=view.objective.is_total
         and order == 1
         and not solution.state_gains[index]

@@ -22,6 +22,7 @@ from drlexact.model.names import Name
 from drlexact.model.numbers import Number, proportion
 from drlexact.model.view import row_view
 from drlexact.planning.function_limits import require_affordable
+from drlexact.planning.scope import NominalResult
 from drlexact.planning.threshold import blackwell_functions
 from drlexact.progress import announce
 from drlexact.results.rendering import ROWS_SHOWN, ResultTable
@@ -119,7 +120,7 @@ class Piece(Result):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Piecewise(Result):
+class Piecewise(NominalResult):
     """V and Q on all of [0, 1).
 
     Attributes:
@@ -159,7 +160,7 @@ class Piecewise(Result):
             cases.append((function, pieces[0]._lower, pieces[-1]._upper))
         return cases
 
-    def to_json(self) -> dict[str, Any]:
+    def _json(self) -> dict[str, Any]:
         size = len(row_view(self._mdp).matrix) * sum(
             piece._functions.digits for piece in self.pieces
         )
@@ -170,14 +171,12 @@ class Piecewise(Result):
                 Option("latex"),
                 " gives those of one state",
             )
-        return super().to_json() | {
-            "latex": {state: self.latex(state) for state in self._mdp.states}
-        }
+        return super()._json() | {"latex": {state: self.latex(state) for state in self._mdp.states}}
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex()}$$"
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         pieces, last = counted(len(self.pieces), "piece"), self.pieces[-1]._lower
         return [f"V has {pieces} on [0, 1); γ_M is {last}."]
 

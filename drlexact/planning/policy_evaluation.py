@@ -20,6 +20,7 @@ from drlexact.planning.by_state import (
     total_text,
     totals_by_state,
 )
+from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, fractions_of
@@ -28,7 +29,7 @@ from drlexact.solver.solution import evaluate_chain, policy_totals, solve
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PolicyValues(Result):
+class PolicyValues(ModelResult):
     """What a stationary policy earns from each state.
 
     Values are in the user's sign. The shortfalls `gain_loss` and `regret` are never negative.
@@ -54,9 +55,10 @@ class PolicyValues(Result):
     total: ByState[Total] | None
     notes: tuple[str, ...] = field(compare=False)
     _objective: Objective
+    _mdp: MDP
     _shown_totals: ByState[Total | str] | None = field(compare=False)
 
-    def to_json(self) -> dict[str, Any]:
+    def _json(self) -> dict[str, Any]:
         shown = self._shown_totals
         totals = shown and {state: total_text(total) for state, total in shown.items()}
         return Result.to_json(replace(self, total=None)) | {"total": totals}
@@ -73,7 +75,7 @@ class PolicyValues(Result):
         }
         return {title: column for title, column in columns.items() if column is not None}
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         at = "" if self.gamma is None else f", at γ = {cell(self.gamma)}"
         parts = (f"{name} {cell(column[self.initial])}" for name, column in self._columns().items())
         return [f"The policy has {', '.join(parts)} from {cell(self.initial)}{at}."]
@@ -131,5 +133,6 @@ def evaluate(
         total,
         followed.notes,
         view.objective,
+        mdp,
         shown,
     )

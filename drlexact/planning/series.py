@@ -14,10 +14,11 @@ from drlexact.exact.rationals import Rationals, to_fraction
 from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, count
 from drlexact.model.view import row_view
+from drlexact.planning.scope import NominalResult
 from drlexact.progress import announce
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result, plain
+from drlexact.results.result import plain
 from drlexact.results.wording import cell
 from drlexact.solver.solution import TIED, require_blackwell, solve
 
@@ -28,7 +29,7 @@ _TERMS_SHOWN = 6
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Series(Result):
+class Series(NominalResult):
     """V = c₀ + c₁(1−γ) + … near γ = 1. Each part is computed on first use.
 
     If the model minimises, the terms are those of its least discounted cost.
@@ -87,11 +88,11 @@ class Series(Result):
             terms.append(term(order))
         return lambda index: [to_fraction(signed(values[index])) for values in terms]
 
-    def to_json(self) -> dict[str, Any]:
+    def _json(self) -> dict[str, Any]:
         parts = ("order", "laurent", "action_laurent", "losing_order", "optimal_by_order")
         return {part: plain(getattr(self, part)) for part in parts}
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         initial = self.mdp.initial
         powers = ["", "·(1−γ)", *(f"·(1−γ)^{k}" for k in range(2, _TERMS_SHOWN))]
         lead = " + ".join(cell(c) + power for c, power in zip(self.laurent[initial], powers))

@@ -16,8 +16,8 @@ from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, enclosure_width, proportion
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.function_limits import require_affordable
+from drlexact.planning.scope import NominalResult
 from drlexact.progress import announce
-from drlexact.results.result import Result
 from drlexact.results.wording import cell
 from drlexact.solver.policy_functions import PolicyFunctions
 from drlexact.solver.solution import solve
@@ -40,7 +40,7 @@ def _largest_root(view: RowView) -> tuple[Algebraic, int | None]:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Threshold(Result):
+class Threshold(NominalResult):
     """The discount γ_M above which the optimal actions are the Blackwell optimal ones.
 
     Attributes:
@@ -57,6 +57,7 @@ class Threshold(Result):
     gamma: Fraction | None
     slope: Enclosure | None
     _number: Algebraic
+    _mdp: MDP
 
     @property
     def polynomial(self) -> tuple[int, ...]:
@@ -77,10 +78,10 @@ class Threshold(Result):
         """γ_M to as many digits as mpmath's working precision has."""
         return self._number.to_mpmath()
 
-    def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {"polynomial": list(map(exact_text, self.polynomial))}
+    def _json(self) -> dict[str, Any]:
+        return super()._json() | {"polynomial": list(map(exact_text, self.polynomial))}
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         if self.threshold.is_exact:
             kind = ""
         elif self._number.degree_bound <= _QUICK_DEGREE:
@@ -124,7 +125,7 @@ def threshold(mdp: MDP, gamma: Number | None = None, *, width: Number = DEFAULT_
     root, row = view.cached(_largest_root)
     state = None if row is None else view.states[view.row_states[row]]
     action = None if row is None else view.row_actions[row]
-    return Threshold(root.enclosure(tolerance), state, action, discount, steepest, root)
+    return Threshold(root.enclosure(tolerance), state, action, discount, steepest, root, mdp)
 
 
 def is_above_threshold(mdp: MDP, gamma: Fraction) -> bool:

@@ -17,9 +17,9 @@ from drlexact.model.numbers import Number, proportion
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.by_state import marked_actions, marked_values
 from drlexact.planning.phrases import undecided_lines, with_caveat
+from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
 from drlexact.safety.confidence import GRID, ConfidenceBounds, grid_bounds
 from drlexact.safety.losses import min_loss_lines, read_min_loss
@@ -51,7 +51,7 @@ class StateSupport:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LogSanity(Result):
+class LogSanity(ModelResult):
     """A statistical report on a logged advisor. It is always falsy: no log can prove sanity.
 
     Attributes:
@@ -68,7 +68,7 @@ class LogSanity(Result):
     """
 
     sane: Literal[False] | None
-    confidence: Fraction
+    confidence: Fraction = field()
     epsilon: Fraction | None
     records: int
     trap_records: ByState[Mapping[str, int]]
@@ -82,10 +82,10 @@ class LogSanity(Result):
     def __bool__(self) -> bool:
         return False
 
-    def to_json(self) -> dict[str, Any]:
-        return {"statistical": True} | super().to_json()
+    def _json(self) -> dict[str, Any]:
+        return {"statistical": True} | super()._json()
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         findings = Counter(support.finding for support in self.states.values())
         at = "" if self.epsilon is None else f" at ε = {cell(self.epsilon)}"
         records = counted(self.records, "record")

@@ -19,9 +19,9 @@ from drlexact.model.numbers import Number, parameter, positive
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import row_view
 from drlexact.planning.by_state import marked_actions
+from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
 from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.safety.losses import min_loss_lines, read_min_loss
@@ -32,7 +32,7 @@ _MARGIN = Fraction(1, 1000)  # The default margin, as a part of the lesser of ε
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Repair(Result):
+class Repair(ModelResult):
     """A repaired advisor, and how far it is from the given one.
 
     Attributes:
@@ -53,8 +53,9 @@ class Repair(Result):
     undecided: ByState[list[str]]
     min_loss: Fraction
     notes: tuple[str, ...] = field(compare=False)
+    _mdp: MDP
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         lines = [f"The advisor is sane at ε = {cell(self.epsilon)} as it is."]
         if self.distance:
             lines = [
@@ -133,7 +134,9 @@ def repair(
         scaled = {action: chance * (1 - raised) / rest for action, chance in kept.items()}
         advice[state], distance[state] = scaled | {best: raised}, raised - old.get(best, 0)
     undecided = marked_actions(view, faults.undecided_rows)
-    return Repair(Policy(mdp, advice), threshold, floor, distance, undecided, least, policy.notes)
+    return Repair(
+        Policy(mdp, advice), threshold, floor, distance, undecided, least, policy.notes, mdp
+    )
 
 
 def _floor(epsilon: Fraction, margin: Number | None) -> Fraction:

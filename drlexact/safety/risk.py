@@ -18,9 +18,10 @@ from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions
 from drlexact.planning.phrases import loss_unit, undecided_lines, with_caveat
+from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result, plain
+from drlexact.results.result import plain
 from drlexact.results.wording import cell, counted
 from drlexact.safety.course import Course
 from drlexact.safety.hitting import hitting_probability
@@ -57,7 +58,7 @@ class Contribution:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Risk(Result):
+class Risk(ModelResult):
     """The risk of following a policy from the initial state. Each part is computed on first use.
 
     `trap_loss`, `idle_loss` and `undecided_loss` add up to the distance of `gain` from `best_gain`.
@@ -152,11 +153,11 @@ class Risk(Result):
         numbers = map(to_fraction, (uses, loss, uses * loss))
         return Contribution(view.states[view.row_states[row]], view.row_actions[row], *numbers)
 
-    def to_json(self) -> dict[str, Any]:
+    def _json(self) -> dict[str, Any]:
         keys = _JSON_KEYS + (() if self.miss_probability is None else ("miss_probability",))
         return {key: plain(getattr(self, key)) for key in keys}
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         who = "advisor" if self._is_advisor else "policy"
         headline = f"The {who} takes a trap with probability {cell(self.trap_probability)}."
         if self.bad_probability is not None:

@@ -18,9 +18,10 @@ from drlexact.model.view import row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions, signed_fractions
 from drlexact.planning.phrases import undecided_lines, undecided_table, with_caveat
+from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result, plain
+from drlexact.results.result import plain
 from drlexact.results.wording import cell, counted
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.safety.violations import Evidence, Violation, counted_states, find_faults
@@ -28,7 +29,7 @@ from drlexact.solver.solution import evaluate_chain
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Sanity(Result):
+class Sanity(ModelResult):
     """The verdict on an advisor, with its evidence. It is truthy only if the advisor is sane.
 
     Attributes:
@@ -70,16 +71,16 @@ class Sanity(Result):
         most of its gain, and last those in states that nothing reaches."""
         return self._evidence.worst_first(self.violations)
 
-    def to_json(self) -> dict[str, Any]:
+    def _json(self) -> dict[str, Any]:
         used = {violation.reached for violation in self.violations} - {"never"}
-        return super().to_json() | {
+        return super()._json() | {
             "initial_gain": plain(analyze(self._mdp).initial_gain),
             "advisor_initial_gain": plain(self.advisor_gain[self._mdp.initial]),
             "advisor_gain": plain(self.advisor_gain),
             "last_moves": {way: self._evidence.routes[way].to_json() for way in sorted(used)},
         }
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         return [
             with_caveat(row_view(self._mdp), self._headline()),
             self._evidence.course.comparison("advisor"),

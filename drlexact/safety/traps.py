@@ -27,9 +27,10 @@ from drlexact.planning.phrases import (
     undecided_table,
     with_caveat,
 )
+from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ROWS_SHOWN, ResultTable
-from drlexact.results.result import Result, Value, fractions_of, plain, texts_of
+from drlexact.results.result import Value, fractions_of, plain, texts_of
 from drlexact.results.wording import cell, counted
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.solver.solution import solve
@@ -42,7 +43,7 @@ TrapStateKind = Literal["unlucky", "avoidable"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Traps(Result):
+class Traps(ModelResult):
     """The traps of a model. Each part is computed on first use.
 
     Attributes:
@@ -162,7 +163,7 @@ class Traps(Result):
         positions = {view.states[state]: state for state in self._trap_states.tolist()}
         return ByState(positions, make, view.states, view.actions)
 
-    def to_json(self) -> dict[str, Any]:
+    def _json(self) -> dict[str, Any]:
         losses = texts_of(solve(self._view).row_losses)
         return {
             "start": self.start,
@@ -178,7 +179,7 @@ class Traps(Result):
             "irreversible": plain(self.irreversible),
         } | ({"loss_in": "miss_probability"} if solve(self._view).judges_arrival else {})
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         view = self._view
         unlucky = int(self._safe_routes.reached[self._trap_states].sum())
         headline = (

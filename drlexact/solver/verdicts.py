@@ -5,10 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.exact.rationals import ZERO, Mask, distinct
+from drlexact.exact.digraph import Digraph
+from drlexact.exact.matrix import starts_of
+from drlexact.exact.rationals import ZERO, Indices, Mask, Rationals, distinct
 from drlexact.exact.sharing import read_only
+from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
 from drlexact.solver.solution import clock_of, solve
+from drlexact.solver.stopping import unnamed_view
 
 if TYPE_CHECKING:
     from drlexact.solver.bounds.proved import Bounds
@@ -76,3 +80,38 @@ def possibly_optimal_rows(view: RowView) -> Mask:
     if view.objective.deadline:
         return ~row_verdicts(view).traps
     return bounds(view).optimal_rows[1] if view.is_uncertain else solve(view).blackwell_rows
+
+
+def least_gains(view: RowView, allowed: Mask) -> Rationals:
+    """By state, the least gain of any policy that takes only the `allowed` rows, of which every
+    state needs one. On uncertain numbers it is that of the worst possible model, or less."""
+    view.require_endless("the worst gain that is permitted")
+    if view.is_uncertain:
+        return bounds(view).least_gains(allowed)
+    measured, rows = solve(view).measured, np.flatnonzero(allowed)
+    first_rows = starts_of(np.bincount(view.row_states[rows]))
+    costs = -measured.row_rewards[rows]
+    return -solve(unnamed_view(first_rows, view.matrix.take(rows), costs, Objective())).state_gains
+
+
+def sure_entries(view: RowView) -> Mask:
+    """The entries of the matrix that are positive in every possible model."""
+    if view.is_uncertain:
+        return bounds(view).sure_entries
+    return np.ones(len(view.matrix.columns), dtype=bool)
+
+
+def possible_moves(view: RowView) -> tuple[Indices, Digraph]:
+    """Each move that some possible model has: see `Bounds.possible_moves`."""
+    if view.is_uncertain:
+        return bounds(view).possible_moves()
+    return view.matrix.rows, Digraph.of(view.matrix, view.row_states)
+
+
+def possibly_reached(view: RowView, start: int, allowed: Mask | None = None) -> Mask:
+    """The states to which the `allowed` rows lead from `start` in some possible model."""
+    rows, graph = possible_moves(view)
+    if allowed is not None:
+        kept = np.append(allowed, True)[rows]
+        graph = Digraph(graph.sources[kept], graph.targets[kept], graph.size)
+    return graph.reachable(np.array([start]))[: len(view.states)]

@@ -1,6 +1,6 @@
 """How much the agent has left to learn along one run, and what each step teaches it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -17,10 +17,11 @@ from drlexact.learning.agent.simulation import steps_of, world_of
 from drlexact.learning.agent.stepwise import Agent
 from drlexact.learning.agent.update import told
 from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import count
+from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
 
 MAX_STEPS = 100_000
@@ -28,7 +29,7 @@ BITS = bits_for(DEFAULT_WIDTH)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Information(Result):
+class Information(NominalResult):
     """The entropy of the belief along one run, in nats.
 
     Attributes:
@@ -50,7 +51,10 @@ class Information(Result):
     delegated: tuple[bool, ...]
     setting: Setting
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return self.setting.hypotheses.values()
+
+    def _summary(self) -> list[str]:
         whose = "The imaginary agent's" if self.imaginary else "The"
         return [
             f"{whose} entropy went from {self.entropy[0].brief()} to {self.entropy[-1].brief()} "

@@ -1,7 +1,7 @@
 """Runs of the agent against a true hypothesis, with the trace streamed to a file."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -25,13 +25,14 @@ from drlexact.learning.agent.stepwise import Agent, Learner
 from drlexact.learning.agent.truth import World
 from drlexact.learning.agent.update import Observation
 from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import count
 from drlexact.model.view import row_view
 from drlexact.parallel import mapped
+from drlexact.planning.scope import NominalResult
 from drlexact.progress import announce
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
 from drlexact.solver.verdicts import row_verdicts
 
@@ -42,7 +43,7 @@ _ANNOUNCE_EVERY = 2**14
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Simulation(Result):
+class Simulation(NominalResult):
     """What happened in one run of the agent.
 
     Attributes:
@@ -74,7 +75,10 @@ class Simulation(Result):
     belief: Mapping[str, Fraction]
     setting: Setting
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return self.setting.hypotheses.values()
+
+    def _summary(self) -> list[str]:
         counts = {"delegation": self.delegations, "discard": self.discards}
         counts |= {"trap action": self.trap_actions, "reset": self.resets}
         believed = {name: chance for name, chance in self.belief.items() if chance}
@@ -206,7 +210,7 @@ def _run_once(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Simulations(Result):
+class Simulations(NominalResult):
     """Several runs under one true hypothesis.
 
     Attributes:
@@ -215,7 +219,10 @@ class Simulations(Result):
 
     runs: tuple[Simulation, ...]
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return self.runs[0]._models()
+
+    def _summary(self) -> list[str]:
         runs, first = self.runs, self.runs[0]
         return [
             f"{counted(len(runs), 'run')} of {counted(first.steps, 'step')} "

@@ -7,7 +7,7 @@ the agent's regret is at most the bound at the start.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -24,11 +24,12 @@ from drlexact.learning.agent.truth import World
 from drlexact.learning.agent.update import Observation, Updater
 from drlexact.learning.optimum.belief_process import BeliefProcess
 from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import count
 from drlexact.model.view import row_view
+from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
 
 MAX_STEPS = 100_000
@@ -130,7 +131,7 @@ class Delegation:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class BestRun(Result):
+class BestRun(NominalResult):
     """One run of the best agent.
 
     Attributes:
@@ -145,7 +146,7 @@ class BestRun(Result):
         belief: The belief at the end.
     """
 
-    optimum: Result
+    optimum: NominalResult
     truth: str
     seed: int
     steps: int
@@ -155,9 +156,12 @@ class BestRun(Result):
     final_state: str
     belief: Mapping[str, Fraction]
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return self.optimum._models()
+
+    def _summary(self) -> list[str]:
         return [
-            *self.optimum.summary(),
+            *self.optimum._summary(),
             f"Its agent, in {counted(self.steps, 'step')} under {cell(self.truth)}: "
             f"{counted(len(self.asked), 'delegation')}, "
             f"{counted(self.trap_actions, 'trap action')}; "
@@ -173,7 +177,7 @@ class BestRun(Result):
 
 
 def run_best_agent(
-    optimum: Result, controller: Controller, truth: Name, steps: int, seed: int
+    optimum: NominalResult, controller: Controller, truth: Name, steps: int, seed: int
 ) -> BestRun:
     """`Optimum.simulate`."""
     if (steps := count("steps", steps, 1)) > MAX_STEPS:

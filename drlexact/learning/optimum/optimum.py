@@ -1,5 +1,6 @@
 """The least mean regret that any agent can have."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -14,14 +15,15 @@ from drlexact.learning.optimum.belief_process import BeliefProcess
 from drlexact.learning.optimum.best_agent import BestAgent, BestRun, Controller, run_best_agent
 from drlexact.learning.optimum.search import least_regret
 from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number, count, enclosure_width
-from drlexact.results.result import Result
+from drlexact.planning.scope import NominalResult
 from drlexact.results.wording import cell, counted
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Optimum(Result):
+class Optimum(NominalResult):
     """What the best possible agent achieves on a class.
 
     Attributes:
@@ -48,7 +50,10 @@ class Optimum(Result):
         """Run that agent for some steps under one true hypothesis, and list its delegations."""
         return run_best_agent(self, self._controller, truth, steps, seed)
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return self._controller.hypotheses.values()
+
+    def _summary(self) -> list[str]:
         limit = "any number of delegations"
         if self.delegations is not None:
             limit = f"at most {counted(self.delegations, 'delegation')}"

@@ -1,8 +1,8 @@
 """Theorem 1 with explicit constants, beside the computed regret. docs/bounds.md derives them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal, Unpack
 
@@ -16,10 +16,11 @@ from drlexact.learning.regret.theorem import Theorem, unmet_premises
 from drlexact.learning.sampling.estimate import estimate
 from drlexact.learning.sampling.results import Estimate, Interval
 from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, enclosure_width
+from drlexact.planning.scope import NominalResult
 from drlexact.planning.threshold import is_above_threshold, threshold
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result
 from drlexact.results.wording import cell
 
 BoundVerdict = Literal["holds", "vacuous", "violated", "undecided", "inapplicable"]
@@ -60,7 +61,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Bounds(Result):
+class Bounds(NominalResult):
     """The paper's bounds for a class. It is falsy if they do not apply, or if one is violated.
 
     Attributes:
@@ -81,8 +82,8 @@ class Bounds(Result):
     """
 
     applies: bool
-    statistical: bool
-    confidence: Fraction | None
+    statistical: bool = field()
+    confidence: Fraction | None = field()
     unmet_premises: list[str]
     gamma_above_threshold: bool
     thresholds: Mapping[str, Enclosure]
@@ -110,7 +111,10 @@ class Bounds(Result):
         checks = [self.regret, *self.delegations.values()]
         return self.applies and all(check and check.verdict != "violated" for check in checks)
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return self.setting.hypotheses.values()
+
+    def _summary(self) -> list[str]:
         if self.applies and self.regret and self.mean_slope:
             noun = "mean regret" if self.regret_factor == 1 else "rescaled mean regret"
             lines = [

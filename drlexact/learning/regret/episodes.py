@@ -1,7 +1,7 @@
 """The quantities of the paper's proof, episode by episode: (29), (30), (32) and Iₙ."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Unpack
@@ -18,10 +18,11 @@ from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
 from drlexact.learning.agent.simulation import world_of
 from drlexact.learning.agent.update import told
 from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
 from drlexact.model.numbers import count
 from drlexact.model.view import row_view
+from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result
 from drlexact.results.wording import counted
 
 MAX_MOVES = 10**6  # A move whose probability is long counts as several.
@@ -46,7 +47,7 @@ class Utilities:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Episodes(Result):
+class Episodes(NominalResult):
     """The imaginary agent's first episodes, computed exactly.
 
     Attributes:
@@ -59,7 +60,10 @@ class Episodes(Result):
     information: tuple[Enclosure, ...]
     setting: Setting
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return self.setting.hypotheses.values()
+
+    def _summary(self) -> list[str]:
         first = counted(len(self.information), "episode")
         return [f"The imaginary agent's first {first}, on average.", *self.setting.summary()]
 

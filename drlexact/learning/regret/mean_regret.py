@@ -15,7 +15,9 @@ from drlexact.learning.chain.strategies import Baseline, Strategy
 from drlexact.learning.regret.narrowing import Request, improving_figures, request_for
 from drlexact.learning.regret.one_hypothesis import Figure, Performance
 from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number
+from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 
@@ -31,7 +33,7 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Regret(Result):
+class Regret(NominalResult):
     """Proved figures of one strategy. A figure is exact if the ends of its enclosure are equal.
 
     Means are over the hypotheses, weighted by the prior. A figure that was not asked for is None.
@@ -60,7 +62,10 @@ class Regret(Result):
     _width: Fraction
     _was_interrupted: bool = False
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return self.setting.hypotheses.values()
+
+    def _summary(self) -> list[str]:
         lines = [f"Mean regret{of_strategy(self.strategy)}: {self.mean_regret}."]
         lines += self.setting.summary()
         if tail := self.mean_delegations_exceed:

@@ -15,16 +15,17 @@ from drlexact.learning.regret.one_hypothesis import Figure
 from drlexact.learning.sampling.estimate import estimate
 from drlexact.learning.sampling.results import Estimate
 from drlexact.model.hypotheses import HypothesisClass
+from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number
+from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result
 from drlexact.results.wording import cell
 
 Values = Iterable[Number] | Number | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Sweep(Result):
+class Sweep(NominalResult):
     """One result for each combination of γ, η and T.
 
     Attributes:
@@ -33,7 +34,10 @@ class Sweep(Result):
 
     points: tuple[Regret, ...] | tuple[Estimate, ...]
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return self.points[0]._models()
+
+    def _summary(self) -> list[str]:
         points: list[Regret | Estimate] = list(self.points)
         best = min(points, key=lambda point: point.mean_regret.upper)
         lines = [

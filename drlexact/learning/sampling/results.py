@@ -1,8 +1,8 @@
 """The results of simulation. Each is marked as statistical, and has its confidence."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal
 
@@ -11,8 +11,9 @@ from drlexact.exact.enclosure import End
 from drlexact.exact.rationals import decimal_text, exact_text
 from drlexact.learning.agent.setting import Setting
 from drlexact.learning.regret.mean_regret import of_strategy
+from drlexact.model.mdp import MDP
+from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result
 from drlexact.results.wording import counted
 
 
@@ -52,7 +53,7 @@ class Interval:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Estimate(Result):
+class Estimate(NominalResult):
     """Statistical figures of one strategy. Each run's true hypothesis is drawn from the prior.
 
     Attributes:
@@ -74,8 +75,8 @@ class Estimate(Result):
         setting: The class and the parameters.
     """
 
-    statistical: Literal[True]
-    confidence: Fraction
+    statistical: Literal[True] = field()
+    confidence: Fraction = field()
     runs: int
     seed: int
     strategy: str
@@ -94,7 +95,10 @@ class Estimate(Result):
         percent = decimal_text(100 * self.confidence, 20)
         return f"Statistical, not proved: each interval holds with {percent}% confidence."
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return self.setting.hypotheses.values()
+
+    def _summary(self) -> list[str]:
         lines = [
             f"Estimated mean regret{of_strategy(self.strategy)}: {self.mean_regret}, "
             f"from {counted(self.runs, 'run')}.",
@@ -130,7 +134,7 @@ def _horizon_line(horizon: int | None) -> list[str]:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Ranking(Result):
+class Ranking(NominalResult):
     """Statistical figures of several strategies on one class.
 
     Attributes:
@@ -138,10 +142,13 @@ class Ranking(Result):
         estimates: The figures by strategy. Your own agent, if you gave one, is `"own"`.
     """
 
-    statistical: Literal[True]
+    statistical: Literal[True] = field()
     estimates: Mapping[str, Estimate]
 
-    def summary(self) -> list[str]:
+    def _models(self) -> Iterable[MDP]:
+        return next(iter(self.estimates.values()))._models()
+
+    def _summary(self) -> list[str]:
         first = next(iter(self.estimates.values()))
         own, verdicts = first.mean_regret, []
         for name, other in list(self.estimates.items())[1:]:

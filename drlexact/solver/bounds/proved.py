@@ -1,10 +1,13 @@
 """The bounds and verdicts of an uncertain model, by state and row number."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
+from drlexact.exact.digraph import Digraph
+from drlexact.exact.matrix import ratios
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO, Indices, Integers, Mask, Rationals, filled, objects
 from drlexact.exact.sharing import read_only, shared_property
@@ -20,6 +23,8 @@ from drlexact.solver.bounds.orders import LaterOrders, Padded, Twins, compare_ga
 from drlexact.solver.bounds.radii import rounding_intervals
 from drlexact.solver.bounds.values import Totals, Values
 from drlexact.solver.solution import solve
+
+_FINE = 1e-11  # A narrower interval does not show in the ten digits that are printed.
 
 
 class Ends(NamedTuple):
@@ -183,10 +188,66 @@ class Bounds:
 
     def meeting_chances(self, chances: Rationals, states: Mask) -> Ends:
         """Of the probability that the policy is ever in one of these states."""
-        owners, rows = self._view.row_states, np.arange(self._count)
-        intervals = self.intervals.rearranged(np.where(states[owners], -1, rows), owners)
-        box = self._rewarding(intervals, np.where(states[owners], ONE, ZERO), (ZERO, ONE))
+        return self.taking_chances(chances, states[self._view.row_states])
+
+    def taking_chances(self, chances: Rationals, rows: Mask) -> Ends:
+        """Of the probability that the policy ever takes one of these rows."""
+        # They lead to an added absorbing state, which alone earns anything.
+        kept = np.append(np.where(rows, -1, np.arange(self._count)), -1)
+        intervals = self.intervals.rearranged(kept, np.full(len(kept), self._size))
+        rewards = np.append(filled(self._count), ONE)
+        earning = intervals.with_rewards(RewardIntervals(rewards, rewards), (ZERO, ONE))
+        box = box_of(earning, np.append(self._view.row_states, self._size))
         return self._gains_of(self._under(box, chances))
+
+    def least_gains(self, allowed: Mask) -> Rationals:
+        """A lower bound on the gain of every policy that takes only these rows."""
+        box, (least, most) = self._measured, self._measured.reward_ends
+        rows = np.append(np.flatnonzero(allowed), np.arange(self._count, len(box)))
+        negated = replace(box.take(rows), reward_ends=(-most, -least))
+        values = Values(negated, None, is_exact=self._is_exact)
+        found = values.exact_gains(1) if self._is_exact else values.scale.exact(values.gains(1))
+        return -found[: self._size]
+
+    @shared_property
+    def row_gains(self) -> Ends:
+        """Of Q⁰, by row."""
+        span = tuple(self._measured.reward_ends[side > 0] for side in SIDES)
+        unseen = span[0].min(), span[1].max()
+        ends = zip(map(Pooled.regathered, self.gains), SIDES)
+        return Ends(*(read_only(self.expectations(*end, unseen).expanded()) for end in ends))
+
+    @shared_property
+    def is_coarse(self) -> bool:
+        """Whether some number is uncertain in the digits that are printed."""
+        intervals, lower, rewards = self.intervals, self.intervals.lower, self.intervals.rewards
+        if intervals.origin != "rounding":
+            return True
+        least, most = map(Pooled.regathered, (rewards.lower, rewards.upper))
+        if (most - least).values.max() > mpq(_FINE) * np.abs(most.values).max():
+            return True
+        return bool(ratios(intervals.upper - lower.weights, lower.scales[lower.rows]).max() > _FINE)
+
+    @shared_property
+    def sure_entries(self) -> Mask:
+        """The entries of the nominal matrix that are positive in every possible model."""
+        box, matrix = self._box, self._view.matrix
+        sure = (box.lower.rows * box.size + box.lower.columns)[box.is_sure]
+        sure, own = np.sort(sure), matrix.rows * box.size + matrix.columns
+        return np.searchsorted(sure, own, "left") < np.searchsorted(sure, own, "right")
+
+    def possible_moves(self) -> tuple[Indices, Digraph]:
+        """Each move that some possible model has: its row, and its edge in a graph.
+
+        The graph may have further states. They stand for unseen outcomes, and so lead to every
+        state, by edges with the row −1.
+        """
+        box = self._box
+        is_own, unseen = box.lower.rows < self._count, np.arange(self._size, box.size)
+        sources = np.append(box.graph.sources[is_own], np.repeat(unseen, self._size))
+        targets = np.append(box.graph.targets[is_own], np.tile(np.arange(self._size), len(unseen)))
+        rows = np.append(box.lower.rows[is_own], np.full(len(unseen) * self._size, -1))
+        return rows, Digraph(sources, targets, box.size)
 
     def _rewarding(self, intervals: Intervals, rewards: Rationals, span: tuple[mpq, mpq]) -> Box:
         exact = RewardIntervals(rewards, rewards)

@@ -1,0 +1,150 @@
+"""Each quantity in its three forms: in the nominal model, as bounds, and as text shows it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from drlexact.errors import InputError, Option
+from drlexact.exact.enclosure import Enclosure, End, outward_text, reported
+from drlexact.exact.rationals import decimal_text, short_text
+from drlexact.model.objective import Objective
+from drlexact.model.view import RowView
+from drlexact.planning.by_state import UNDEFINED, shown_total
+from drlexact.solver.solution import Totals, solve
+from drlexact.solver.verdicts import bounds
+
+if TYPE_CHECKING:
+    from drlexact.solver.bounds.proved import Ends
+
+_DIGITS, _LEAST_DIGITS = 10, 6
+
+
+class Figure(Enclosure):
+    """Bounds as text shows them: one number only if they agree in all the digits shown.
+
+    >>> from fractions import Fraction
+    >>> Figure(Fraction(3, 5), Fraction(7, 10)), Figure(Fraction(1), 1 + Fraction(1, 10**15))
+    ([3/5, 7/10], ≈1)
+    """
+
+    def brief(self) -> str:
+        ends = self.lower, self.upper
+        texts = [str(end) if isinstance(end, float) else short_text(end) for end in ends]
+        if self.is_exact:
+            return texts[0]
+        if _agree(ends, _DIGITS):
+            return f"≈{_decimal(self.lower, _DIGITS)}"
+        if any(text.startswith("≈") for text in texts):
+            digits = _DIGITS if _agree(ends, _LEAST_DIGITS - 2) else _LEAST_DIGITS
+            texts = [outward_text(end, side, digits) for end, side in zip(ends, (-1, 1))]
+        return f"[{texts[0]}, {texts[1]}]"
+
+    def __repr__(self) -> str:
+        return self.brief()
+
+
+def _agree(ends: tuple[End, End], digits: int) -> bool:
+    return _decimal(ends[0], digits) == _decimal(ends[1], digits)
+
+
+def _decimal(end: End, digits: int) -> str:
+    return str(end) if isinstance(end, float) else decimal_text(end, digits)
+
+
+def has_bounds(view: RowView) -> bool:
+    """Whether results give bounds beside their nominal values."""
+    return view.is_uncertain and not view.objective.deadline
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A value for each state or row, in the user's sign. Nothing is computed until it is read.
+
+    Attributes:
+        nominal: Gives the value in the nominal model.
+        ends: Gives the bounds of an uncertain model, in the solver's sign.
+        is_signed: False for losses and probabilities, which are the same in both signs.
+    """
+
+    view: RowView
+    nominal: Callable[[int], Any]
+    ends: Callable[[], "Ends"]
+    is_signed: bool = True
+
+    def bounds(self, position: int) -> Enclosure:
+        """Over all possible models. In an exact model the ends are equal."""
+        view = self.view
+        if has_bounds(view):
+            ends = (side[position] for side in self.ends())
+            found = Enclosure(*(end if isinstance(end, float) else reported(end) for end in ends))
+            return view.objective.signed(found) if self.is_signed else found
+        if view.is_uncertain:
+            raise InputError("there are no bounds over uncertain numbers with ", Option("within"))
+        if (value := self.nominal(position)) is UNDEFINED:
+            return Enclosure(-math.inf, math.inf)
+        return value if isinstance(value, Enclosure) else Enclosure.exactly(value)
+
+    def shown(self, position: int) -> Any:
+        """What text says: the value if that is certain, and otherwise its bounds."""
+        if not has_bounds(self.view):
+            return self.nominal(position)
+        found = self.bounds(position)
+        return found.lower if found.is_exact else Figure(found.lower, found.upper)
+
+
+def as_written(view: RowView) -> RowView:
+    """The model whose gain is the long-run average of the rewards: see `Solution.as_written`."""
+    return view.cached(_averaged) if solve(view).judges_arrival else view
+
+
+def _averaged(view: RowView) -> RowView:
+    return view.with_same_rows(objective=Objective(minimize=view.objective.minimize))
+
+
+def measured_gains(view: RowView) -> Quantity:
+    """The best value of the kind that traps lose."""
+    return Quantity(
+        view,
+        lambda state: reported(view.objective.signed(solve(view).state_gains[state])),
+        lambda: bounds(view).gains,
+    )
+
+
+def best_gains(view: RowView) -> Quantity:
+    """V⁰."""
+    return Quantity(
+        view,
+        lambda state: reported(view.objective.signed(solve(view).as_written.state_gains[state])),
+        lambda: bounds(as_written(view)).gains,
+    )
+
+
+def best_totals(view: RowView) -> Quantity:
+    return totals_of(view, solve(view).totals, lambda: bounds(view).totals)
+
+
+def totals_of(view: RowView, totals: Totals, ends: Callable[[], "Ends"]) -> Quantity:
+    return Quantity(view, partial(shown_total, view, totals), ends)
+
+
+def best_answers(view: RowView) -> Quantity:
+    """The value that the objective's `answer_noun` names."""
+    return best_totals(view) if view.objective.is_total else measured_gains(view)
+
+
+def row_losses(view: RowView) -> Quantity:
+    """V⁰ − Q⁰."""
+    return Quantity(
+        view, lambda row: reported(solve(view).row_losses[row]), lambda: bounds(view).losses, False
+    )
+
+
+def row_gains(view: RowView) -> Quantity:
+    """Q⁰, which is the expectation of V⁰ after the step."""
+    return Quantity(
+        view,
+        lambda row: reported(view.objective.signed(solve(view).as_written.row_gains[row])),
+        lambda: bounds(as_written(view)).row_gains,
+    )

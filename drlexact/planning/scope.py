@@ -1,0 +1,79 @@
+"""What a result is true of, where the numbers of its model are uncertain."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+from drlexact.errors import Message
+from drlexact.exact.rationals import to_fraction
+from drlexact.model.mdp import MDP
+from drlexact.model.view import RowView, row_view
+from drlexact.planning.figures import has_bounds
+from drlexact.results.result import Result, plain
+from drlexact.results.wording import cell
+from drlexact.solver.verdicts import bounds
+
+
+class ModelResult(Result):
+    """A result about some models. If their numbers come from samples, it says so.
+
+    Subclasses define `_summary` in place of `summary`, and `_json` in place of `to_json`.
+    """
+
+    def _models(self) -> Iterable[MDP]:
+        return [vars(self).get("mdp") or vars(self)["_mdp"]]
+
+    def _summary(self) -> list[str]:
+        raise NotImplementedError
+
+    def _json(self) -> dict[str, Any]:
+        return super().to_json()
+
+    def _is_only_nominal(self, view: RowView) -> bool:
+        """Whether the text could be taken for a claim about other models than the nominal one."""
+        return view.is_uncertain and not has_bounds(view) and bounds(view).is_coarse
+
+    @cached_property
+    def statistical(self) -> bool:
+        """Whether the result rests on samples."""
+        return self._model_confidence is not None
+
+    @cached_property
+    def confidence(self) -> Fraction | None:
+        """For a model from samples, the probability that the true model is a possible one."""
+        return self._model_confidence
+
+    @property
+    def _model_confidence(self) -> Fraction | None:
+        intervals = (row_view(mdp).intervals for mdp in self._models())
+        levels = [own.confidence for own in intervals if own and own.confidence is not None]
+        return to_fraction(min(levels)) if levels else None
+
+    def summary(self) -> list[str]:
+        lines, views = self._summary(), list(map(row_view, self._models()))
+        if any(map(self._is_only_nominal, views)):
+            whose = "model" if len(views) == 1 else "models"
+            lines = [Message(f"In the nominal {whose} only: ", *lines[:1]), *lines[1:]]
+        if (level := self._model_confidence) is not None:
+            whose = "the true model" if len(views) == 1 else "each true model"
+            lines.append(
+                f"This is statistical: with confidence {cell(level)}, {whose} is among those "
+                "that the samples allow."
+            )
+        return lines
+
+    def to_json(self) -> dict[str, Any]:
+        data = self._json()
+        if (level := self._model_confidence) is None:
+            return data
+        # A result that draws samples of its own keeps the confidence of those.
+        key = "confidence" if data.get("confidence") is None else "model_confidence"
+        return data | {"statistical": True, key: plain(level)}
+
+
+class NominalResult(ModelResult):
+    """A result that has no bounds over the possible models."""
+
+    def _is_only_nominal(self, view: RowView) -> bool:
+        return view.is_uncertain and bounds(view).is_coarse
