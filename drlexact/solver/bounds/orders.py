@@ -23,6 +23,7 @@ from drlexact.solver.solution import TIED, solve
 
 _LAST_ORDER = 2  # Rows that first differ at a higher order stay undecided, unless they are exact.
 _QUICK_ROUNDS, _SPLITTING_ROUNDS = 3, 64
+_SPLITTING_ENTRIES = 10**6  # A large model gets fewer rounds of lumping.
 _HINT_DISCOUNT, _HINT_NOISE = 1e-3, 1e-11
 
 
@@ -91,7 +92,8 @@ class Twins:
             blocks, has_finished = twins(self._box.take(rows), self._hint, self._rounds)
             if not has_finished and self._rounds == _QUICK_ROUNDS:
                 self._hint = grouped(self._hint * self._box.size + self._padded.rough_levels())[1]
-                self._rounds = _SPLITTING_ROUNDS
+                affordable = _SPLITTING_ENTRIES // len(self._box.widths)
+                self._rounds = min(_SPLITTING_ROUNDS, _QUICK_ROUNDS + 1 + affordable)
                 return self(possible)
             self._blocks, self._row_count = joined(self._blocks, blocks), len(rows)
         return self._blocks
@@ -156,9 +158,14 @@ class LaterOrders:
     def _compare_terms(self) -> None:
         earlier = Range.zero(self._box.size)._replace(is_bounded=~self._padded.is_unseen)
         for order in range(1, _LAST_ORDER + 1):
-            if (self.sure != self.possible).any():
-                earlier = earlier.minus(-self._last.values())
-                self._compare(order, earlier)
+            # A row can be ruled out only if it loses in the nominal model. If it lost there at a
+            # lower order, it takes a rival that surely tied.
+            has_tie = self._box.states_of(self._last.tied)[self._box.owners]
+            is_loser = self.possible & ~self._padded.best_rows(TIED - 1)
+            if not (is_loser & (self._padded.best_rows(order - 1) | has_tie)).any():
+                return
+            earlier = earlier.minus(-self._last.values())
+            self._compare(order, earlier)
 
     def _compare_totals(self, has_arrived: Mask) -> None:
         box, gains = self._box, self._last
