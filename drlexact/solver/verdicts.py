@@ -7,6 +7,7 @@ from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.matrix import starts_of
+from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ZERO, Indices, Mask, Rationals, distinct
 from drlexact.exact.sharing import read_only
 from drlexact.model.objective import Objective
@@ -82,15 +83,18 @@ def possibly_optimal_rows(view: RowView) -> Mask:
     return bounds(view).optimal_rows[1] if view.is_uncertain else solve(view).blackwell_rows
 
 
-def least_gains(view: RowView, allowed: Mask) -> Rationals:
-    """By state, the least gain of any policy that takes only the `allowed` rows, of which every
-    state needs one. On uncertain numbers it is that of the worst possible model, or less."""
-    view.require_endless("the worst gain that is permitted")
+def kept_gains(view: RowView, allowed: Mask) -> Rationals:
+    """By state, the gain that stays within reach of a learner that takes only the `allowed` rows.
+
+    It is the least that the expectation of V⁰ can fall to, in any possible model. Every state needs
+    an allowed row.
+    """
+    view.require_endless("the gain that stays within reach")
     if view.is_uncertain:
-        return bounds(view).least_gains(allowed)
-    measured, rows = solve(view).measured, np.flatnonzero(allowed)
-    first_rows = starts_of(np.bincount(view.row_states[rows]))
-    costs = -measured.row_rewards[rows]
+        return bounds(view).worst_case_under(allowed).gains
+    rows = np.flatnonzero(allowed)
+    owners, gains = view.row_states[rows], Pooled.regathered(solve(view).state_gains)
+    first_rows, costs = starts_of(np.bincount(owners)), (gains * -1)[owners].expanded()
     return -solve(unnamed_view(first_rows, view.matrix.take(rows), costs, Objective())).state_gains
 
 

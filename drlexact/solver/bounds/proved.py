@@ -138,8 +138,20 @@ class Bounds:
 
     @shared_property
     def worst_case(self) -> WorstCase:
+        return self._relying_on(*self._values.guarantee)
+
+    def worst_case_under(self, allowed: Mask) -> WorstCase:
+        """With L replaced by its least long-run expectation under the `allowed` rows. Those then
+        lose nothing, in any possible model. Every state needs one."""
         box, (gains, policy) = self._measured, self._values.guarantee
-        values = Pooled.regathered(gains)
+        rows = np.append(np.flatnonzero(allowed), np.arange(self._count, len(box)))
+        costs, box = Pooled.regathered(gains) * -1, box.take(rows)
+        kinds = costs.codes[box.graph.sources]
+        box = replace(box, kinds=kinds, reward_ends=(costs.values, costs.values))
+        return self._relying_on(-Values(box, None, is_exact=self._is_exact).ceiling, policy)
+
+    def _relying_on(self, gains: Rationals, policy: Indices) -> WorstCase:
+        box, values = self._measured, Pooled.regathered(gains)
         drops = values[box.owners] - box.expectations(values[box.lower.columns], -1)
         losses = np.maximum(drops.values, ZERO)[drops.codes[: self._count]]
         return WorstCase(
@@ -199,15 +211,6 @@ class Bounds:
         earning = intervals.with_rewards(RewardIntervals(rewards, rewards), (ZERO, ONE))
         box = box_of(earning, np.append(self._view.row_states, self._size))
         return self._gains_of(self._under(box, chances))
-
-    def least_gains(self, allowed: Mask) -> Rationals:
-        """A lower bound on the gain of every policy that takes only these rows."""
-        box, (least, most) = self._measured, self._measured.reward_ends
-        rows = np.append(np.flatnonzero(allowed), np.arange(self._count, len(box)))
-        negated = replace(box.take(rows), reward_ends=(-most, -least))
-        values = Values(negated, None, is_exact=self._is_exact)
-        found = values.exact_gains(1) if self._is_exact else values.scale.exact(values.gains(1))
-        return -found[: self._size]
 
     @shared_property
     def row_gains(self) -> Ends:

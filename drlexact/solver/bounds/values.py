@@ -101,6 +101,12 @@ class Values:
         return Guarantee(self.scale.exact(bound), policy)
 
     @cached_property
+    def ceiling(self) -> Rationals:
+        """At least the greatest gain. No row of any possible model leads above it, on average."""
+        bound = self._outer(1)[0]
+        return self.exact_gains(1) if bound is None else self.scale.exact(bound)
+
+    @cached_property
     def lasting_rows(self) -> Indices:
         """The rows that some possible model can repeat for ever."""
         return self.box.end_components()[0]
