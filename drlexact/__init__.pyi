@@ -14,6 +14,7 @@ from .display.model_figures import value_curves as value_curves
 from .display.picture import Picture as Picture
 from .display.region_figure import region_plot as region_plot
 from .display.report import report as report
+from .display.tradeoff_figure import tradeoff_plot as tradeoff_plot
 from .errors import DrlexactError as DrlexactError
 from .errors import InputError as InputError
 from .errors import LimitError as LimitError
@@ -25,6 +26,7 @@ from .files.loading import load as load
 from .files.loading import load_advisor as load_advisor
 from .files.loading import load_any as load_any
 from .files.loading import load_class as load_class
+from .files.loading import load_policy as load_policy
 from .files.saving import save as save
 from .files.saving import update_advisor as update_advisor
 from .files.schemas import schema as schema
@@ -70,6 +72,7 @@ from .model.conditions import Condition as Condition
 from .model.hypotheses import HypothesisClass as HypothesisClass
 from .model.hypotheses import Parameters as Parameters
 from .model.mdp import MDP as MDP
+from .model.memory import MixedPolicy as MixedPolicy
 from .model.numbers import Number as Number
 from .model.objective import Deadline as Deadline
 from .model.objective import Objective as Objective
@@ -79,6 +82,7 @@ from .oracle.answers import judge as judge
 from .oracle.certificates.making import certify as certify
 from .oracle.certificates.verifying import Verification as Verification
 from .oracle.certificates.verifying import verify as verify
+from .oracle.constrained import Standing as Standing
 from .oracle.fuzzing import Fuzzing as Fuzzing
 from .oracle.fuzzing import fuzz as fuzz
 from .oracle.problems import Problem as Problem
@@ -133,6 +137,9 @@ from .safety.sanity import Sanity as Sanity
 from .safety.sanity import check_sanity as check_sanity
 from .safety.shield import Shield as Shield
 from .safety.shield import shield as shield
+from .safety.tradeoff.result import Point as Point
+from .safety.tradeoff.result import Tradeoff as Tradeoff
+from .safety.tradeoff.result import tradeoff as tradeoff
 from .safety.traps import Traps as Traps
 from .safety.traps import traps as traps
 from .safety.violations import Violation as Violation

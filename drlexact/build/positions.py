@@ -10,6 +10,7 @@ from scipy.sparse import issparse
 
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.model.frames import header_and_rows, is_frame, is_series, is_unlabelled
+from drlexact.model.memory import MixedPolicy
 from drlexact.model.names import Numbering, is_among, name_of, named, names_of
 from drlexact.model.view import RowView, Viewed, outline
 from drlexact.results.columns import ByState, array_order
@@ -82,6 +83,8 @@ def _whole(entry: Any, names: set[str]) -> Any:
 
 def choices_by_state(view: RowView, choices: Any) -> Mapping[str, Any]:
     """A policy in any of its Python shapes, as `{state: action or {action: probability}}`."""
+    if isinstance(choices, MixedPolicy):
+        raise InputError("the policy is not stationary, and only a stationary one will do here")
     if isinstance(choices, ByState):
         return choices.as_advice()
     if callable(choices):

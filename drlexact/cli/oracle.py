@@ -13,6 +13,7 @@ import drlexact as dx
 from drlexact.cli import certificates, report
 from drlexact.cli.arguments import Commands, add_output, agent_parameters
 from drlexact.cli.output import Output, Wrote
+from drlexact.cli.tradeoff import add_constraint
 from drlexact.errors import InputError, quoted
 from drlexact.oracle import options as library
 
@@ -25,6 +26,8 @@ def register(top: Commands) -> None:
     answers = commands.on_models("answers", "judge another program's answers", _answers, many=False)
     answers.add_argument("file", metavar="FILE", help="JSON with any of the keys in docs/oracle.md")
     answers.add_argument("--epsilon", metavar="E", help="the ε of a sanity verdict")
+    add_constraint(answers, "judge a solver that keeps the cost at most C")
+    answers.excludes("--at-most", "--epsilon", "--require")
 
     trace = commands.on_class("trace", "replay another agent's runs", _trace, parallel=False)
     add = trace.add_argument
@@ -75,7 +78,8 @@ def _chosen(options: Namespace, *names: str) -> dict[str, Any]:
 
 
 def _answers(mdp: "dx.MDP", options: Namespace) -> object:
-    return dx.judge(mdp, options.file, **_chosen(options, "gamma", "epsilon", "require"))
+    names = ("gamma", "epsilon", "require", "bad", "cost", "at_most")
+    return dx.judge(mdp, options.file, **_chosen(options, *names))
 
 
 def _trace(hypotheses: "dx.HypothesisClass", options: Namespace) -> object:

@@ -19,7 +19,7 @@ class _Job(NamedTuple):
 
     name: str
     subject: "dx.MDP | dx.HypothesisClass"
-    policy: "dx.Policy | None"
+    policy: "dx.Policy | dx.MixedPolicy | None"
 
 
 def run_on_models(work: OnModel, load: Load, options: Namespace) -> Output:
@@ -57,13 +57,13 @@ def _job(load: Load, name: str, options: Namespace) -> _Job:
     return _Job(name, mdp, _policy(mdp, options))
 
 
-def _policy(mdp: "dx.MDP", options: Namespace) -> "dx.Policy | None":
+def _policy(mdp: "dx.MDP", options: Namespace) -> "dx.Policy | dx.MixedPolicy | None":
     if (file := getattr(options, "policy", None)) is None:
         return None
     # The word means the model's own advisor. For a class, which has several, it names a file.
     if file == "advisor" and "hypothesis" in options:
         return None
-    return dx.load_advisor(file, mdp, literal=options.literal, normalize=options.normalize)
+    return dx.load_policy(file, mdp, literal=options.literal, normalize=options.normalize)
 
 
 def _output(work: OnModel, job: _Job, options: Namespace) -> Output:

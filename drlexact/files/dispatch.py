@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from drlexact import build, files
 from drlexact.build.source import Options, Source
 from drlexact.errors import InputError, Option, listed, located, quoted, unknown, wrong_kind
+from drlexact.files.mixtures import is_mixture, read_mixture
 from drlexact.files.native import ClassSource
 from drlexact.files.registry import SPECIFIC_OPTIONS, TABLE, find_format, format_of
 from drlexact.files.rewritten import in_own_actions
@@ -17,6 +18,7 @@ from drlexact.model.frames import header_and_rows, is_frame
 from drlexact.model.history import History
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
+from drlexact.model.memory import MixedPolicy
 from drlexact.model.policy import Policy, PolicyLike, traced_to
 from drlexact.model.view import outline
 
@@ -75,8 +77,17 @@ def open_any(
 
 def open_advisor(path: FilePath, mdp: MDP, options: Options) -> Policy:
     """What `load_advisor` gives for these options."""
+    policy = open_policy(path, mdp, options)
+    with located(path):
+        return Policy.of(mdp, policy)  # type: ignore[arg-type]  # It refuses a mixed one.
+
+
+def open_policy(path: FilePath, mdp: MDP, options: Options) -> Policy | MixedPolicy:
+    """What `load_policy` gives for these options."""
     with located(path):
         choices = read_advisor_choices(path, mdp, options)
+        if is_mixture(choices):
+            return read_mixture(choices, mdp, literal=options.literal, normalize=options.normalize)
         if options.constants:
             choices = build.parameters.instantiated_advisor(choices, options)
         choices = in_own_actions(outline(mdp), choices)

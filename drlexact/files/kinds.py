@@ -39,6 +39,7 @@ _KINDS_BY_FORMAT: dict[str, Kind] = {
     "drlexact-certificate": "certificate",
     "drlexact-vectors": "test suite",
 }
+_POLICY_KEYS = ({"advisor"}, {"mixture"}, {"mixture", "remember"})
 # The first of these keys that a document has decides, as a model may have an advisor too.
 _KINDS_BY_KEY: dict[str, Kind] = {
     "hypotheses": "class",
@@ -59,7 +60,7 @@ def kind_of_document(document: object) -> Kind:
     }
     if kind := _KINDS_BY_FORMAT.get(str(document.get("format"))):
         return kind
-    if keys - {"version", "$schema", "description"} == {"advisor"}:
+    if keys - {"version", "$schema", "description"} in _POLICY_KEYS:
         return "advisor"
     return next((kind for key, kind in _KINDS_BY_KEY.items() if key in keys), "document")
 

@@ -9,12 +9,20 @@ from drlexact.build.gym.endings import Terminal
 from drlexact.build.source import Options
 from drlexact.errors import InputError, wrong_kind
 from drlexact.files.csv.header import Columns
-from drlexact.files.dispatch import open_advisor, open_any, open_model, open_models, place_of
+from drlexact.files.dispatch import (
+    open_advisor,
+    open_any,
+    open_model,
+    open_models,
+    open_policy,
+    place_of,
+)
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import Condition
 from drlexact.model.frames import is_frame
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
+from drlexact.model.memory import MixedPolicy
 from drlexact.model.names import Name, require_distinct
 from drlexact.model.objective import Within
 from drlexact.model.policy import Policy, PolicyLike
@@ -203,3 +211,24 @@ def load_advisor(
     if not isinstance(path, str | os.PathLike):
         raise wrong_kind("the name of a file", path)
     return open_advisor(path, mdp, Options.among(locals()))
+
+
+def load_policy(
+    path: FilePath, mdp: MDP, *, literal: bool = False, normalize: bool = False
+) -> Policy | MixedPolicy:
+    """Read a policy that need not be stationary, such as the best one of a `tradeoff`.
+
+    The `path`, the `mdp`, `literal` and `normalize` are as for `load_advisor`.
+
+    >>> import tempfile, drlexact as dx
+    >>> doors = MDP({"s": {"a": "s", "b": "pit"}}, absorbing=["pit"])
+    >>> coin = dx.MixedPolicy(doors, [("1/3", {"s": "a"}), ("2/3", {"s": "b"})])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     dx.save(coin, f"{folder}/coin.json")
+    ...     dx.load_policy(f"{folder}/coin.json", doors) == coin
+    True
+    """
+    outline(mdp)
+    if not isinstance(path, str | os.PathLike):
+        raise wrong_kind("the name of a file", path)
+    return open_policy(path, mdp, Options.among(locals()))

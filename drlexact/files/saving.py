@@ -7,6 +7,7 @@ from pathlib import Path
 from drlexact.errors import InputError, located, wrong_kind
 from drlexact.files import native
 from drlexact.files.advisors import ActionTable, Advice
+from drlexact.files.mixtures import mixture_document
 from drlexact.files.registry import NATIVE, find_format, format_of
 from drlexact.files.replacing import (
     replacing,
@@ -17,11 +18,12 @@ from drlexact.files.replacing import (
 from drlexact.inputs.streams import FilePath, inputs_protected
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
+from drlexact.model.memory import MixedPolicy
 from drlexact.model.policy import Policy
 
 
 def save(
-    thing: MDP | HypothesisClass | Policy | ActionTable | Mapping[str, object],
+    thing: MDP | HypothesisClass | Policy | MixedPolicy | ActionTable | Mapping[str, object],
     path: FilePath,
     *,
     force: bool = False,
@@ -31,7 +33,8 @@ def save(
     Args:
         thing: A model (.json, .yaml, .drn, .tra, .csv, .tsv); an advisor, or the policy or the sets
             of actions that `analyze` gives (.json, .yaml, .csv, .tsv, .npy); or a class, a
-            certificate or other plain data (.json, .yaml). A set becomes a uniform choice.
+            `MixedPolicy`, a certificate or other plain data (.json, .yaml). A set becomes a uniform
+            choice.
         path: Where to write. An earlier file of the same kind is replaced.
         force: Also replace a read-only file, a file of another kind, and files beside a .tra.
 
@@ -50,6 +53,10 @@ def save(
         _save_class(thing, Path(path), force)
     elif isinstance(thing, Policy):
         _save_advisor(Advice(thing, thing.actions), Path(path), force)
+    elif isinstance(thing, MixedPolicy):
+        if find_format(path, "write_advisor") is not NATIVE:
+            raise InputError(f"{path}: this policy is not stationary, so it needs .json or .yaml")
+        write_document(path, mixture_document(thing), force=force)
     elif isinstance(thing, ActionTable):
         _save_advisor(Advice(thing.as_advice(), thing.actions), Path(path), force)
     elif isinstance(thing, dict):

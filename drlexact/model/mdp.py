@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from drlexact import build  # Only to read the constructor's arguments.
 from drlexact.errors import InputError, Option, located
+from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.conditions import Condition
 from drlexact.model.history import History
@@ -268,6 +269,13 @@ def structure_views(mdp: MDP) -> dict[str, RowView]:
     if world.default == UNNAMED and unnamed is not None and unnamed != mdp._view:
         views.setdefault("default", unnamed)
     return views
+
+
+def structure_rewards(mdp: MDP, name: str) -> Pooled:
+    """One of the model's named reward structures, by row and in the user's sign."""
+    if not mdp._view.has_rows_of(mdp._world.view):
+        raise InputError("the class has given this model other actions; load it on its own")
+    return mdp._world.rewards[name].by_row
 
 
 def with_view(mdp: MDP, view: RowView, notes: Iterable[str]) -> MDP:

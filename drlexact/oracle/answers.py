@@ -1,19 +1,30 @@
 """Judging another program's answers for one model."""
 
 import os
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
-from drlexact.errors import InputError, located, unknown
+from drlexact.errors import InputError, Option, located, unknown
 from drlexact.exact.rationals import decimal_text
+from drlexact.files.mixtures import is_mixture, read_mixture
 from drlexact.inputs.documents import Numeral, keyed, read_document
 from drlexact.inputs.streams import FilePath
+from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP
+from drlexact.model.memory import MixedPolicy
 from drlexact.model.numbers import Number, proportion
+from drlexact.model.policy import Policy
 from drlexact.model.view import row_view
+from drlexact.oracle.constrained import (
+    CONSTRAINED_ANSWERS,
+    Standing,
+    constrained_mistakes,
+    standing_of,
+)
 from drlexact.oracle.options import DEFAULT_GRADE, DEFAULT_TOLERANCE, GRADES, Grade
 from drlexact.oracle.referee import Mistake, Referee
 from drlexact.oracle.reported import read_tolerance
@@ -22,12 +33,17 @@ from drlexact.planning.scope import ModelResult
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 from drlexact.results.wording import counted
+from drlexact.safety.tradeoff.result import Tradeoff, tradeoff
 
 # Keys that may stand beside the answers, as they do in our own output. They are not judged.
 _CONTEXT = (
     *("gamma", "epsilon", "id", "initial", "notes", "objective", "statistical", "confidence"),
     *("undecided", "undecided_blackwell", "robust_policy"),
     *("initial_gain_bounds", "gain_bounds", "initial_total_bounds", "total_bounds"),
+)
+_CONSTRAINED_CONTEXT = (
+    *("gamma", "id", "initial", "notes", "statistical", "confidence"),
+    *("at_most", "least_cost", "marked", "nominal"),
 )
 
 
@@ -43,6 +59,7 @@ class Judgement(ModelResult):
         epsilon: The ε that a sanity verdict was judged at, or None.
         tolerance: The relative error that floats were allowed.
         mistakes: Every wrong entry.
+        standing: Under a limit on a cost, how the policy compares with the best; otherwise None.
     """
 
     correct: bool
@@ -53,6 +70,7 @@ class Judgement(ModelResult):
     tolerance: Fraction
     mistakes: tuple[Mistake, ...]
     _mdp: MDP
+    standing: Standing | None = None
 
     def __bool__(self) -> bool:
         return self.correct
@@ -64,7 +82,7 @@ class Judgement(ModelResult):
         if self.policy:
             grade = "only trap-free" if self.policy == "trap-free" else self.policy
             lines.append(f"The policy is {grade}.")
-        return lines
+        return [*lines, str(self.standing)] if self.standing else lines
 
     def tables(self) -> list[ResultTable]:
         rows = [(m.answer, m.place, m.given, m.right) for m in self.mistakes]
@@ -81,6 +99,9 @@ def judge(
     epsilon: Number | None = None,
     tolerance: Number = DEFAULT_TOLERANCE,
     require: Grade = DEFAULT_GRADE,
+    bad: Condition | None = None,
+    cost: str | None = None,
+    at_most: Number | None = None,
 ) -> Judgement:
     """Compare another program's answers for `mdp` with the exact ones.
 
@@ -95,6 +116,8 @@ def judge(
         epsilon: The ε of a sanity verdict.
         tolerance: A float may be off by this times max(1, |truth|). Fractions must be exact.
         require: The least grade that a policy needs, if there is no γ.
+        bad, cost, at_most: A constrained problem, as for `tradeoff`. The answers are then any of
+            `policy`, and the `value` and the `cost` from the initial state.
 
     Returns:
         The verdict, with every mistake.
@@ -105,7 +128,15 @@ def judge(
     """
     row_view(mdp)
     slack, grade = read_tolerance(tolerance), read_grade(require)
-    with located(answers) if isinstance(answers, str | os.PathLike) else nullcontext():
+    if any(part is not None for part in (bad, cost, at_most)):
+        if at_most is None or epsilon is not None or grade != DEFAULT_GRADE:
+            others = (Option("epsilon"), " or ", Option("require"))
+            raise InputError(
+                "a constrained problem takes ", Option("at_most"), ", and no ", *others
+            )
+        problem = partial(tradeoff, mdp, bad=bad, cost=cost, at_most=at_most)
+        return _judge_constrained(mdp, answers, problem, gamma, slack)
+    with _located(answers):
         given = keyed(_document(answers), (*ANSWERS, *_CONTEXT))
         gamma = given.get("gamma") if gamma is None else gamma
         epsilon = given.get("epsilon") if epsilon is None else epsilon
@@ -124,6 +155,31 @@ def judge(
     return Judgement(
         not mistakes, referee.checked, referee.grade, discount, threshold, slack, mistakes, mdp
     )
+
+
+def _judge_constrained(
+    mdp: MDP, answers: Any, problem: Callable[..., Tradeoff], gamma: Number | None, slack: Fraction
+) -> Judgement:
+    with _located(answers):
+        given = keyed(_document(answers), (*CONSTRAINED_ANSWERS, *_CONSTRAINED_CONTEXT))
+        if not (checked := {key: 1 for key in CONSTRAINED_ANSWERS if key in given}):
+            keys = ", ".join(CONSTRAINED_ANSWERS)
+            raise InputError(f"there is nothing to judge; give any of {keys}")
+        with located("policy"):
+            policy = given.get("policy")
+            if is_mixture(policy):
+                policy = read_mixture(policy, mdp)
+            elif policy is not None and not isinstance(policy, MixedPolicy):
+                policy = Policy(mdp, policy)
+    best = problem(gamma=given.get("gamma") if gamma is None else gamma, policy=policy)
+    standing = None if policy is None else standing_of(best)
+    with _located(answers):
+        mistakes = tuple(constrained_mistakes(best, given, standing, slack))
+    return Judgement(not mistakes, checked, None, best.gamma, None, slack, mistakes, mdp, standing)
+
+
+def _located(answers: object) -> AbstractContextManager[object]:
+    return located(answers) if isinstance(answers, str | os.PathLike) else nullcontext()
 
 
 def read_grade(name: Grade) -> Grade:

@@ -44,7 +44,7 @@ class Mistake:
     answer: str
     place: str
     given: str
-    right: Fraction | float | bool | list[str]
+    right: Fraction | float | bool | str | list[str]
 
     def __str__(self) -> str:
         subject = f"{self.answer} at {self.place}" if self.place else self.answer

@@ -9,6 +9,7 @@ from gmpy2 import mpq
 
 from drlexact.exact.rationals import Rationals
 from drlexact.model.mdp import MDP, advisor_of
+from drlexact.model.memory import MixedPolicy, unfolded
 from drlexact.model.numbers import Number, proportion
 from drlexact.model.objective import Objective
 from drlexact.model.policy import PolicyLike
@@ -89,14 +90,25 @@ class PolicyValues(ModelResult):
         return [ResultTable("The policy's values", ("state", *columns), rows, len(self.gain))]
 
 
+def _on_states_of(mdp: MDP, values: PolicyValues) -> PolicyValues:
+    """The values on an unfolded model, for the states that `mdp` has too."""
+    view = row_view(mdp)
+
+    def narrowed(table: ByState[Any]) -> Any:
+        return view.by_state(lambda state: table[view.states[state]])
+
+    tables = {key: narrowed(own) for key, own in vars(values).items() if isinstance(own, ByState)}
+    return replace(values, **tables)
+
+
 def evaluate(
-    mdp: MDP, policy: PolicyLike | None = None, gamma: Number | None = None
+    mdp: MDP, policy: PolicyLike | MixedPolicy | None = None, gamma: Number | None = None
 ) -> PolicyValues:
     """What a stationary policy earns from each state, and how far that is from the best.
 
     Args:
         mdp: The model.
-        policy: Anything that `Policy` takes; by default, the model's advisor.
+        policy: Anything that `Policy` takes, or a `MixedPolicy`; by default, the advisor.
         gamma: A discount in [0, 1), at which the value and the regret are given too.
 
     Returns:
@@ -106,6 +118,8 @@ def evaluate(
     >>> print(evaluate(doors, {"s": "b"}, "9/10").summary()[0])
     The policy has value 1/10, regret 9/10, gain 0, gain loss 1 from s, at γ = 9/10.
     """
+    if isinstance(policy, MixedPolicy):
+        return _on_states_of(mdp, evaluate(*unfolded(mdp, policy)[:2], gamma))
     followed = advisor_of(mdp, policy)
     view = row_view(mdp)
     discount = None if gamma is None else proportion("gamma", gamma, zero=True)

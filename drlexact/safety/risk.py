@@ -10,8 +10,9 @@ import numpy as np
 
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.rationals import Indices, to_fraction
-from drlexact.model.conditions import Condition
+from drlexact.model.conditions import Condition, Selection
 from drlexact.model.mdp import MDP, advisor_of, question_notes
+from drlexact.model.memory import MixedPolicy, unfolded
 from drlexact.model.numbers import Number, count
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
@@ -189,7 +190,7 @@ class Risk(ModelResult):
 
 def risk(
     mdp: MDP,
-    policy: PolicyLike | None = None,
+    policy: PolicyLike | MixedPolicy | None = None,
     *,
     bad: Condition | None = None,
     horizon: Number | None = None,
@@ -201,7 +202,7 @@ def risk(
 
     Args:
         mdp: The model.
-        policy: Anything that `Policy` takes; by default, the model's advisor.
+        policy: Anything that `Policy` takes, or a `MixedPolicy`; by default, the advisor.
         bad: States whose probability of being reached is wanted: a label, a state, an expression,
             a collection of them, or a predicate.
         horizon: Count a bad state only if it is reached within this many steps.
@@ -215,6 +216,11 @@ def risk(
     >>> found.trap_probability, found.bad_probability, found.trap_loss
     (Fraction(1, 5), Fraction(1, 10), Fraction(1, 10))
     """
+    if isinstance(policy, MixedPolicy):
+        whole = unfolded(mdp, policy)
+        with located(Option("bad")):
+            bad = None if bad is None else Selection(whole.copies.lifted(row_view(mdp).where(bad)))
+        return risk(whole.mdp, whole.policy, bad=bad, horizon=horizon)
     is_advisor = policy is None
     followed = advisor_of(mdp, policy)
     view = row_view(mdp)

@@ -31,7 +31,7 @@ from drlexact.solver.optimality import Candidate, Proposal
 from drlexact.solver.proposals.discounted import propose
 from drlexact.solver.proposals.policy_iteration import FloatProcess
 from drlexact.solver.proposals.total import improve_total, propose_ending, propose_total
-from drlexact.solver.stopping import Gains, Reduction, reduced
+from drlexact.solver.stopping import Gains, Reduction, reduced, unnamed_view
 from drlexact.solver.ties import Ties, differences_from, find_ties
 from drlexact.solver.totals import (
     FiniteTotals,
@@ -43,9 +43,20 @@ from drlexact.solver.totals import (
     policy_totals,
     require_limit,
 )
+from drlexact.solver.weighted import (
+    LEAST_COST,
+    MOST_VALUE,
+    Corner,
+    Unbounded,
+    WeightedProblem,
+    Weights,
+)
 
 __all__ = [
+    "LEAST_COST",
+    "MOST_VALUE",
     "TIED",
+    "Corner",
     "DiscountedSolution",
     "FloatProcess",
     "Level",
@@ -53,6 +64,9 @@ __all__ = [
     "Stage",
     "TieProof",
     "Totals",
+    "Unbounded",
+    "WeightedProblem",
+    "Weights",
     "can_miss_cheaply",
     "clock_of",
     "evaluate_chain",
@@ -65,6 +79,7 @@ __all__ = [
     "require_limit",
     "solve",
     "steps_before",
+    "unnamed_view",
 ]
 
 
