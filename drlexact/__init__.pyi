@@ -77,6 +77,7 @@ from .model.numbers import Number as Number
 from .model.objective import Deadline as Deadline
 from .model.objective import Objective as Objective
 from .model.policy import Policy as Policy
+from .model.timetable import Timetable as Timetable
 from .oracle.answers import Judgement as Judgement
 from .oracle.answers import judge as judge
 from .oracle.certificates.making import certify as certify

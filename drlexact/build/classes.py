@@ -13,6 +13,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from drlexact.build.number_rules.distributions import read_distribution
@@ -129,6 +130,8 @@ def _with_added_start(mdp: MDP, name: str) -> MDP:
     started = replace(
         rows, objective=view.objective, coarseness=view.coarseness, refusal=view.refusal
     )
+    if view.entry_costs is not None:
+        started = replace(started, entry_costs=np.append(view.entry_costs, mpq(0)))
     note = f"an added state, {name}, leads to each hypothesis's own start, with reward 0"
     return _changed(mdp, started, [note], {name: START})
 
@@ -256,6 +259,7 @@ def _with_rows(view: RowView, layout: _Layout, sources: Indices) -> RowView:
         row_actions=layout.row_actions,
         matrix=Matrix(starts, columns[entries], weights, scales, len(index)),
         row_rewards=picked(view.row_rewards, rewards, rows),
+        entry_costs=None if view.entry_costs is None else picked(view.entry_costs, mpq(0), entries),
         entry_rewards=None if by_entry is None else picked(by_entry, rewards, entries),
         vocabulary=Vocabulary(labels, None, layout.values, start, view.vocabulary.recording),
         rounding=rounding

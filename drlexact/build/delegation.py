@@ -31,6 +31,7 @@ def delegated(mdp: MDP, advisor: PolicyLike | None = None) -> MDP:
     {'s|a': Fraction(3, 4), 'pit|b': Fraction(1, 4)}
     """
     policy = advisor_of(mdp, advisor)
+    row_view(mdp).require_endless("the model with delegation")
     if DELEGATE in mdp.actions:
         raise InputError(f"the model already has an action named {DELEGATE}")
     copies = {s: [f"{s}|{last}" for last in (DELEGATE, *mdp.actions)] for s in mdp.states}

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 
 from drlexact.build.columns import coded
 from drlexact.build.number_rules.distributions import Distributions, Draft, read_drafts
 from drlexact.build.positions import choices_by_state, is_list
 from drlexact.errors import InputError, located, quoted, unknown
+from drlexact.exact.matrix import gather
 from drlexact.exact.rationals import filled
-from drlexact.model.names import weighted
-from drlexact.model.numbers import Number, parse
-from drlexact.model.policy import Chances, Policy, PolicyLike
+from drlexact.model.names import named, weighted
+from drlexact.model.numbers import Number, count, parameter, parse
+from drlexact.model.policy import Chances, Change, Policy, PolicyLike, allowance_for
+from drlexact.model.timetable import clock_name, timetable_in
 from drlexact.model.view import RowView
 
 
@@ -35,6 +38,11 @@ def read_policies(
     policies: Sequence[WrittenPolicy], *, literal: bool, normalize: bool
 ) -> list[Chances]:
     """Read policies together. Their decimals are taken to be as coarse as their models' are."""
+    timetables = [_entries(policy) for policy in policies]
+    policies = [
+        policy._replace(choices=entries[0][1]) if entries else policy
+        for policy, entries in zip(policies, timetables)
+    ]
     drafts, blanks = [], []
     for view, choices, origin in policies:
         with located(origin):
@@ -43,7 +51,63 @@ def read_policies(
         blanks.append(blank)
     coarseness = max(policy.view.coarseness for policy in policies)
     read = read_drafts(drafts, literal=literal, coarseness=coarseness)
-    return [_chances(*parts) for parts in zip(policies, drafts, read, blanks)]
+    found = [_chances(*parts) for parts in zip(policies, drafts, read, blanks)]
+    return [
+        _with_changes(policy, chances, entries, literal, normalize) if entries else chances
+        for policy, chances, entries in zip(policies, found, timetables)
+    ]
+
+
+def _entries(policy: WrittenPolicy) -> list[tuple[mpq, Any]]:
+    """The entries of a timetable in ascending order, or none for a stationary policy."""
+    if (timetable := timetable_in(policy.choices)) is None:
+        return []
+    with located(policy.origin):
+        allowance_for(policy.view, timetable.clock)
+        is_in_steps = policy.view.entry_costs is None
+        read = count if is_in_steps else parameter
+        given = named("reading of the clock", timetable.entries)
+        entries = {mpq(read("what is left", left)): choices for left, choices in given.items()}
+        if len(entries) < len(given):
+            raise InputError("a reading of the clock is given twice")
+        if not entries or not 0 <= min(entries) <= is_in_steps:
+            raise InputError(f"a timetable must start with the choices at {is_in_steps:d} left")
+    return [(left, entries[left]) for left in sorted(entries)]
+
+
+def _with_changes(
+    policy: WrittenPolicy,
+    first: Chances,
+    entries: list[tuple[mpq, Any]],
+    literal: bool,
+    normalize: bool,
+) -> Chances:
+    """Each later entry is read as a policy of just the states that it names."""
+    view, notes = policy.view, first.notes
+    assert view.objective.deadline
+    changes = [Change(entries[0][0], np.arange(len(view.matrix)), first.by_row)]
+    for left, choices in entries[1:]:
+        with located(policy.origin), located(f"with {left} left"):
+            if not (by_state := named("state", choices)):
+                continue
+            states = np.array([view.index_of(state) for state in by_state])
+            rows, first_rows = gather(view.first_rows, states)
+            part = replace(
+                view,
+                states=tuple(by_state),
+                first_rows=first_rows,
+                row_actions=tuple(view.row_actions[row] for row in rows.tolist()),
+                matrix=view.matrix.take(rows),
+                row_rewards=view.row_rewards[rows],
+            )
+            read = read_policy(part, by_state, literal=literal, normalize=normalize)
+            if read.blank_states:
+                with located("state", part.states[read.blank_states[0]]):
+                    raise InputError("the probabilities sum to 0, not 1")
+        changes.append(Change(left, rows, read.by_row))
+        notes += read.notes
+    clock, notes = clock_name(view.objective.deadline), tuple(dict.fromkeys(notes))
+    return first._replace(notes=notes, readings=None, changes=tuple(changes), clock=clock)
 
 
 def _chances(policy: WrittenPolicy, draft: Draft, read: Distributions, blank: list[int]) -> Chances:

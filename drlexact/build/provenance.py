@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any, get_args
 
 import numpy as np
 
 from drlexact.build.table import Table
-from drlexact.errors import InputError, described, located, quoted, unknown
+from drlexact.errors import InputError, Option, described, located, quoted, unknown
 from drlexact.exact.rationals import Floats, size_of
 from drlexact.model.names import name_list, named
-from drlexact.model.numbers import parse
-from drlexact.model.objective import Objective, ObjectiveKind
+from drlexact.model.numbers import count, parse
+from drlexact.model.objective import Deadline, Objective, ObjectiveKind
 from drlexact.model.view import RowView
 
 PROVENANCE_KEYS = ("objective", "costs", "rounding")
@@ -27,6 +28,11 @@ def provenance(view: RowView, structures: Mapping[str, RowView] | None = None) -
     entries: dict[str, Any] = {}
     if (objective := view.objective) != Objective():
         entries["objective"] = {"kind": objective.kind, "sense": _SENSES[objective.minimize]}
+    if deadline := objective.deadline:
+        if deadline.structure is not None:
+            cause = f"a file cannot keep the limit {deadline}; save the model without a question, "
+            raise InputError(cause, "and give ", Option("within"), " on reading it")
+        entries["objective"]["within"] = int(deadline.allowance)
     if view.rounding is not None:
         entries["rounding"] = _radii_by_name(view)
     for name, own in (structures or {}).items():
@@ -41,10 +47,15 @@ def restore(table: Table, entries: Mapping[str, Any]) -> None:
     """Put into `table` what `provenance` gave, if it is among the entries of a file."""
     if "objective" in entries:
         with located("objective"):
-            stated = _with_keys(entries["objective"], ("kind", "sense"))
+            stated = _with_keys(entries["objective"], ("kind", "sense", "within"))
             kind = _one_of("kind", stated.get("kind", "average"), get_args(ObjectiveKind))
             minimize = _one_of("sense", stated.get("sense", _SENSES[0]), _SENSES) == _SENSES[1]
-        table.objective = replace(table.objective, kind=kind, minimize=minimize)
+            deadline = (
+                Deadline(Fraction(count("within", stated["within"])))
+                if "within" in stated
+                else None
+            )
+        table.objective = replace(table.objective, kind=kind, minimize=minimize, deadline=deadline)
     if "costs" in entries:
         with located("costs"):
             table.costs = name_list("reward structure", entries["costs"])

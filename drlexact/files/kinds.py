@@ -13,6 +13,7 @@ from drlexact import files
 from drlexact.errors import InputError
 from drlexact.files.trace import read_trace
 from drlexact.inputs.documents import DOCUMENT_SUFFIXES, read_document
+from drlexact.model.timetable import CLOCKS
 
 Kind = Literal[
     "model", "class", "advisor", "certificate", "trace", "report", "figure", "test suite",
@@ -39,7 +40,7 @@ _KINDS_BY_FORMAT: dict[str, Kind] = {
     "drlexact-certificate": "certificate",
     "drlexact-vectors": "test suite",
 }
-_POLICY_KEYS = ({"advisor"}, {"mixture"}, {"mixture", "remember"})
+_POLICY_KEYS = ({"advisor"}, {"mixture"}, {"mixture", "remember"}, *({clock} for clock in CLOCKS))
 # The first of these keys that a document has decides, as a model may have an advisor too.
 _KINDS_BY_KEY: dict[str, Kind] = {
     "hypotheses": "class",

@@ -14,6 +14,7 @@ from drlexact.build.mappings import mapping_source
 from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
 from drlexact.build.source import Options, Source, build_together
 from drlexact.errors import InputError, described, located
+from drlexact.exact.rationals import exact_text
 from drlexact.inputs.documents import (
     document_text,
     keyed,
@@ -27,6 +28,7 @@ from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP, structure_views
 from drlexact.model.names import name_of, named, require_distinct
 from drlexact.model.policy import PolicyLike
+from drlexact.model.timetable import CLOCKS, Timetable
 from drlexact.model.view import RowView, outline
 from drlexact.results.result import plain
 
@@ -107,7 +109,7 @@ def read_class(document: object) -> ClassSource:
 
 
 def read_advisor(path: Path, mdp: MDP) -> PolicyLike:
-    """A bare mapping by state, a list, or the `advisor` entry of any native file."""
+    """A bare mapping by state, a list, a timetable, or the `advisor` entry of any native file."""
     document = read_document(path)
     if isinstance(document, list):
         return document
@@ -116,6 +118,9 @@ def read_advisor(path: Path, mdp: MDP) -> PolicyLike:
         if key.lower() == "advisor" and not is_state:
             require_version(document, VERSION)
             return value
+        if key.lower() in CLOCKS and not is_state:
+            require_version(document, VERSION)
+            return Timetable(value, CLOCKS[key.lower()])
     return document
 
 
@@ -207,6 +212,18 @@ def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
 def advisor_text(choices: Mapping[str, Mapping[str, Fraction]], path: Path) -> str:
     """The text of an advisor's file."""
     return document_text({"version": VERSION, "advisor": choices}, path)
+
+
+def timetable_text(timetable: Timetable, path: Path) -> str:
+    """The text of a timetable's file. A certain choice is just the action."""
+    entries = {
+        exact_text(left): {
+            state: next(iter(choice)) if len(choice) == 1 else choice
+            for state, choice in choices.items()
+        }
+        for left, choices in timetable.entries.items()
+    }
+    return document_text({"version": VERSION, str(timetable.clock): entries}, path)
 
 
 def text_with_advisor(path: Path, choices: Mapping[str, Mapping[str, Fraction]]) -> str:

@@ -16,8 +16,11 @@ from drlexact.inputs.streams import FilePath
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
 from drlexact.model.policy import PolicyLike
+from drlexact.model.timetable import Timetable
 
-Use = Literal["read_model", "read_advisor", "write_model", "write_advisor", "write_class"]
+Use = Literal[
+    "read_model", "read_advisor", "write_model", "write_advisor", "write_timetable", "write_class"
+]
 # The reading options that mean something for only some kinds of model.
 SPECIFIC_OPTIONS = ("constants", "property", "terminal", "env_args", "columns", "axes")
 
@@ -36,6 +39,7 @@ class Format:
     read_advisor: Callable[[Path, MDP, Options], PolicyLike] | None = None
     write_model: Callable[[MDP, Path], dict[Path, Iterable[str]]] | None = None
     write_advisor: Callable[[Advice, Path], Iterable[str] | bytes] | None = None
+    write_timetable: Callable[[Timetable, Path], Iterable[str]] | None = None
     write_class: Callable[[HypothesisClass, Path], str] | None = None
     # Whether the files beside an existing one are an earlier output too.
     is_own: Callable[[Path], bool] = lambda path: False
@@ -54,6 +58,7 @@ NATIVE = Format(
     read_advisor=lambda path, mdp, options: files.native.read_advisor(path, mdp),
     write_model=lambda mdp, path: files.native.model_files(mdp, path),
     write_advisor=lambda advice, path: files.native.advisor_text(advice.choices, path),
+    write_timetable=lambda timetable, path: files.native.timetable_text(timetable, path),
     write_class=lambda hypotheses, path: files.native.class_text(hypotheses, path),
 )
 TABLE = Format(
@@ -63,6 +68,7 @@ TABLE = Format(
     read_advisor=lambda path, mdp, options: files.csv.read_advisor(path, options.columns),
     write_model=lambda mdp, path: files.csv.model_files(mdp, path),
     write_advisor=lambda advice, path: files.csv.advisor_lines(advice.choices, path),
+    write_timetable=lambda timetable, path: files.csv.timetable_lines(timetable, path),
 )
 DRN = Format(
     (".drn",),

@@ -20,6 +20,7 @@ from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
 from drlexact.model.memory import MixedPolicy
 from drlexact.model.policy import Policy
+from drlexact.model.timetable import Timetable, timetable_in
 
 
 def save(
@@ -34,7 +35,7 @@ def save(
         thing: A model (.json, .yaml, .drn, .tra, .csv, .tsv); an advisor, or the policy or the sets
             of actions that `analyze` gives (.json, .yaml, .csv, .tsv, .npy); or a class, a
             `MixedPolicy`, a certificate or other plain data (.json, .yaml). A set becomes a uniform
-            choice.
+            choice. Under a deadline, a policy or sets are written with their timetable.
         path: Where to write. An earlier file of the same kind is replaced.
         force: Also replace a read-only file, a file of another kind, and files beside a .tra.
 
@@ -51,6 +52,8 @@ def save(
         _save_model(thing, Path(path), force)
     elif isinstance(thing, HypothesisClass):
         _save_class(thing, Path(path), force)
+    elif timetable := timetable_in(thing):
+        _save_timetable(timetable, Path(path), force)
     elif isinstance(thing, Policy):
         _save_advisor(Advice(thing, thing.actions), Path(path), force)
     elif isinstance(thing, MixedPolicy):
@@ -97,6 +100,8 @@ def update_advisor(advisor: Policy, path: FilePath, *, force: bool = False) -> N
 
 def _save_model(mdp: MDP, path: Path, force: bool) -> None:
     with located(path):
+        if timetable_in(mdp.advisor):
+            raise InputError("a model's file holds no advisor that follows a clock; save it apart")
         format = format_of(path, "write_model")
         assert format.write_model
         beside = format.write_model(mdp, path)
@@ -113,6 +118,15 @@ def _save_class(hypotheses: HypothesisClass, path: Path, force: bool) -> None:
         write = format_of(path, "write_class").write_class
     assert write
     write_text(path, "class", write(hypotheses, path), force=force)
+
+
+def _save_timetable(timetable: Timetable, path: Path, force: bool) -> None:
+    with located(path):
+        if timetable.clock is None:
+            raise InputError("make this timetable a `Policy` of its model, and save that")
+        write = format_of(path, "write_timetable").write_timetable
+    assert write
+    write_text(path, "advisor", write(timetable, path), force=force)
 
 
 def _save_advisor(advice: Advice, path: Path, force: bool) -> None:

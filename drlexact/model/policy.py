@@ -1,18 +1,22 @@
-"""Stationary policies, such as an advisor's."""
+"""Policies, such as an advisor's. They are stationary, unless they follow a deadline's clock."""
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from drlexact import build  # Only to read the constructor's arguments.
-from drlexact.errors import InputError, located
+from drlexact.errors import InputError, Option, located
 from drlexact.exact.matrix import Matrix, segment_sums
 from drlexact.exact.rationals import (
     ZERO,
     Floats,
+    Indices,
     Mask,
     Rationals,
     multiplied,
@@ -22,12 +26,21 @@ from drlexact.exact.rationals import (
 )
 from drlexact.exact.sharing import read_only
 from drlexact.model.history import History
-from drlexact.model.numbers import Number, parse, proportion
+from drlexact.model.numbers import Number, parameter, parse, proportion
+from drlexact.model.timetable import ClockName, Timetable, clock_name
 from drlexact.model.view import RowView, Viewed, outline
 from drlexact.results.result import key_of
 from drlexact.results.wording import cell
 
-PolicyLike = Mapping[Any, Any] | Sequence[Any] | NDArray[Any] | Callable[[Any], Any]
+PolicyLike = Mapping[Any, Any] | Sequence[Any] | NDArray[Any] | Callable[[Any], Any] | Timetable
+
+
+class Change(NamedTuple):
+    """With `left` or more of a deadline to go, these rows have these probabilities."""
+
+    left: mpq
+    rows: Indices
+    chances: Rationals
 
 
 class Chances(NamedTuple):
@@ -40,6 +53,8 @@ class Chances(NamedTuple):
         blank_states: The states that were given only zeros, and so take their first action. That
             is sound only under a question for which all their actions are equal.
         history: Where the numbers came from.
+        changes: A timetable, if there is one. `by_row` is then for the whole allowance.
+        clock: What the timetable counts.
     """
 
     by_row: Rationals
@@ -47,6 +62,8 @@ class Chances(NamedTuple):
     readings: tuple[Floats, Rationals] | None = None
     blank_states: tuple[int, ...] = ()
     history: History = History()
+    changes: tuple[Change, ...] = ()
+    clock: ClockName | None = None
 
 
 class Policy(Mapping[str, Mapping[str, Fraction]]):
@@ -58,6 +75,7 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
             state: as a mapping, as a list in the order of the states, or as a function of the
             state. A mapping may leave out a state with one action, or in which the question ends
             the run. A two-dimensional array has a row per state and a column per action.
+            Under a deadline it may be a `Timetable`; the mapping is for the whole allowance.
         literal: Take every decimal and float as exactly what is written.
         normalize: Divide each state's probabilities by their sum, as for counts.
 
@@ -81,8 +99,11 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
             if view.refusal is None and not _has_equal_actions(view, state):
                 with located("state", view.states[state]):
                     raise InputError("the probabilities sum to 0, not 1")
-        read_only(chances.by_row)
         self._view, self._chances = view, chances
+        if chances.changes:
+            by_row = self._chances_at(allowance_for(view, chances.clock))
+            self._chances = chances._replace(by_row=by_row)
+        read_only(self.row_chances)
 
     @classmethod
     def of(
@@ -107,6 +128,35 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
     def row_chances(self) -> Rationals:
         """The probability of each state-action pair of the model, as a read-only array."""
         return self._chances.by_row
+
+    @property
+    def timetable(self) -> Timetable | None:
+        """The choices by what is left of the deadline; None for a stationary policy."""
+        view, entries = self._view, dict[Fraction, dict[str, dict[str, Fraction]]]()
+        for left, rows, chances in self._chances.changes:
+            entry = entries[to_fraction(left)] = {}
+            for row, chance in zip(rows[chances != 0].tolist(), chances[chances != 0]):
+                choice = entry.setdefault(view.states[view.row_states[row]], {})
+                choice[view.row_actions[row]] = to_fraction(chance)
+        return Timetable(entries, self._chances.clock) if entries else None
+
+    def at(self, left: Number) -> "Policy":
+        """The choices with this much of the deadline left, as a stationary policy."""
+        return policy_with(self._view, Chances(self._chances_at(parameter("left", left))))
+
+    def _chances_at(self, left: Fraction) -> Rationals:
+        ((_, by_row),) = deque(self.phases(left), maxlen=1)
+        return by_row
+
+    def phases(self, most: Fraction) -> Iterator[tuple[mpq, Rationals]]:
+        """The `row_chances` from each reading of the clock upward, up to `most`. The first is 0."""
+        changes = self._chances.changes
+        by_row = changes[0].chances if changes else self.row_chances
+        yield ZERO, by_row
+        for left, rows, chances in takewhile(lambda change: change.left <= most, changes[1:]):
+            by_row = by_row.copy()
+            by_row[rows] = chances
+            yield left, by_row
 
     def chain(self) -> tuple[Matrix, Rationals]:
         """The transition matrix and the expected rewards of the model's rows under this policy."""
@@ -167,6 +217,16 @@ def policy_with(view: RowView, chances: Chances) -> Policy:
 def traced_to(policy: Policy, history: History) -> Policy:
     """The same policy, with a record of where it came from."""
     return policy_with(policy._view, policy._chances._replace(history=history))
+
+
+def allowance_for(view: RowView, clock: ClockName | None) -> Fraction:
+    """The allowance of the model's deadline, which a timetable on this clock must fit."""
+    deadline = view.objective.deadline
+    if deadline is None:
+        raise InputError("this policy follows the clock of a deadline; give ", Option("within"))
+    if clock not in (None, clock_name(deadline)):
+        raise InputError(f"this policy goes by {clock}, but the deadline is {deadline}")
+    return deadline.allowance
 
 
 def _has_equal_actions(view: RowView, state: int) -> bool:

@@ -75,9 +75,11 @@ class Recording:
         copies: The states that the model added for the time after an episode.
         appearances: By `Arrival`, for a simulator.
         observations: By the model's state, for those that always gave the same one.
+        time_limit: The number of steps after which it cuts an episode off, if it does.
     """
 
     moves: Mapping[str, Mapping[str, tuple[Arrival, ...]]]
     copies: frozenset[str] = frozenset()
     appearances: Appearances = field(default_factory=Appearances)
     observations: Mapping[str, Any] = field(default_factory=dict)
+    time_limit: int | None = None

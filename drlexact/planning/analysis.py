@@ -21,6 +21,7 @@ from drlexact.planning.by_state import (
 )
 from drlexact.planning.phrases import optimum_phrase, undecided_lines, with_caveat
 from drlexact.planning.scope import ModelResult
+from drlexact.planning.timetables import timed_policy, timed_safe_actions
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import plain, texts_of
@@ -95,7 +96,7 @@ class Analysis(ModelResult):
     @cached_property
     def safe_actions(self) -> ByState[list[str]]:
         """A⁰(s): the actions that lose no gain, in any possible model."""
-        return self._view.action_sets(row_verdicts(self._view).safe)
+        return timed_safe_actions(self._view, self._view.action_sets(row_verdicts(self._view).safe))
 
     @cached_property
     def undecided(self) -> ByState[list[str]]:
@@ -109,15 +110,16 @@ class Analysis(ModelResult):
 
         If a run must arrive and could miss the goal at no cost, they are all those that keep the
         best total."""
-        return self._view.action_sets(solve(self._view).blackwell_rows)
+        view = self._view
+        return timed_safe_actions(view, view.action_sets(solve(view).blackwell_rows))
 
     @cached_property
     def policy(self) -> ByState[str]:
         """An optimal policy: the first action of A* in each state, but if a run must arrive, one
-        that leaves every free cycle."""
+        that leaves every free cycle. Under a deadline, it also has a `timetable`."""
         view = self._view
         rows = solve(view).reported_policy
-        return view.by_state(lambda state: view.row_actions[rows[state]])
+        return timed_policy(view, view.by_state(lambda state: view.row_actions[rows[state]]))
 
     @property
     def _view(self) -> RowView:
@@ -187,7 +189,7 @@ class Analysis(ModelResult):
             "total" if self.mdp.objective.is_total else "gain",
             "safe_actions",
             *(["undecided"] if self.undecided else []),
-            "blackwell_actions",
+            *([] if objective.deadline else ["blackwell_actions"]),
         ]
         columns = {
             titles[key]: self._shown_totals if key == "total" else getattr(self, key)

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from drlexact.exact.enclosure import reported
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
@@ -21,7 +22,7 @@ from drlexact.solver.solution import TIED, solve
 from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts
 
 ActionVerdict = Literal["trap", "undecided", "safe", "optimal"]
-TieReason = Literal["identical", "lumping", "rewards", "total"]
+TieReason = Literal["identical", "lumping", "rewards", "total", "deadline"]
 
 _TIES_IN_WORDS = 3  # More ties than this go in a table.
 _TIE_PROOFS: dict[TieReason, str] = {
@@ -31,6 +32,7 @@ _TIE_PROOFS: dict[TieReason, str] = {
     "rewards": "the expected reward is the same after both at every later step: this was proved "
     "for as many steps as it takes to imply all others",
     "total": "both keep the best total, and the best probability of arriving",
+    "deadline": "both have the same value with the whole allowance left",
 }
 
 
@@ -40,7 +42,7 @@ class Successor:
 
     Attributes:
         probability: The probability of going there.
-        gain: V⁰ there, in the user's sign.
+        gain: V⁰ there, in the user's sign; under a deadline, with what is left of it by then.
     """
 
     probability: Fraction
@@ -99,8 +101,8 @@ class Explanation(ModelResult):
         if self._misses is not None:
             noun, before = MISS_NOUN, self._misses[self.state]
             harm, after = f"it {change} {noun} by {loss}", before - objective.signed(self.loss)
-        elif objective.is_probability:
-            harm = objective.with_event(f"it {change} probability") + f" by {loss}"
+        elif objective.is_probability or objective.deadline:
+            harm = objective.with_event(f"it {change} {noun}") + f" by {loss}"
         elif objective.minimize:
             harm = f"it adds {loss} to the long-run cost per step, for ever"
         else:
@@ -145,6 +147,9 @@ class Explanation(ModelResult):
         )
         if self._misses is not None:
             headline = f"{subject} is optimal: it keeps the best {self._objective.total_noun}."
+        if self._objective.deadline:
+            answer = self._objective.with_event(self._objective.noun)
+            headline = f"{subject} is optimal: it keeps the best {answer}, {cell(self.gain)}."
         if not self.ties:
             return [headline, "No other action is."]
         if len(self.ties) > _TIES_IN_WORDS:
@@ -163,7 +168,7 @@ class Explanation(ModelResult):
             (state, to.probability, to.gain if misses is None else misses[state])
             for state, to in self.leads_to.items()
         ]
-        rows.sort(key=lambda row: objective.signed(row[2]))
+        rows.sort(key=lambda row: objective.signed(getattr(row[2], "lower", row[2])))
         noun = objective.noun if misses is None else MISS_NOUN
         there = "best from there" if objective.is_probability else f"{noun} there"
         header = ("leads to", "probability", there)
@@ -205,9 +210,12 @@ def explain(mdp: MDP, state: Name, action: Name) -> Explanation:
     nearby = [index, *view.matrix.row(row)]
     order = None if solution.losing_orders[row] == TIED else int(solution.losing_orders[row])
     loss = Fraction(0)
-    if order is not None:
+    if order == 0:
+        loss = reported(solution.losses_of(np.array([row]))[0])
+    elif order is not None:
         own = solution.action_terms(np.array([row]), order)[0]
         loss = to_fraction(solution.term(order)[index] - own)
+    later = map(reported, signed(solution.as_written.gains_after(row)))
     verdict: ActionVerdict = "optimal" if order is None else "safe"
     if not row_verdicts(view).safe[row]:
         verdict = "trap" if row_verdicts(view).traps[row] else "undecided"
@@ -216,10 +224,10 @@ def explain(mdp: MDP, state: Name, action: Name) -> Explanation:
         action=view.row_actions[row],
         verdict=verdict,
         gain=analysis.gain[name],
-        action_gain=to_fraction(signed(solution.as_written.action_terms(np.array([row]), 0)[0])),
+        action_gain=reported(signed(solution.as_written.action_terms(np.array([row]), 0)[0])),
         leads_to={
-            target: Successor(chance, analysis.gain[target])
-            for target, chance in mdp.transition(name, action).items()
+            target: Successor(chance, gain)
+            for (target, chance), gain in zip(mdp.transition(name, action).items(), later)
         },
         optimal_actions=analysis.blackwell_actions[name],
         order=order,
@@ -246,6 +254,8 @@ def _ties(view: RowView, row: int) -> dict[str, TieReason]:
     others = [other for other in rivals if other != row and solve(view).blackwell_rows[other]]
     if not others:
         return {}
+    if view.objective.deadline:
+        return {view.row_actions[other]: "deadline" for other in others}
     if solve(view).judges_arrival:
         return {view.row_actions[other]: "total" for other in others}
     differences = view.matrix.take(np.array(others)) - view.matrix.take(np.full(len(others), row))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from drlexact.errors import InputError, Option
 from drlexact.exact.enclosure import Enclosure, End, outward_text, reported
 from drlexact.exact.rationals import decimal_text, short_text
 from drlexact.model.objective import Objective
@@ -53,11 +52,6 @@ def _decimal(end: End, digits: int) -> str:
     return str(end) if isinstance(end, float) else decimal_text(end, digits)
 
 
-def has_bounds(view: RowView) -> bool:
-    """Whether results give bounds beside their nominal values."""
-    return view.is_uncertain and not view.objective.deadline
-
-
 @dataclass(frozen=True)
 class Quantity:
     """A value for each state or row, in the user's sign. Nothing is computed until it is read.
@@ -76,19 +70,17 @@ class Quantity:
     def bounds(self, position: int) -> Enclosure:
         """Over all possible models. In an exact model the ends are equal."""
         view = self.view
-        if has_bounds(view):
+        if view.is_uncertain:
             ends = (side[position] for side in self.ends())
             found = Enclosure(*(end if isinstance(end, float) else reported(end) for end in ends))
             return view.objective.signed(found) if self.is_signed else found
-        if view.is_uncertain:
-            raise InputError("there are no bounds over uncertain numbers with ", Option("within"))
         if (value := self.nominal(position)) is UNDEFINED:
             return Enclosure(-math.inf, math.inf)
         return value if isinstance(value, Enclosure) else Enclosure.exactly(value)
 
     def shown(self, position: int) -> Any:
         """What text says: the value if that is certain, and otherwise its bounds."""
-        if not has_bounds(self.view):
+        if not self.view.is_uncertain:
             return self.nominal(position)
         found = self.bounds(position)
         return found.lower if found.is_exact else Figure(found.lower, found.upper)

@@ -12,7 +12,7 @@ from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.memory import MixedPolicy, unfolded
 from drlexact.model.numbers import Number, proportion
 from drlexact.model.objective import Objective
-from drlexact.model.policy import PolicyLike
+from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import row_view
 from drlexact.planning.by_state import (
     Total,
@@ -22,11 +22,12 @@ from drlexact.planning.by_state import (
     totals_by_state,
 )
 from drlexact.planning.scope import ModelResult
+from drlexact.planning.timetables import policy_values
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result, fractions_of
 from drlexact.results.wording import cell
-from drlexact.solver.solution import evaluate_chain, policy_totals, solve
+from drlexact.solver.solution import clock_of, evaluate_chain, policy_totals, solve
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -66,7 +67,9 @@ class PolicyValues(ModelResult):
 
     def _columns(self) -> dict[str, Mapping[str, Total | str]]:
         noun = self._objective.noun
-        loss = "loss per step" if self._objective.is_total else "loss"
+        loss = (
+            "loss per step" if self._objective.is_total and not self._objective.deadline else "loss"
+        )
         columns = {
             "value": self.value,
             "regret": self.regret,
@@ -78,6 +81,7 @@ class PolicyValues(ModelResult):
 
     def _summary(self) -> list[str]:
         at = "" if self.gamma is None else f", at γ = {cell(self.gamma)}"
+        at += f", {self._objective.deadline}" if self._objective.deadline else ""
         parts = (f"{name} {cell(column[self.initial])}" for name, column in self._columns().items())
         return [f"The policy has {', '.join(parts)} from {cell(self.initial)}{at}."]
 
@@ -122,6 +126,10 @@ def evaluate(
         return _on_states_of(mdp, evaluate(*unfolded(mdp, policy)[:2], gamma))
     followed = advisor_of(mdp, policy)
     view = row_view(mdp)
+    if gamma is not None:
+        view.require_endless("a value at a discount γ")
+    if view.objective.deadline:
+        return _up_to_deadline(mdp, followed)
     discount = None if gamma is None else proportion("gamma", gamma, zero=True)
     chain = evaluate_chain(*followed.chain())
 
@@ -149,4 +157,16 @@ def evaluate(
         view.objective,
         mdp,
         shown,
+    )
+
+
+def _up_to_deadline(mdp: MDP, policy: Policy) -> PolicyValues:
+    """The gain and the total are both the answer with the whole allowance."""
+    view = row_view(mdp)
+    own = policy_values(view, policy)
+    gain: ByState[Any] = view.by_state(signed_fractions(view, own.entries()))
+    loss = view.by_state(fractions_of((clock_of(view).values - own).entries()))
+    total = gain if view.objective.is_total else None
+    return PolicyValues(
+        mdp.initial, None, gain, loss, None, None, total, policy.notes, view.objective, mdp, total
     )

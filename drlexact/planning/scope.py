@@ -9,7 +9,6 @@ from drlexact.errors import Message
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
-from drlexact.planning.figures import has_bounds
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell
 from drlexact.solver.verdicts import bounds
@@ -32,7 +31,7 @@ class ModelResult(Result):
 
     def _is_only_nominal(self, view: RowView) -> bool:
         """Whether the text could be taken for a claim about other models than the nominal one."""
-        return view.is_uncertain and not has_bounds(view) and bounds(view).is_coarse
+        return False
 
     @cached_property
     def statistical(self) -> bool:

@@ -21,7 +21,7 @@ from drlexact.model.rounding import Rounding
 from drlexact.model.view import RowView
 from drlexact.model.world import World
 from drlexact.questions.dead_ends import with_dead_ends
-from drlexact.questions.deadlines import counted_costs, read_deadline
+from drlexact.questions.deadlines import counted_costs, ignored_time_limit, read_deadline
 
 _ENDINGS = ("reach", "avoid", "until")
 _CONDITIONS = ("goal", *_ENDINGS)
@@ -119,7 +119,8 @@ def asked(world: World, question: Question) -> Asked:
     if question.within is not None:
         with located(world.origin), located(Option("within")):
             view = _with_deadline(view, world, ends, read_deadline(question.within))
-    return Asked(view, (*(rewards.notes if rewards else ()), *_unmet(view, question)))
+    notes = (*_unmet(view, question), *ignored_time_limit(view))
+    return Asked(view, (*(rewards.notes if rewards else ()), *notes))
 
 
 def _rewards(world: World, question: Question) -> Rewards | None:

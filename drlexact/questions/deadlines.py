@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from drlexact.errors import InputError, Option, quoted, unknown
+from drlexact.errors import InputError, Message, Option, quoted, unknown
 from drlexact.exact.rationals import Mask, first_of, short_text
 from drlexact.model.conditions import ADDED_START_LABEL
 from drlexact.model.numbers import count, parameter
@@ -13,6 +13,7 @@ from drlexact.model.objective import Deadline, Within
 from drlexact.model.rewards import UNNAMED, Rewards
 from drlexact.model.view import RowView
 from drlexact.model.world import World
+from drlexact.results.wording import counted
 
 _UNNAMED_STRUCTURE = "default"  # What a deadline calls the rewards that came without a name.
 
@@ -63,3 +64,14 @@ def added_starts(view: RowView) -> Mask:
     is_added = np.zeros(len(view.states), dtype=bool)
     is_added[view.vocabulary.labels.get(ADDED_START_LABEL, [])] = True
     return is_added
+
+
+def ignored_time_limit(view: RowView) -> list[str]:
+    """A note if the environment cuts episodes off sooner than the question ends its run."""
+    recording, deadline = view.vocabulary.recording, view.objective.deadline
+    if recording is None or (limit := recording.time_limit) is None:
+        return []
+    if deadline and deadline.structure is None and deadline.allowance <= limit:
+        return []
+    fact = f"the environment cuts an episode off after {counted(limit, 'step')}, "
+    return [Message(fact, "which this question ignores; see ", Option("within", str(limit)))]

@@ -20,8 +20,14 @@ from drlexact.model.view import RowView
 from drlexact.planning.by_state import Total, shown_total
 from drlexact.planning.phrases import best_answer
 from drlexact.results.wording import cell
-from drlexact.safety.hitting import escape_probability, expected_visits, states_between
+from drlexact.safety.hitting import (
+    escape_probability,
+    expected_visits,
+    hitting_probability,
+    states_between,
+)
 from drlexact.solver.solution import evaluate_chain, policy_totals, solve
+from drlexact.solver.verdicts import row_verdicts
 
 _RANKING_BITS = 100
 _rounded = np.frompyfunc(gmpy2.mpfr, 1, 1)
@@ -34,7 +40,7 @@ class Course:
         self.view, self.policy = view, policy
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Course, (self.view, self.policy)
+        return type(self), (self.view, self.policy)
 
     @cached_property
     def _whole(self) -> tuple[Matrix, Rationals]:
@@ -77,6 +83,11 @@ class Course:
         return self._gain_of(self._whole[1])
 
     @cached_property
+    def gains(self) -> Rationals:
+        """The same from every state."""
+        return evaluate_chain(*self._whole).term(0)
+
+    @cached_property
     def measured_gain(self) -> mpq:
         """What the policy gets of the value that traps lose."""
         solution = solve(self.view)
@@ -113,11 +124,41 @@ class Course:
         """Those of the marked rows that the policy takes in a state that it can reach."""
         return marked & (self.policy.row_chances != 0) & self.reached[self.view.row_states]
 
-    def probability_of_taking(self, marked: Mask) -> mpq:
-        """The probability that the policy ever takes one of the marked rows."""
-        view, chances = self.view, self.policy.row_chances
-        escapes = view.per_state(np.add, np.where(marked, chances, ZERO))
-        return escape_probability(mixed_rows(view, chances, ~marked), view.start, escapes)
+    @property
+    def shortfall(self) -> mpq:
+        """What the policy loses of the value that traps lose."""
+        return solve(self.view).state_gains[self.view.start] - self.measured_gain
+
+    @cached_property
+    def trap_rows(self) -> Indices:
+        """The traps that the policy can come to take."""
+        return np.flatnonzero(self.taken(row_verdicts(self.view).traps))
+
+    @cached_property
+    def undecided_rows(self) -> Mask:
+        return self.taken(row_verdicts(self.view).undecided)
+
+    @cached_property
+    def trap_probability(self) -> mpq:
+        """The probability that the policy ever takes a trap."""
+        view, chances, traps = self.view, self.policy.row_chances, row_verdicts(self.view).traps
+        escapes = view.per_state(np.add, np.where(traps, chances, ZERO))
+        return escape_probability(mixed_rows(view, chances, ~traps), view.start, escapes)
+
+    def bad_probability(self, states: Mask, horizon: int | None) -> mpq:
+        return hitting_probability(self.matrix, self.view.start, states, horizon)
+
+    @cached_property
+    def trap_loss(self) -> mpq:
+        return self.total_share(row_verdicts(self.view).traps)
+
+    @cached_property
+    def undecided_loss(self) -> mpq:
+        return self.total_share(row_verdicts(self.view).undecided)
+
+    @cached_property
+    def idle_loss(self) -> mpq:
+        return self.shortfall - self.trap_loss - self.undecided_loss
 
     @cached_property
     def visits(self) -> Rationals:
@@ -127,13 +168,11 @@ class Course:
             visits[early] = expected_visits(self.matrix, self.view.start, early)
         return visits
 
-    def uses(self, row: int) -> mpq:
-        """How often a row that loses gain is expected to be taken."""
-        return self.visits[self.view.row_states[row]] * self.policy.row_chances[row]
-
-    def share(self, row: int) -> mpq:
-        """The part of the policy's lost gain that is due to this row."""
-        return self.uses(row) * solve(self.view).row_losses[row]
+    def figures(self, row: int) -> tuple[mpq, mpq, mpq] | None:
+        """How often a trap is expected to be taken, its loss, and their product, if known."""
+        uses = self.visits[self.view.row_states[row]] * self.policy.row_chances[row]
+        loss = solve(self.view).row_losses[row]
+        return uses, loss, uses * loss
 
     def total_share(self, marked: Mask) -> mpq:
         """The sum of the shares of the marked rows."""

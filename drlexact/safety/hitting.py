@@ -6,7 +6,7 @@ from gmpy2 import mpq, mpz
 from drlexact.errors import LimitError, Option
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.linear.systems import System
-from drlexact.exact.matrix import Matrix
+from drlexact.exact.matrix import Matrix, segment_sums
 from drlexact.exact.rationals import (
     ONE,
     ZERO,
@@ -36,14 +36,28 @@ def states_between(matrix: Matrix, start: int, targets: Mask) -> Indices:
 def expected_visits(matrix: Matrix, start: int, states: Indices) -> Rationals:
     """The expected number of visits to each of `states`, which the chain must leave for good.
 
-    They must include every state on the way from `start` to one of them. The equation is
-    x(I − P) = e, for the unit vector e of the start. Each row of P has its own denominator, so the
-    unknowns are x divided by those, and the transposed system is then one of integers.
+    They must include every state on the way from `start` to one of them.
     """
+    return _visits(matrix, np.where(states == start, ONE, ZERO), states)
+
+
+def visits_from(matrix: Matrix, source: Rationals) -> Rationals:
+    """The expected visits to each state of a chain that starts as in `source`, and whose rows may
+    sum to less than 1. A state that leads to no such row gets 0."""
+    graph, visits = Digraph.of(matrix), filled(len(matrix))
+    leaks = np.flatnonzero(segment_sums(matrix.weights, matrix.starts) < matrix.scales)
+    is_passed = graph.reachable(np.flatnonzero(source)) & graph.reversed().reachable(leaks)
+    if len(states := np.flatnonzero(is_passed)):
+        visits[states] = _visits(matrix, source[states], states)
+    return visits
+
+
+def _visits(matrix: Matrix, source: Rationals, states: Indices) -> Rationals:
+    """The solution of x(I − P) = source. Each row of P has its own denominator, so the unknowns
+    are x divided by those, and the transposed system is then one of integers."""
     plain = matrix.on(states).identity_minus()
     ones = np.ones(len(states), dtype=np.int64)
     transposed = Matrix.from_entries(plain.columns, plain.rows, plain.weights, ones, len(states))
-    source = np.where(states == start, ONE, ZERO)
     return System(transposed).solve(source) * plain.scales.astype(object)
 
 

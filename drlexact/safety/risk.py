@@ -6,9 +6,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from drlexact.errors import InputError, Option, located
+from drlexact.exact.enclosure import reported
 from drlexact.exact.rationals import Indices, to_fraction
 from drlexact.model.conditions import Condition, Selection
 from drlexact.model.mdp import MDP, advisor_of, question_notes
@@ -25,9 +24,8 @@ from drlexact.results.rendering import ResultTable
 from drlexact.results.result import plain
 from drlexact.results.wording import cell, counted
 from drlexact.safety.course import Course
-from drlexact.safety.hitting import hitting_probability
+from drlexact.safety.timed_course import course_of
 from drlexact.solver.solution import solve
-from drlexact.solver.verdicts import row_verdicts
 
 _JSON_KEYS = (
     *("initial", "best_gain", "gain", "trap_probability"),
@@ -96,62 +94,58 @@ class Risk(ModelResult):
     @property
     def gain(self) -> Fraction:
         """The policy's own gain, in the user's sign."""
-        return to_fraction(self._view.objective.signed(self._course.gain))
+        return reported(self._view.objective.signed(self._course.gain))
 
     @cached_property
     def trap_probability(self) -> Fraction:
         """The probability of ever taking a trap action."""
-        return to_fraction(self._course.probability_of_taking(row_verdicts(self._view).traps))
+        return reported(self._course.trap_probability)
 
     @cached_property
     def trap_loss(self) -> Fraction:
         """The gain that is lost to trap actions: the sum of the shares of `contributions`."""
-        return to_fraction(self._course.total_share(row_verdicts(self._view).traps))
+        return reported(self._course.trap_loss)
 
     @cached_property
     def undecided_loss(self) -> Fraction:
         """The gain that is lost to undecided actions. It is 0 in a model of exact numbers."""
-        return to_fraction(self._course.total_share(row_verdicts(self._view).undecided))
+        return reported(self._course.undecided_loss)
 
     @cached_property
     def idle_loss(self) -> Fraction:
         """The gain that is lost by taking only safe actions, but never collecting it."""
-        return self._shortfall - self.trap_loss - self.undecided_loss
+        return reported(self._course.idle_loss)
 
     @property
     def miss_probability(self) -> Fraction | None:
         """The policy's probability of never arriving, if losses are in that; otherwise None."""
         if not solve(self._view).judges_arrival:
             return None
-        return to_fraction(self._view.objective.signed(self._course.measured_gain))
+        return reported(self._view.objective.signed(self._course.measured_gain))
 
     @cached_property
     def contributions(self) -> tuple[Contribution, ...]:
-        """Each trap action that the policy can come to take, in declared order."""
+        """Each trap action that the policy can come to take, in declared order.
+
+        It is empty, whatever the `trap_loss`, if a deadline is too far off to split that."""
         return tuple(map(self._contribution, self._trap_rows))
 
     @cached_property
     def undecided(self) -> ByState[list[str]]:
         """The undecided actions that the policy can come to take."""
-        return marked_actions(self._view, self._course.taken(row_verdicts(self._view).undecided))
+        return marked_actions(self._view, self._course.undecided_rows)
 
     @property
     def _view(self) -> RowView:
         return row_view(self.mdp)
 
-    @property
-    def _shortfall(self) -> Fraction:
-        view = self._view
-        return to_fraction(solve(view).state_gains[view.start] - self._course.measured_gain)
-
     @cached_property
     def _trap_rows(self) -> Indices:
-        return np.flatnonzero(self._course.taken(row_verdicts(self._view).traps))
+        rows = self._course.trap_rows
+        return rows if len(rows) and self._course.figures(rows[0]) else rows[:0]
 
     def _contribution(self, row: int) -> Contribution:
-        view, uses = self._view, self._course.uses(row)
-        loss = solve(view).row_losses[row]
-        numbers = map(to_fraction, (uses, loss, uses * loss))
+        view, numbers = self._view, map(to_fraction, self._course.figures(row) or ())
         return Contribution(view.states[view.row_states[row]], view.row_actions[row], *numbers)
 
     def _json(self) -> dict[str, Any]:
@@ -169,13 +163,15 @@ class Risk(ModelResult):
                 f"{cell(self.trap_probability)}."
             )
         lines = [with_caveat(self._view, headline), self._course.comparison(who)]
-        if self._shortfall:
+        if self._course.shortfall != 0:
             unit = loss_unit(self._view)
             rest = f", {cell(self.undecided_loss)} to undecided actions" if self.undecided else ""
             lines.append(
                 f"It loses {cell(self.trap_loss)}{unit} to traps{rest} "
                 f"and {cell(self.idle_loss)} to idling."
             )
+        if len(self._trap_rows) < len(self._course.trap_rows):
+            lines.append("The deadline is too far off to split that among the traps.")
         return [*lines, *undecided_lines(sum(map(len, self.undecided.values())))]
 
     def tables(self) -> list[ResultTable]:
@@ -198,7 +194,8 @@ def risk(
     """How likely a stationary policy is to go wrong from the initial state, and what that costs.
 
     The gain that the policy loses is split exactly. Each trap action has a share, which is its loss
-    times the expected number of times that it is taken. The rest is lost by idling.
+    times the expected number of times that it is taken. The rest is lost by idling. Under a
+    deadline the policy may follow the clock, and an action counts as a trap while it is one.
 
     Args:
         mdp: The model.
@@ -224,12 +221,15 @@ def risk(
     is_advisor = policy is None
     followed = advisor_of(mdp, policy)
     view = row_view(mdp)
-    course, steps = Course(view, followed), None if horizon is None else count("horizon", horizon)
+    course, steps = (
+        course_of(view, followed),
+        None if horizon is None else count("horizon", horizon),
+    )
     chance = None
     if bad is not None:
         with located(Option("bad")):
             is_bad = view.where(bad)
-        chance = to_fraction(hitting_probability(course.matrix, view.start, is_bad, steps))
+        chance = reported(course.bad_probability(is_bad, steps))
     elif steps is not None:
         raise InputError(Option("horizon"), " needs ", Option("bad"), ", the states to look for")
     notes = (*question_notes(mdp), *followed.notes)

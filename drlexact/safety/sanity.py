@@ -24,8 +24,8 @@ from drlexact.results.rendering import ResultTable
 from drlexact.results.result import plain
 from drlexact.results.wording import cell, counted
 from drlexact.safety.losses import min_loss_lines, read_min_loss
-from drlexact.safety.violations import Evidence, Violation, counted_states, find_faults
-from drlexact.solver.solution import evaluate_chain
+from drlexact.safety.timed_violations import TimedEvidence
+from drlexact.safety.violations import Evidence, Violation
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,8 +62,7 @@ class Sanity(ModelResult):
     def advisor_gain(self) -> ByState[Fraction]:
         """The long-run average reward of following the advisor. Sane does not mean good."""
         view = row_view(self._mdp)
-        gains = evaluate_chain(*self._advisor.chain()).term(0)
-        return view.by_state(signed_fractions(view, gains))
+        return view.by_state(signed_fractions(view, self._evidence.course.gains))
 
     @cached_property
     def worst_first(self) -> tuple[Violation, ...]:
@@ -72,7 +71,7 @@ class Sanity(ModelResult):
         return self._evidence.worst_first(self.violations)
 
     def _json(self) -> dict[str, Any]:
-        used = {violation.reached for violation in self.violations} - {"never"}
+        used = {violation.reached for violation in self.violations} & self._evidence.routes.keys()
         return super()._json() | {
             "initial_gain": plain(analyze(self._mdp).initial_gain),
             "advisor_initial_gain": plain(self.advisor_gain[self._mdp.initial]),
@@ -129,7 +128,8 @@ def check_sanity(
     """Whether an advisor is ε-sane (Definition 8).
 
     It is if, in every state, it takes no trap action (clause i), and takes some one Blackwell
-    optimal action with probability strictly above ε (clause ii).
+    optimal action with probability strictly above ε (clause ii). Under a deadline both must
+    hold at every reading of the clock.
 
     Args:
         mdp: The model.
@@ -148,14 +148,14 @@ def check_sanity(
     policy = advisor_of(mdp, advisor)
     view = row_view(mdp)
     threshold = None if epsilon is None else policy.reading_of("epsilon", epsilon)
-    least, states = read_min_loss(min_loss), counted_states(view, reachable_only)
-    faults = find_faults(view, policy.row_chances, threshold or Fraction(0), states, least)
-    evidence = Evidence(view, policy)
-    violations, undecided = evidence.violations(faults), marked_actions(view, faults.undecided_rows)
+    least = read_min_loss(min_loss)
+    evidence = (TimedEvidence if view.objective.deadline else Evidence)(view, policy)
+    violations, doubtful, bound = evidence.findings(threshold or Fraction(0), reachable_only, least)
+    undecided = marked_actions(view, doubtful)
     return Sanity(
         sane=None if undecided and not violations else not violations,
         epsilon=threshold,
-        epsilon_bound=to_fraction(faults.epsilon_bound),
+        epsilon_bound=to_fraction(bound),
         violations=violations,
         undecided=undecided,
         min_loss=least,

@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from gmpy2 import mpq
+from numpy.typing import NDArray
 
-from drlexact.exact.rationals import ONE, ZERO, Mask, Rationals, to_fraction
+from drlexact.exact.rationals import ZERO, Mask, Rationals, to_fraction
 from drlexact.graph.paths import Outline, Path, Routes
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
@@ -61,7 +62,8 @@ def find_faults(
         # If all rows but the traps have one probability, it does not matter which are optimal.
         candidates = ~row_verdicts(view).traps
         if (chances != best[view.row_states])[candidates & states[view.row_states]].any():
-            optimal, assured = possibly_optimal_rows(view), _assured_chances(view, chances)
+            optimal = possibly_optimal_rows(view)
+            assured = assured_chances(view, chances, surely_optimal_rows(view), optimal)
             undecided |= (
                 (states & (assured <= mpq(epsilon)))[view.row_states] & is_frequent & optimal
             )
@@ -72,11 +74,20 @@ def find_faults(
     return Faults(traps, is_rare, undecided, best, bound)
 
 
-def _assured_chances(view: RowView, chances: Rationals) -> Rationals:
-    """By state, a probability that the advisor gives some optimal row in every possible model."""
-    of_sure = view.per_state(np.maximum, np.where(surely_optimal_rows(view), chances, ZERO))
-    of_any = view.per_state(np.minimum, np.where(possibly_optimal_rows(view), chances, ONE))
+def assured_chances(
+    view: RowView, chances: NDArray[Any], sure: Mask, possible: Mask
+) -> NDArray[Any]:
+    """By state, a probability that the advisor gives some optimal row in every possible model,
+    given the rows that are surely and possibly optimal. Ranks will do for the probabilities."""
+    of_sure = view.per_state(np.maximum, np.where(sure, chances, chances.min()))
+    of_any = view.per_state(np.minimum, np.where(possible, chances, chances.max()))
     return np.maximum(of_sure, of_any)
+
+
+class Findings(NamedTuple):
+    violations: "tuple[Violation, ...]"
+    undecided_rows: Mask
+    epsilon_bound: mpq
 
 
 class Evidence:
@@ -86,7 +97,7 @@ class Evidence:
         self.view, self.advisor, self.course = view, advisor, Course(view, advisor)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Evidence, (self.view, self.advisor)
+        return type(self), (self.view, self.advisor)
 
     @cached_property
     def routes(self) -> dict[Reach, Routes]:
@@ -100,6 +111,11 @@ class Evidence:
         """The violation's path as text, without building the whole of a long path."""
         routes = self.routes.get(violation.reached)
         return None if routes is None else routes.outline(self.view.index_of(violation.state))
+
+    def findings(self, epsilon: Fraction, reachable_only: bool, min_loss: Fraction) -> Findings:
+        states = counted_states(self.view, reachable_only)
+        faults = find_faults(self.view, self.advisor.row_chances, epsilon, states, min_loss)
+        return Findings(self.violations(faults), faults.undecided_rows, faults.epsilon_bound)
 
     def violations(self, faults: Faults) -> "tuple[Violation, ...]":
         """By state: each trap action, and then the failure of clause ii."""
@@ -180,7 +196,8 @@ class Violation:
     @property
     def share(self) -> Fraction | None:
         """The gain that the advisor loses to this trap action, as in `risk`; None for clause ii."""
-        return None if self._row is None else to_fraction(self._evidence.course.share(self._row))
+        figures = None if self._row is None else self._evidence.course.figures(self._row)
+        return figures and to_fraction(figures[2])
 
     def __repr__(self) -> str:
         return f"<In {cell(self.state)}, the advisor {self}>"

@@ -23,8 +23,16 @@ from drlexact.model.view import RowView
 from drlexact.questions.dead_ends import arrived_states
 from drlexact.solver.arrival import arriving_totals, can_miss_cheaply, miss_view
 from drlexact.solver.chain import Chain
-from drlexact.solver.deadlines.clocks import Clock, CostClock, Stage, StepClock, steps_before
+from drlexact.solver.deadlines.clocks import (
+    Clock,
+    CostClock,
+    StepClock,
+    final_values,
+    in_step,
+    steps_before,
+)
 from drlexact.solver.deadlines.level import Level
+from drlexact.solver.deadlines.stage import Stage
 from drlexact.solver.discounted import DiscountedSolution
 from drlexact.solver.iteration import TIED, PolicyTest, iterate
 from drlexact.solver.optimality import Candidate, Proposal
@@ -70,6 +78,8 @@ __all__ = [
     "can_miss_cheaply",
     "clock_of",
     "evaluate_chain",
+    "final_values",
+    "in_step",
     "may_miss",
     "paying_rows",
     "policy_totals",
@@ -214,6 +224,10 @@ class Solution:
         before = self._gains.values[self._view.row_states[traps]]
         losses[traps] = (before - self._gains_after_traps).expanded()
         return losses
+
+    def gains_after(self, row: int) -> Rationals:
+        """V⁰ after each entry of a row."""
+        return self.state_gains[list(self._view.matrix.row(row))]
 
     def losses_of(self, rows: Indices) -> Rationals:
         """`row_losses` of a few rows, without the cost of the others."""
@@ -453,6 +467,9 @@ class _DeadlineSolution(Solution):
     @shared_property
     def row_losses(self) -> Rationals:
         return self._whole.losses.entries()
+
+    def gains_after(self, row: int) -> Rationals:
+        return clock_of(self._view).values_after(row).entries()
 
     def losses_of(self, rows: Indices) -> Rationals:
         return self._whole.losses[rows].entries()

@@ -17,16 +17,26 @@ from drlexact.solver.stopping import unnamed_view
 
 if TYPE_CHECKING:
     from drlexact.solver.bounds.proved import Bounds
+    from drlexact.solver.deadlines.clocks import Clock
+    from drlexact.solver.deadlines.uncertain import DeadlineBounds
 
 
 def bounds(view: RowView) -> "Bounds":
-    """The bounds of a model that `is_uncertain`. They are shared by all calls on that model.
-
-    Under a deadline only `expectations` applies.
-    """
+    """The bounds of a model that `is_uncertain`. They are shared by all calls on that model."""
     from drlexact.solver.bounds.proved import Bounds  # Exact models never pay for the import.
 
-    return view.cached(Bounds)
+    return deadline_bounds(view) if view.objective.deadline else view.cached(Bounds)
+
+
+def deadline_bounds(view: RowView) -> "DeadlineBounds":
+    from drlexact.solver.deadlines.uncertain import DeadlineBounds
+
+    return view.cached(DeadlineBounds)
+
+
+def judged_clock(view: RowView) -> "Clock | DeadlineBounds":
+    """A deadline's `whole` stage and all its `stages`, with verdicts for every possible model."""
+    return deadline_bounds(view) if view.is_uncertain else clock_of(view)
 
 
 class RowVerdicts(NamedTuple):
@@ -47,7 +57,7 @@ def row_verdicts(view: RowView, min_loss: mpq = ZERO) -> RowVerdicts:
 
 def _row_verdicts(view: RowView, min_loss: mpq = ZERO) -> RowVerdicts:
     if view.objective.deadline:
-        return RowVerdicts(*clock_of(view).whole.verdicts(min_loss))
+        return RowVerdicts(*judged_clock(view).whole.verdicts(min_loss))
     if not view.is_uncertain:
         traps = ~solve(view).safe_rows
         if min_loss:
@@ -63,7 +73,7 @@ def _row_verdicts(view: RowView, min_loss: mpq = ZERO) -> RowVerdicts:
 def worse_states(view: RowView, start: int, min_loss: mpq = ZERO) -> Mask:
     """The states whose gain is below that of `start` by more than `min_loss`, in every model."""
     if view.objective.deadline:
-        return clock_of(view).whole.worse_states(start, min_loss)
+        return judged_clock(view).whole.worse_states(start, min_loss)
     lower, upper = bounds(view).gains if view.is_uncertain else [solve(view).state_gains] * 2
     levels, codes = distinct(upper)
     return np.asarray(levels < lower[start] - min_loss)[codes]

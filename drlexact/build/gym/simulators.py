@@ -14,7 +14,7 @@ from drlexact.build.gym.episodes import Episodes, Outcome, moves_of
 from drlexact.build.gym.probing import Edge, Probe
 from drlexact.build.gym.stepping import Sighting, Simulator, plain
 from drlexact.build.gym.tabular import make
-from drlexact.build.gym.wrappers import is_a, layers
+from drlexact.build.gym.wrappers import is_a, layers, time_limits, with_time_limit
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import unused_name
 from drlexact.errors import InputError, Message, Option, located, quoted, wrong_kind
@@ -27,7 +27,6 @@ from drlexact.model.policy import PolicyLike
 from drlexact.model.recording import Recording
 
 _MINIGRID_ENDS = ("goal", "lava")
-_TIME_LIMITS = {"TimeLimit": "_max_episode_steps", "MiniGridEnv": "max_steps"}
 
 
 def from_simulator(
@@ -127,6 +126,7 @@ def from_simulator(
     with _without_time_limits(env), closing(simulator):
         probe.run()
     table = continuing_table(_episodes(probe, simulator, action_names, own_labels), options)
+    table.recording = with_time_limit(table.recording, env)
     table.notes += [*simulator.thresholds.notes, _assumptions(probe, seed)]
     if is_minigrid and uses_rewards:
         table.notes.append(
@@ -192,12 +192,7 @@ def _all_actions(env: Any) -> list[Any]:
 @contextmanager
 def _without_time_limits(env: Any) -> Iterator[None]:
     """Lift the limits of `TimeLimit`, and of MiniGrid, whose reward depends on its limit."""
-    limits = [
-        (layer, name, getattr(layer, name))
-        for layer in layers(env)
-        for kind, name in _TIME_LIMITS.items()
-        if is_a(kind, layer)
-    ]
+    limits = time_limits(env)
     for layer, name, _ in limits:
         setattr(layer, name, math.inf)
     try:

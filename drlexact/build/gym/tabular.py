@@ -13,7 +13,14 @@ from drlexact.build.gym.continuing import continuing_table
 from drlexact.build.gym.endings import Terminal
 from drlexact.build.gym.episodes import Episodes, Outcome, moves_of
 from drlexact.build.gym.sepsis import SepsisTable, with_sepsis_table
-from drlexact.build.gym.wrappers import effect_of, is_a, layers, own, require_own_dynamics
+from drlexact.build.gym.wrappers import (
+    effect_of,
+    is_a,
+    layers,
+    own,
+    require_own_dynamics,
+    with_time_limit,
+)
 from drlexact.build.positions import is_list
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import Start, is_zero, start_chances
@@ -141,6 +148,7 @@ def read(
         episodes, cliff_notes = with_falls(episodes, transitions, options)
         notes += cliff_notes
     table = continuing_table(episodes, options)
+    table.recording = with_time_limit(table.recording, env)
     table.notes += notes
     table.grid = _grid(inner, rows)
     return Source(table)

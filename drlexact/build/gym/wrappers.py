@@ -4,6 +4,7 @@ import inspect
 import math
 import numbers
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,8 +12,10 @@ import numpy as np
 
 from drlexact.build.gym.chance.other_sources import generator_states, used_generator
 from drlexact.errors import InputError, Option
+from drlexact.model.recording import Recording
 
 # These check, record or limit episodes. They change no transition and no reward.
+_TIME_LIMITS = {"TimeLimit": "_max_episode_steps", "MiniGridEnv": "max_steps"}
 _ONLOOKERS = {
     "Wrapper",
     "HumanRendering",
@@ -144,3 +147,18 @@ def _is_inert(value: Any) -> bool:
     is_known = any(value is known for known in (None, np, math, np.clip, *_PURE_BUILTINS))
     is_from_numpy = isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value
     return is_known or is_from_numpy or isinstance(value, numbers.Number)
+
+
+def time_limits(env: Any) -> list[tuple[Any, str, int]]:
+    """Each layer that cuts episodes off, with the attribute that says when, and its value."""
+    return [
+        (layer, name, getattr(layer, name))
+        for layer in layers(env)
+        for kind, name in _TIME_LIMITS.items()
+        if is_a(kind, layer)
+    ]
+
+
+def with_time_limit(recording: Recording | None, env: Any) -> Recording | None:
+    limits = [int(steps) for _, _, steps in time_limits(env) if steps and steps < math.inf]
+    return recording and replace(recording, time_limit=min(limits, default=None))

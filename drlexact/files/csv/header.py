@@ -25,6 +25,8 @@ _SPELLINGS = {
     "advisor": (),
     "labels": (),
     "count": ("counts",),
+    "steps_left": (),
+    "cost_left": (),
     "objective_kind": (),
     "probability_rounding": (),
     "reward_rounding": (),

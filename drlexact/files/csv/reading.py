@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,6 +23,8 @@ from drlexact.files.csv.cells import name_in
 from drlexact.files.csv.header import Columns, Naming, find_layout
 from drlexact.files.csv.sheet import MAX_LINE, Sheet, read_sheet, sheet_of
 from drlexact.inputs.streams import text_chunks
+from drlexact.model.policy import PolicyLike
+from drlexact.model.timetable import CLOCKS, Timetable
 from drlexact.model.world import Rowless
 
 LABEL_SEPARATOR = ";"
@@ -40,8 +42,9 @@ def source_of(titles: Sequence[str], rows: Iterable[Sequence[object]], options: 
     return _source(sheet_of(titles, rows, _MODEL_COLUMNS, options.columns))
 
 
-def read_advisor(path: Path, columns: Columns | None) -> dict[str, dict[str, str]]:
-    """`{state: {action: probability}}`, from an advisor's table or a model's `advisor` column."""
+def read_advisor(path: Path, columns: Columns | None) -> PolicyLike:
+    """`{state: {action: probability}}`, from an advisor's table or a model's `advisor` column; or
+    a timetable, if there is a column for the clock."""
     sheet = read_sheet(path, _ADVISOR_COLUMNS, columns)
     _fill_merged_names(sheet)
     column = next((name for name in ("advisor", "probability") if name in sheet.cells), None)
@@ -59,7 +62,7 @@ def kind_of(path: Path) -> Literal["model", "advisor"] | None:
     roles = find_layout(next(text_chunks(path, MAX_LINE)), _ADVISOR_COLUMNS, Naming()).header.roles
     if set(_MODEL_COLUMNS) <= set(roles):
         return "model"
-    return "advisor" if set(roles) == {*_ADVISOR_COLUMNS, "probability"} else None
+    return "advisor" if set(roles) - CLOCKS.keys() == {*_ADVISOR_COLUMNS, "probability"} else None
 
 
 def _source(sheet: Sheet) -> Source:
@@ -204,16 +207,18 @@ def _provenance(
     return entries
 
 
-def _advice(sheet: Sheet, chances: list[str], may_repeat: bool) -> dict[str, dict[str, str]]:
-    advice: dict[str, dict[str, str]] = {}
-    for line, state, action, chance in zip(
-        sheet.lines, sheet.names("state"), sheet.names("action"), chances
+def _advice(sheet: Sheet, chances: list[str], may_repeat: bool) -> PolicyLike:
+    clock = next((CLOCKS[name] for name in CLOCKS if name in sheet.cells), None)
+    lefts = sheet.numbers(clock) if clock else repeat("")
+    entries: dict[str, dict[str, dict[str, str]]] = {}
+    for line, left, state, action, chance in zip(
+        sheet.lines, lefts, sheet.names("state"), sheet.names("action"), chances
     ):
         if chance:
-            row = advice.setdefault(state, {})
+            row = entries.setdefault(left, {}).setdefault(state, {})
             if action in row and not (may_repeat and row[action] == chance):
                 cause = f"state {quoted(state)}, action {quoted(action)} is given twice"
                 extra = f" (unknown column {listed(sheet.others)})" if sheet.others else ""
                 raise InputError(f"line {line}: {cause}{extra}")
             row[action] = chance
-    return advice
+    return Timetable(entries, clock) if clock else entries.get("", {})

@@ -18,6 +18,7 @@ from drlexact.files.csv.reading import LABEL_SEPARATOR
 from drlexact.files.csv.slips import lookalikes
 from drlexact.files.metadata import labels_by_state
 from drlexact.model.mdp import MDP
+from drlexact.model.timetable import Timetable
 from drlexact.model.view import row_view
 
 _ROWS_AT_ONCE = 10_000
@@ -25,6 +26,8 @@ _ROWS_AT_ONCE = 10_000
 
 def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
     """The text of the transition table."""
+    if deadline := row_view(mdp).objective.deadline:
+        raise InputError(f"a table cannot keep the deadline, {deadline}; write .json or .yaml")
     return {path: _text(_model_rows(mdp), path)}
 
 
@@ -36,6 +39,17 @@ def advisor_lines(advice: Mapping[str, Mapping[str, Fraction]], path: Path) -> I
         for action, chance in row.items()
     ]
     return _text(iter([["state", "action", "probability"], *rows]), path)
+
+
+def timetable_lines(timetable: Timetable, path: Path) -> Iterator[str]:
+    """The text of an advisor's table with one more column, for the clock."""
+    rows: list[list[object]] = [
+        [exact_text(left), escaped(state), escaped(action), exact_text(chance)]
+        for left, choices in timetable.entries.items()
+        for state, row in choices.items()
+        for action, chance in row.items()
+    ]
+    return _text(iter([[timetable.clock, "state", "action", "probability"], *rows]), path)
 
 
 def _text(rows: Iterator[list[object]], path: Path) -> Iterator[str]:

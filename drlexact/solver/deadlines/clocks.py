@@ -1,80 +1,25 @@
-"""A model's values and verdicts at each reading of its deadline's clock."""
+"""The two kinds of deadline, steps and cost, behind one interface."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import heapq
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
+from typing import Any, Protocol
 
 import numpy as np
 from gmpy2 import mpq, mpz
 
 from drlexact.exact.pooled import Pooled
-from drlexact.exact.rationals import ZERO, Indices, Mask
+from drlexact.exact.rationals import ZERO, Mask, Rationals
 from drlexact.model.view import RowView
 from drlexact.questions.deadlines import added_starts
-from drlexact.solver.deadlines.costs import CostInduction, GainSolver
-from drlexact.solver.deadlines.level import Level, sorted_out
+from drlexact.solver.deadlines.costs import CostInduction, GainSolver, Phases
+from drlexact.solver.deadlines.level import Level, is_narrow, mixture
+from drlexact.solver.deadlines.stage import Stage
 from drlexact.solver.deadlines.steps import Induction
-
-
-@dataclass(frozen=True, eq=False)
-class Stage:
-    """V by state and Q by row with `left` of the allowance to go, in the solver's sign.
-
-    Attributes:
-        chosen: The rows of an optimal policy, if not every choice among the best rows makes one.
-    """
-
-    view: RowView
-    left: mpq
-    values: Level
-    row_values: Level
-    chosen: Indices | None = None
-
-    @cached_property
-    def losses(self) -> Level:
-        """V − Q of each row."""
-        losses = self.values[self.view.row_states] - self.row_values
-        if not losses.slack:
-            return losses
-        is_best = self._sole_candidates(~losses.exceeds(ZERO)[0])
-        codes = np.where(is_best, len(losses.numerators), losses.codes)
-        numerators, exact = np.append(losses.numerators, mpz(0)), is_best | ~losses.inexact
-        return replace(losses, numerators=numerators, codes=codes, exact=exact)
-
-    def verdicts(self, min_loss: mpq = ZERO) -> tuple[Mask, Mask]:
-        """The rows that surely lose more than `min_loss`, and those of which that is not known."""
-        surely, maybe = self.losses.exceeds(min_loss)
-        return surely, maybe & ~surely
-
-    @cached_property
-    def safe_rows(self) -> Mask:
-        """The rows that surely lose nothing."""
-        return ~self.losses.exceeds(ZERO)[1]
-
-    @cached_property
-    def policy(self) -> Indices:
-        """The row of each state under a policy that is optimal, by the rounded numbers if any."""
-        if self.chosen is not None:
-            return self.chosen
-        ranks = sorted_out(self.row_values.numerators)[1]
-        return self.view.first_best_rows(ranks[self.row_values.codes])
-
-    def worse_states(self, start: int, min_loss: mpq) -> Mask:
-        """The states whose value is surely below that of `start` by more than `min_loss`."""
-        drops = self.values[np.full(len(self.view.states), start)] - self.values
-        return drops.exceeds(min_loss)[0]
-
-    def _sole_candidates(self, may_be_best: Mask) -> Mask:
-        """The rows that may be the best, in states where all such rows are the same."""
-        view, rows = self.view, np.flatnonzero(may_be_best)
-        firsts = view.first_best_rows(may_be_best)[view.row_states[rows]]
-        is_same = rows == firsts
-        if view.entry_costs is None:
-            is_same = (view.matrix.take(rows) - view.matrix.take(firsts)).is_empty
-            is_same &= view.row_rewards[rows] == view.row_rewards[firsts]
-        is_open = np.bincount(view.row_states[rows[~is_same]], minlength=len(view.states)) > 0
-        return may_be_best & ~is_open[view.row_states]
 
 
 class Clock(Protocol):
@@ -86,9 +31,37 @@ class Clock(Protocol):
     def whole(self) -> Stage:
         """The stage with the whole allowance."""
 
+    def values_after(self, row: int) -> Level:
+        """V after each entry of a row that is taken with the whole allowance."""
+
     def stages(self) -> Iterator[Stage]:
         """The stages at which a move can be made, by rising allowance. Each holds until the next,
         and the last up to the whole allowance. None is kept."""
+
+    def follow(
+        self,
+        phases: Phases,
+        final: Pooled,
+        held: Mask | None = None,
+        earning: bool = False,
+        horizon: int | None = None,
+    ) -> Level:
+        """A policy's expectation of `final` at the deadline, or after a `horizon` of steps if that
+        is sooner. The rest is as for `steps_before`."""
+
+
+def in_step(*timelines: Iterable[tuple[mpq, Any]]) -> Iterator[tuple[mpq, tuple[Any, ...]]]:
+    """Each reading at which some timeline changes, once all have begun, and what holds in each."""
+
+    def numbered(number: int) -> Iterator[tuple[mpq, int, Any]]:
+        return ((left, number, item) for left, item in timelines[number])
+
+    current: dict[int, Any] = {}
+    merged = heapq.merge(*map(numbered, range(len(timelines))), key=itemgetter(0))
+    for left, changes in groupby(merged, itemgetter(0)):
+        current |= {number: item for _, number, item in changes}
+        if len(current) == len(timelines):
+            yield left, tuple(current[number] for number in range(len(timelines)))
 
 
 def steps_before(
@@ -107,21 +80,30 @@ def steps_before(
         earning: Whether the model's rewards on the way are added.
         only_start: Get only the initial state's value right, which can be much quicker.
     """
-    induction = _induction(view, earning, held)
+    induction = _induction(view, None, held, earning)
     wanted = None
     if only_start:
         is_first = added_starts(view)[view.row_states[view.matrix.rows]]
         wanted = np.append(view.matrix.columns[is_first], view.start)
     level = induction.after(final if isinstance(final, Level) else Level.of(final), steps, wanted)
-    return _with_starts(view, induction, level)
+    return with_starts(view, induction, level)
 
 
-def _induction(view: RowView, earning: bool, held: Mask | None = None) -> Induction:
-    rewards = Pooled(*view.reward_levels) if earning else None
-    return Induction(view.matrix, view.first_rows, rewards, held)
+def _induction(
+    view: RowView, chances: Rationals | None, held: Mask | None, earning: bool
+) -> Induction:
+    """The step of the best policy, or of the one that takes each row with these `chances`."""
+    if chances is None:
+        rewards = Pooled(*view.reward_levels) if earning else None
+        return Induction(view.matrix, view.first_rows, rewards, held)
+    rewards = Pooled.of(view.per_state(np.add, chances * view.row_rewards)) if earning else None
+    matrix = mixture(view.matrix, view.first_rows, chances)
+    is_needed = matrix.weights != 0
+    is_needed[matrix.starts[:-1][matrix.where(is_needed).is_empty]] = True  # No row may be empty.
+    return Induction(matrix.where(is_needed), np.arange(len(matrix) + 1), rewards, held)
 
 
-def _with_starts(view: RowView, induction: Induction, level: Level) -> Level:
+def with_starts(view: RowView, induction: Induction, level: Level) -> Level:
     """An added start uses up no step, so it is worth as much as what it draws, at the same time."""
     is_added = added_starts(view)
     for _ in range(is_added.sum()):  # One may lead to another.
@@ -144,7 +126,6 @@ class StepClock:
     def __init__(self, view: RowView) -> None:
         assert view.objective.deadline
         self._view, self._steps = view, int(view.objective.deadline.allowance)
-        self._induction = _induction(view, earning=view.objective.is_total)
         self._final = Level.of(final_values(view))
 
     @cached_property
@@ -157,28 +138,74 @@ class StepClock:
             return Stage(self._view, ZERO, self.values, self.values[self._view.row_states])
         return self._stage(self._steps, self._last, self.values)
 
+    def values_after(self, row: int) -> Level:
+        view = self._view
+        targets = np.array(list(view.matrix.row(row)))
+        if added_starts(view)[view.row_states[row]]:
+            return self.values[targets]
+        if not self._steps:  # The run ends where it is.
+            return self.values[np.full(len(targets), view.row_states[row])]
+        return self._last[targets]
+
     def stages(self) -> Iterator[Stage]:
         later = self._final
-        for left, level in enumerate(self._induction.levels(later, self._steps), 1):
+        if not self._steps:
+            yield self.whole
+        for left, level in enumerate(self._best.levels(later, self._steps), 1):
             yield self._stage(left, later, self._drawn(level))
+            if (steady := self._steady(later, level, self._steps - left)) is not None:
+                yield self._stage(left + 1, steady, self._values_before(steady))
+                return
             later = level
-        if later.slack and left < self._steps:  # Rounded values that stand still grow less sure.
-            later = replace(later, slack=later.slack + self._steps - left)
-            yield self._stage(left + 1, later, self._values_before(later))
+
+    def _steady(self, later: Level, level: Level, steps: int) -> Level | None:
+        """If all values now grow alike, `level` with the slack to stand for `steps` more steps.
+
+        T commutes with adding a constant, and no loss depends on one. The range of the growth
+        never widens from one step to the next."""
+        growth = level - later
+        amounts = growth.trimmed().numerators
+        spread = amounts.max() - amounts.min()
+        if not steps or (spread and not (level.slack and later.slack)):
+            return None
+        slack = level.slack + steps * (spread + 2 * growth.slack)
+        return replace(level, slack=slack) if is_narrow(slack, level.denominator) else None
+
+    def follow(
+        self,
+        phases: Phases,
+        final: Pooled,
+        held: Mask | None = None,
+        earning: bool = False,
+        horizon: int | None = None,
+    ) -> Level:
+        level, last = Level.of(final), self._steps
+        least = 1 if horizon is None else max(1, last - horizon + 1)
+        for (left, chances), (stop, _) in pairwise(chain(phases, [(mpq(last + 1), final.values)])):
+            induction = self._induction(chances, held, earning)
+            level = induction.after(level, max(0, int(stop) - max(int(left), least)))
+        return with_starts(self._view, induction, level)
+
+    def _induction(self, chances: Rationals | None, held: Mask | None, earning: bool) -> Induction:
+        return _induction(self._view, chances, held, earning)
+
+    @cached_property
+    def _best(self) -> Induction:
+        return self._induction(None, None, self._view.objective.is_total)
 
     @cached_property
     def _last(self) -> Level:
         """The values after the first step."""
-        return self._induction.after(self._final, self._steps - 1)
+        return self._best.after(self._final, self._steps - 1)
 
     def _values_before(self, later: Level) -> Level:
-        return self._drawn(self._induction.after(later, 1))
+        return self._drawn(self._best.after(later, 1))
 
     def _drawn(self, level: Level) -> Level:
-        return _with_starts(self._view, self._induction, level)
+        return with_starts(self._view, self._best, level)
 
     def _stage(self, left: int, later: Level, values: Level) -> Stage:
-        view, induction = self._view, self._induction
+        view, induction = self._view, self._best
         rows = np.arange(len(view.matrix))
         row_values = induction.row_values(later, rows)
         if len(drawing := rows[added_starts(view)[view.row_states]]):
@@ -200,15 +227,33 @@ class CostClock:
     def whole(self) -> Stage:
         return self._stage(self._finished, self._finished.allowance)
 
+    def values_after(self, row: int) -> Level:
+        induction, (first, stop) = self._finished, self._view.matrix.starts[row : row + 2]
+        return Level(
+            induction.outcomes[first:stop], np.arange(stop - first), mpz(1), induction.error
+        )
+
     def stages(self) -> Iterator[Stage]:
-        induction = self._induction()
+        induction = self._started(final_values(self._view))
         return (self._stage(induction, left) for left in induction.rise())
+
+    def follow(
+        self,
+        phases: Phases,
+        final: Pooled,
+        held: Mask | None = None,
+        earning: bool = False,
+        horizon: int | None = None,
+    ) -> Level:
+        assert not earning and horizon is None
+        induction = self._started(final, held)
+        deque(induction.rise(phases), maxlen=0)
+        return self._values(induction)
 
     @cached_property
     def _finished(self) -> CostInduction:
-        induction = self._induction()
-        for _ in induction.rise():
-            pass
+        induction = self._started(final_values(self._view))
+        deque(induction.rise(), maxlen=0)
         return induction
 
     def _values(self, induction: CostInduction) -> Level:
@@ -222,14 +267,9 @@ class CostClock:
         row_values = Level(rows.values, rows.codes, mpz(1), induction.error, exact)
         return Stage(view, left, self._values(induction), row_values, induction.policy.copy())
 
-    def _induction(self) -> CostInduction:
-        view = self._view
-        assert view.objective.deadline and view.entry_costs is not None
-        costs, allowance = (
-            Pooled.regathered(view.entry_costs),
-            mpq(view.objective.deadline.allowance),
-        )
-        final = final_values(view).expanded()
-        return CostInduction(
-            view, costs, allowance, final, view.absorbing_states, self._solve_gains
-        )
+    def _started(self, final: Pooled, held: Mask | None = None) -> CostInduction:
+        absorbing = self._view.absorbing_states
+        return self._induction(final.expanded(), absorbing if held is None else absorbing | held)
+
+    def _induction(self, final: Rationals, held: Mask) -> CostInduction:
+        return CostInduction(self._view, final, held, self._solve_gains)

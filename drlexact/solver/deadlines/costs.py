@@ -7,8 +7,10 @@ and their cycles are solved as a model of their own.
 """
 
 import heapq
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,18 +18,24 @@ from gmpy2 import mpq, mpz
 
 from drlexact.exact.coded import ranked
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.matrix import Matrix, gather, starts_of
+from drlexact.exact.matrix import Matrix, gather, owners_of, segment_sums, starts_of
 from drlexact.exact.pooled import Pooled, product
 from drlexact.exact.rationals import (
+    ZERO,
     Indices,
     Mask,
     Rationals,
     objects,
     over_common_denominator,
 )
+from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
-from drlexact.solver.deadlines.level import grid_for, is_too_long, sorted_out
+from drlexact.solver.deadlines.level import grid_for, is_too_long, mixture, sorted_out
+from drlexact.solver.stopping import unnamed_view
 
+# From each of these readings of the clock upward, the probability of each row. Where a state's
+# probabilities sum to less than 1, the rest ends the run with the value 0.
+Phases = Iterable[tuple[mpq, Rationals]]
 # The best gain of each state of a model, and the rows of a policy that earns it.
 GainSolver = Callable[[RowView], tuple[Rationals, Indices]]
 
@@ -39,13 +47,30 @@ class _Layer(NamedTuple):
     is_cyclic: bool
 
 
+class FreeModel(NamedTuple):
+    """Some cycles of free moves, followed by an absorbing state for each value that they lead to.
+
+    Attributes:
+        rows: The rows of the cycles' states, in the whole model.
+        owners: The state of each.
+        columns: The next state of each of their entries.
+        rewards: By state. The last is 0.
+    """
+
+    rows: Indices
+    owners: Indices
+    columns: Indices
+    rewards: Rationals
+
+
 class CostInduction:
     """The values of all states as the allowance rises from 0. `rise` changes the attributes.
 
     Args:
-        costs: What each entry of the view's matrix costs, which is at least 0.
+        view: A model whose deadline is a limit on its `entry_costs`.
         final: The value of a run that ends in each state. It is the same in all that are not held.
         held: The states in which a run ends at once.
+        solve_gains: Solves cycles of free moves, unless a subclass does.
 
     Attributes:
         values: V of each state.
@@ -55,19 +80,16 @@ class CostInduction:
     """
 
     def __init__(
-        self,
-        view: RowView,
-        costs: Pooled,
-        allowance: mpq,
-        final: Rationals,
-        held: Mask,
-        solve_gains: GainSolver,
+        self, view: RowView, final: Rationals, held: Mask, solve_gains: GainSolver | None
     ) -> None:
+        assert view.objective.deadline and view.entry_costs is not None
         self._view, self._final, self.held, self._solve_gains = view, final, held, solve_gains
-        self.allowance, costs = allowance, costs.merged()
+        self.allowance = allowance = mpq(view.objective.deadline.allowance)
+        costs = Pooled.of(view.entry_costs)
+        self._chances: Rationals | None = None
         self._ticks, self._ticks_per_unit = over_common_denominator(costs.values)
         self._cost_codes, self._last = costs.codes, mpz(allowance * self._ticks_per_unit // 1)
-        matrix = view.matrix
+        matrix = self._matrix = view.matrix
         self._sources = view.row_states[matrix.rows]
         self._is_free = ~costs.nonzero() & ~held[self._sources]
         open_entries = np.flatnonzero(~held[self._sources])
@@ -83,11 +105,20 @@ class CostInduction:
         self.outcomes = final[self._sources]  # A move that costs too much ends the run where it is.
         self.error = mpq(0)
 
-    def rise(self) -> Iterator[mpq]:
-        """Go through 0 and each later allowance at which anything can change, and yield it."""
+    def rise(self, phases: Phases = ()) -> Iterator[mpq]:
+        """Go through 0 and each later allowance at which anything can change, and yield it.
+
+        With `phases`, the values are those of that policy.
+        """
         self._announce(np.flatnonzero(self.held), mpz(0))
-        while self._times:
-            now = heapq.heappop(self._times)
+        timed = ((mpz(math.ceil(left * self._ticks_per_unit)), chances) for left, chances in phases)
+        change = next(timed, None)
+        while self._times or (change and change[0] <= self._last):
+            is_due = self._times and not (change and change[0] < self._times[0])
+            now = heapq.heappop(self._times) if is_due or not change else change[0]
+            while change and change[0] <= now:
+                self._chances, self._is_stale[:] = change[1], True
+                change = next(timed, None)
             for entries, values in self._due.pop(now, ()):
                 self._deliver(entries, values)
             for layer in self._layers:
@@ -97,7 +128,7 @@ class CostInduction:
 
     def row_values(self, rows: Indices) -> Pooled:
         """Q of these rows."""
-        matrix = self._view.matrix
+        matrix = self._matrix
         entries, starts = gather(matrix.starts, rows)
         places = np.arange(len(entries))
         taken = Matrix(starts, places, matrix.weights[entries], matrix.scales[rows], len(entries))
@@ -116,6 +147,11 @@ class CostInduction:
     def _best(self, states: Indices) -> tuple[Pooled, Indices]:
         rows, firsts = gather(self._view.first_rows, states)
         values = self.row_values(rows)
+        if self._chances is not None:
+            shares = Pooled.regathered(self._chances[rows])
+            places = np.arange(len(rows))
+            choices = Matrix.from_codes(firsts, places, shares.codes, shares.values, len(rows))
+            return product(choices, values), rows[firsts[:-1]]
         ascending, ranks = sorted_out(values.values)
         # One maximum finds the best rank, and the first row that has it.
         keys = (ranks[values.codes] + 1) * len(rows) - 1 - np.arange(len(rows))
@@ -123,34 +159,35 @@ class CostInduction:
         return Pooled(ascending, best), rows[len(rows) - 1 - from_end]
 
     def _solved(self, states: Indices) -> tuple[Pooled, Indices]:
-        """The model of these states, with an absorbing state for each value that they lead to."""
-        view, size = self._view, len(states)
-        rows, first_rows = gather(view.first_rows, states)
-        entries, _ = gather(view.matrix.starts, rows)
-        taken = view.matrix.take(rows)
-        sources = self._sources[entries]
-        stays = self._is_free[entries] & (
-            self._components[taken.columns] == self._components[sources]
-        )
-        exits = Pooled.of(self.outcomes[entries[~stays]])
-        ends = np.arange(len(exits.values))
-        columns = np.searchsorted(states, taken.columns)
-        columns[~stays] = size + exits.codes
-        ones = np.ones(len(ends), dtype=np.int64)
+        rows, first_rows = gather(self._view.first_rows, states)
+        entries, _ = gather(self._matrix.starts, rows)
+        sources, targets = self._sources[entries], self._matrix.columns[entries]
+        stays = self._is_free[entries] & (self._components[targets] == self._components[sources])
+        exits, columns = Pooled.of(self.outcomes[entries[~stays]]), np.searchsorted(states, targets)
+        columns[~stays] = len(states) + exits.codes
+        rewards = np.concatenate((self._final[states], exits.values, [ZERO]))
+        gains, policy = self._gains(FreeModel(rows, owners_of(first_rows), columns, rewards))
+        return Pooled.regathered(gains[: len(states)]), rows[policy[: len(states)]]
+
+    def _gains(self, model: FreeModel) -> tuple[Rationals, Indices]:
+        assert self._solve_gains
+        size, owners = len(model.rewards), model.owners
+        moves = replace(self._matrix.take(model.rows), columns=model.columns)
+        if self._chances is not None:
+            moves = mixture(moves, starts_of(np.bincount(owners)), self._chances[model.rows])
+            owners = np.arange(len(moves))
+        ends = np.arange(owners[-1] + 1, size)
+        ones, owners = np.ones(len(ends), dtype=np.int64), np.append(owners, ends)
+        lost = moves.scales - segment_sums(moves.weights, moves.starts)
         matrix = Matrix.from_entries(
-            np.append(taken.rows, len(rows) + ends),
-            np.append(columns, size + ends),
-            np.append(taken.weights, ones),
-            np.append(taken.scales, ones),
-            size + len(ends),
+            np.append(moves.rows, np.arange(len(owners))),
+            np.concatenate((moves.columns, np.full(len(moves), size - 1), ends)),
+            np.concatenate((moves.weights, lost, ones)),
+            np.append(moves.scales, ones),
+            size,
         )
-        rewards = np.append(self._final[view.row_states[rows]], exits.values)
-        first_rows = np.append(first_rows, len(rows) + 1 + ends)
-        names, actions = ("",) * matrix.width, ("",) * len(matrix)
-        gains, policy = self._solve_gains(
-            RowView(names, ("",), 0, first_rows, actions, matrix, rewards, None)
-        )
-        return Pooled.regathered(gains[:size]), rows[policy[:size]]
+        first_rows, rewards = starts_of(np.bincount(owners)), model.rewards[owners]
+        return self._solve_gains(unnamed_view(first_rows, matrix, rewards, Objective()))
 
     def _shortened(self, values: Pooled, now: mpz) -> Pooled:
         """The values, rounded down from the time that they first grow too long."""
@@ -170,7 +207,7 @@ class CostInduction:
         """Pass the new values of these states to the moves into them, each after its cost."""
         entries = self._arrivals[gather(self._first_arrivals, states)[0]]
         for code, group in _by_key(entries, self._cost_codes[entries]):
-            values, due = self.values[self._view.matrix.columns[group]], now + self._ticks[code]
+            values, due = self.values[self._matrix.columns[group]], now + self._ticks[code]
             if due == now:
                 self._deliver(group, values)
             elif due <= self._last:
@@ -184,7 +221,7 @@ class CostInduction:
 
     def _free_layers(self) -> tuple[list[_Layer], Indices]:
         """The layers in the order of evaluation, and the strong components of the free moves."""
-        matrix = self._view.matrix
+        matrix = self._matrix
         free = Digraph(self._sources[self._is_free], matrix.columns[self._is_free], matrix.width)
         components = free.components
         origins, targets = components[free.sources], components[free.targets]

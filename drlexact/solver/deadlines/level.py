@@ -8,12 +8,16 @@ from gmpy2 import mpq, mpz
 from numpy.typing import NDArray
 
 from drlexact.exact.enclosure import Enclosure
-from drlexact.exact.pooled import Pooled
+from drlexact.exact.matrix import Matrix
+from drlexact.exact.pooled import Pooled, alike_rows
 from drlexact.exact.rationals import (
     Indices,
     Integers,
     Mask,
+    Rationals,
     grouped,
+    multiplied,
+    narrowed,
     objects,
     over_common_denominator,
     to_fraction,
@@ -32,6 +36,10 @@ def is_too_long(bits: int, done: int, allowance: int) -> bool:
 def grid_for(allowance: int) -> mpz:
     """The denominator of rounded numbers. A leap multiplies their errors by the steps, squared."""
     return mpz(10) ** (SURE_DIGITS + 5 + 2 * mpz(allowance).num_digits())
+
+
+def is_narrow(slack: mpz | int, denominator: mpz) -> bool:
+    return slack * 10**SURE_DIGITS <= denominator
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -71,6 +79,11 @@ class Level:
     def expanded(self) -> Integers:
         """The numerator of each entry."""
         return self.numerators[self.codes]
+
+    def trimmed(self) -> "Level":
+        """The same entries, without the numerators that they do not use."""
+        used = Pooled(self.numerators, self.codes).trimmed()
+        return replace(self, numerators=used.values, codes=used.codes)
 
     def over(self, denominator: mpz) -> "Level":
         """The same numbers over a multiple of their denominator."""
@@ -115,6 +128,18 @@ class Level:
             self.codes
         ]
 
+    def with_numerators_of(self, other: "Level") -> "Level":
+        """The same numbers, whose numerators start with those of `other` over this denominator."""
+        firsts = other.over(self.denominator).numerators
+        numerators = np.concatenate((firsts, self.numerators))
+        return replace(self, numerators=numerators, codes=self.codes + len(firsts))
+
+    def ends(self, side: int) -> Rationals:
+        """The lower (`side` −1) or the upper (1) end of each entry's enclosure."""
+        samples, groups = grouped(2 * self.codes + self.inexact)
+        tops = self[samples].expanded() + side * self.slack * self.inexact[samples].astype(object)
+        return objects(mpq(top, self.denominator) for top in tops)[groups]
+
     def entries(self) -> NDArray[np.object_]:
         """`at` for each position. Equal entries share an object."""
         samples, groups = grouped(2 * self.codes + self.inexact)
@@ -133,7 +158,30 @@ def sorted_out(values: Integers) -> tuple[Integers, Indices]:
     """The different numbers in ascending order, and the rank of each entry among them."""
     order = np.argsort(values, kind="stable")  # It profits from the runs that are in order already.
     ascending = values[order]
-    is_first = np.append(True, ascending[1:] != ascending[:-1])
+    is_first = np.append(True, ascending[1:] != ascending[:-1])[: len(values)]
     ranks = np.empty(len(values), dtype=np.int64)
     ranks[order] = np.cumsum(is_first) - 1
     return ascending[is_first], ranks
+
+
+def weighted_means(matrix: Matrix, level: Level, *keys: Indices) -> tuple[Level, Indices]:
+    """`matrix @ level`, rounded down if `level` is rounded. It is computed once for each different
+    row and `keys`; for each numerator, a row that has it is given too."""
+    samples, groups = alike_rows(matrix, level.codes, *keys)
+    taken = matrix.take(samples)
+    sums = replace(taken, columns=level.codes[taken.columns]).weighted_sums(level.numerators)
+    scales = taken.scales.astype(object)
+    if level.slack:
+        return Level(sums // scales, groups, level.denominator, level.slack + 1), samples
+    factor = gmpy2.lcm(1, *set(scales))
+    return Level(sums * (factor // scales), groups, level.denominator * factor), samples
+
+
+def mixture(matrix: Matrix, first_rows: Indices, chances: Rationals) -> Matrix:
+    """A row for each state, with the entries of all its rows, each weighed by its row's chance."""
+    shares = Pooled.regathered(chances)
+    tops = narrowed(objects(int(share.numerator) for share in shares.values))[shares.codes]
+    bottoms = narrowed(objects(int(share.denominator) for share in shares.values))[shares.codes]
+    scales = np.where(tops == 0, 1, multiplied(matrix.scales, bottoms))[matrix.rows]
+    weights, starts = multiplied(matrix.weights, tops[matrix.rows]), matrix.starts[first_rows]
+    return Matrix.from_ratios(starts, matrix.columns, weights, scales, matrix.width)

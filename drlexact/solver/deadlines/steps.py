@@ -17,9 +17,16 @@ from scipy.sparse.csgraph import dijkstra
 
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.matrix import Matrix, compressed, gather, owners_of
-from drlexact.exact.pooled import FEWEST_ROWS, Pooled, alike_rows
+from drlexact.exact.pooled import FEWEST_ROWS, Pooled
 from drlexact.exact.rationals import Indices, Integers, Mask
-from drlexact.solver.deadlines.level import SURE_DIGITS, Level, grid_for, is_too_long, sorted_out
+from drlexact.solver.deadlines.level import (
+    Level,
+    grid_for,
+    is_narrow,
+    is_too_long,
+    sorted_out,
+    weighted_means,
+)
 
 _FIRST_LEAP = 256  # Up to this many steps, it is quicker to take them all.
 _STEPS_PER_PERIOD = 16  # A leap is tried with periods this much shorter than the steps so far.
@@ -33,8 +40,6 @@ class Induction:
         held: The states that keep their values.
     """
 
-    is_convex = True  # T is a maximum of affine maps. Leaps rest on that.
-
     def __init__(
         self,
         matrix: Matrix,
@@ -45,16 +50,18 @@ class Induction:
         self._matrix, self._first_rows = matrix, first_rows
         self._rewards = Level.of(Pooled.constant(len(matrix)) if rewards is None else rewards)
         self._moving = np.ones(matrix.width, dtype=bool) if held is None else ~held
+        self._is_small = len(matrix) < FEWEST_ROWS
+        self._is_convex_or_concave = True  # Here T is a maximum of affine maps.
         self._earnings: tuple[mpz, Integers] = mpz(0), self._rewards.numerators
 
     def after(self, final: Level, steps: int, wanted: Indices | None = None) -> Level:
         """The values `steps` steps before the `final` ones. With `wanted`, only those are right."""
         distances = None
-        if wanted is not None and len(self._matrix) >= FEWEST_ROWS:
+        if wanted is not None and not self._is_small:
             distances = dijkstra(self._successors, indices=wanted, unweighted=True, min_only=True)
         level, done = final, 0
         earlier = self.levels(final, steps, distances)
-        next_leap = _FIRST_LEAP if self.is_convex else steps
+        next_leap = _FIRST_LEAP
         for done, level in enumerate(earlier, 1):
             if done == next_leap < steps // 2:
                 if leap := self._leap(level, _period_for(done), steps - done):
@@ -85,7 +92,7 @@ class Induction:
             if not changed.any():
                 return
             states = self._moving
-            if len(self._matrix) >= FEWEST_ROWS:
+            if not self._is_small:
                 states = states & (self._successors @ changed)
 
     def fitted(self, level: Level) -> Level:
@@ -94,7 +101,7 @@ class Induction:
 
     def step(self, level: Level, states: Mask) -> tuple[Level, Mask]:
         """The values one step earlier in these states, and the states in which they changed."""
-        if len(self._matrix) < FEWEST_ROWS:
+        if self._is_small:
             return self._plain_step(level, states)
         chosen = np.flatnonzero(states)
         rows, firsts = gather(self._first_rows, chosen)
@@ -111,12 +118,9 @@ class Induction:
         values, _ = self._pooled_rows(self.fitted(level), rows)
         if not level.slack:
             return values
-        # A row that meets only exact numbers is exact if its sum needs no rounding.
         taken = self._matrix.take(rows)
-        exact = taken.where(level.inexact[taken.columns]).is_empty
-        taken = taken.take(np.flatnonzero(exact))
-        exact[exact] = taken.weighted_sums(self.fitted(level).expanded()) % taken.scales == 0
-        return replace(values, slack=values.slack + 1, exact=exact)
+        exact = np.flatnonzero(taken.where(level.inexact[taken.columns]).is_empty)
+        return values.replaced(exact, self.row_values(replace(level, slack=0), rows[exact]))
 
     def _pooled_rows(self, level: Level, rows: Indices) -> tuple[Level, mpz]:
         """Q, computed once for each different row, and the factor by which the denominator grew.
@@ -124,19 +128,14 @@ class Induction:
         is_copy = self._copies[rows]
         codes = level.codes[self._matrix.columns[self._matrix.starts[rows]]]
         rows = rows[~is_copy]
-        taken, reward_codes = self._matrix.take(rows), self._rewards.codes[rows]
-        samples, groups = alike_rows(taken, level.codes, reward_codes)
-        taken = taken.take(samples)
-        factor = mpz(1) if level.slack else gmpy2.lcm(1, *set(taken.scales.tolist()))
-        sums = replace(taken, columns=level.codes[taken.columns]).weighted_sums(level.numerators)
-        scales = taken.scales.astype(object)
-        sums = sums // scales if level.slack else sums * (factor // scales)
-        level = level.over(level.denominator * factor)
+        kinds = self._rewards.codes[rows]
+        means, samples = weighted_means(self._matrix.take(rows), level, kinds)
         if self._pays:
-            sums += self._earned(level.denominator)[reward_codes[samples]]
-        codes[~is_copy] = groups + len(level.numerators)
-        numerators = np.concatenate((level.numerators, sums))
-        return Level(numerators, codes, level.denominator, level.slack), factor
+            earned = self._earned(means.denominator)[kinds[samples]]
+            means = replace(means, numerators=means.numerators + earned)
+        means = means.with_numerators_of(level)
+        codes[~is_copy] = means.codes
+        return replace(means, codes=codes), means.denominator // level.denominator
 
     def _plain_step(self, level: Level, states: Mask) -> tuple[Level, Mask]:
         """A small model may take a million steps, so this makes as few calls as it can."""
@@ -156,22 +155,23 @@ class Induction:
         """Skip nearly all of `steps`, if the values now grow by the same amounts in each period.
         Gives the values then, and the steps that remain.
 
-        With d that growth, the miss Tᵖ(V + td) − (V + td + d) is convex in t. So if it is at most
-        ε in size at both ends of a range and in the middle, it is at most 3ε throughout.
+        With d that growth, take the miss Tᵖ(V + td) − (V + td + d). If it is convex or concave in
+        t, and at most ε in size at both ends of a range and in the middle, it is at most 3ε
+        throughout. Otherwise d must be alike in all states, as T commutes with adding a constant.
         """
         half = steps // period // 2
         later = self._repeated(level, period)
         start = level.over(later.denominator)
         values = start.expanded()
         growth, places = later.expanded() - values, np.arange(len(values))
-        worst = 0
+        worst = 0 if self._is_convex_or_concave else growth.max() - growth.min() + 4 * later.slack
         for periods in (half, 2 * half):
             guess = replace(start, numerators=values + growth * periods, codes=places)
             found = self._repeated(guess, period)
             expected = replace(guess, numerators=guess.numerators + growth).over(found.denominator)
             worst = max(worst, np.abs(found.expanded() - expected.numerators).max())
             added = 3 * (worst + period) * 2 * half if level.slack else worst
-            if added and (not level.slack or added * 10**SURE_DIGITS > level.denominator):
+            if added and not (level.slack and is_narrow(added, level.denominator)):
                 return None
         return replace(guess, slack=guess.slack + added), steps - 2 * half * period
 
@@ -202,8 +202,9 @@ class Induction:
     @cached_property
     def _copies(self) -> Mask:
         """The rows that have one outcome and no reward, and so need no arithmetic."""
-        is_free = (self._rewards.numerators == 0)[self._rewards.codes]
-        return is_free & (np.diff(self._matrix.starts) == 1)
+        matrix, is_free = self._matrix, (self._rewards.numerators == 0)[self._rewards.codes]
+        is_certain = matrix.weights[matrix.starts[:-1]] == matrix.scales
+        return is_free & is_certain
 
     @cached_property
     def _common_weights(self) -> tuple[Integers, mpz, Indices]:

@@ -1,0 +1,71 @@
+"""Optimal actions, and given policies, at every reading of a deadline's clock."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+from gmpy2 import mpq
+
+from drlexact.exact.rationals import Mask, Rationals, to_fraction
+from drlexact.model.policy import Policy
+from drlexact.model.timetable import TimedActions, Timetable, clock_name
+from drlexact.model.view import RowView
+from drlexact.results.columns import ByState
+from drlexact.results.result import Value
+from drlexact.solver.solution import Level, Stage, clock_of, final_values, in_step
+from drlexact.solver.verdicts import judged_clock
+
+
+def timed_policy(view: RowView, whole: ByState[Value]) -> ByState[Value]:
+    """The optimal policy for the whole allowance, with its timetable if there is a deadline."""
+    return _timed(view, whole, _policy_rows)
+
+
+def timed_safe_actions(view: RowView, whole: ByState[Value]) -> ByState[Value]:
+    """The same for the safe actions. Where none is proved safe, the policy's action stands in."""
+    return _timed(view, whole, lambda stage: stage.safe_rows | _policy_rows(stage))
+
+
+def _timed(view: RowView, whole: ByState[Value], choose: Callable[[Stage], Mask]) -> ByState[Value]:
+    if not view.objective.deadline:
+        return whole
+    return TimedActions(whole, partial(_timetable, view, choose))
+
+
+def _policy_rows(stage: Stage) -> Mask:
+    return np.bincount(stage.policy, minlength=len(stage.view.matrix)) > 0
+
+
+def _timetable(view: RowView, choose: Callable[[Stage], Mask]) -> Timetable:
+    assert view.objective.deadline
+    entries: dict[Fraction, dict[str, dict[str, Fraction]]] = {}
+    before = np.zeros(len(view.matrix), dtype=bool)
+    for stage in judged_clock(view).stages():
+        chosen = choose(stage)
+        for state in np.flatnonzero(view.per_state(np.logical_or, chosen != before)).tolist():
+            actions = [view.row_actions[row] for row in view.rows_of(state) if chosen[row]]
+            choice = dict.fromkeys(actions, Fraction(1, len(actions)))
+            entries.setdefault(to_fraction(stage.left), {})[view.states[state]] = choice
+        before = chosen
+    return Timetable(entries, clock_name(view.objective.deadline))
+
+
+def timeline(view: RowView, policy: Policy) -> Iterator[tuple[mpq, mpq | None, Stage, Rationals]]:
+    """The verdicts and the policy's chances from one reading up to the next, which is None at the
+    end. Readings at which neither changes are left out."""
+    assert view.objective.deadline
+    stages = ((stage.left, stage) for stage in judged_clock(view).stages())
+    changes = in_step(stages, policy.phases(view.objective.deadline.allowance))
+    ends: list[Any] = [(None, ())]
+    for (left, (stage, chances)), (stop, _) in pairwise(chain(changes, ends)):
+        yield left, stop, stage, chances
+
+
+def policy_values(view: RowView, policy: Policy) -> Level:
+    """The policy's own answer from each state, with the whole allowance."""
+    assert view.objective.deadline
+    phases = policy.phases(view.objective.deadline.allowance)
+    return clock_of(view).follow(phases, final_values(view), earning=view.objective.is_total)

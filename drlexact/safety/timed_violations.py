@@ -1,0 +1,130 @@
+"""Definition 8 under a deadline: it must hold at every reading of the clock."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import get_args
+
+import numpy as np
+from gmpy2 import mpq
+
+from drlexact.exact.enclosure import reported
+from drlexact.exact.pooled import Pooled
+from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, Rationals, to_fraction
+from drlexact.model.policy import Policy
+from drlexact.model.view import RowView
+from drlexact.planning.timetables import timeline
+from drlexact.safety.occupancy import Occupancy
+from drlexact.safety.timed_course import TimedCourse
+from drlexact.safety.violations import (
+    Evidence,
+    Findings,
+    Reach,
+    Violation,
+    assured_chances,
+    failed_clauses,
+)
+from drlexact.solver.solution import Level, Stage
+
+_REACHES: tuple[Reach, ...] = get_args(Reach)
+_NEVER = _REACHES.index("never")
+
+
+@dataclass(frozen=True, repr=False)
+class TimedViolation(Violation):
+    """A `Violation` with `left` of the deadline to go. Of the readings at which it occurs, that is
+    the greatest of those that are reached most directly. It has no path."""
+
+    left: Fraction
+
+    def __str__(self) -> str:
+        deadline = self._evidence.view.objective.deadline
+        assert deadline
+        return f"{super().__str__()}, with {deadline.amount(self.left)} left"
+
+
+class TimedEvidence(Evidence):
+    """A shortest path would ignore the clock, so there are no `routes`."""
+
+    def __init__(self, view: RowView, advisor: Policy) -> None:
+        self.view, self.advisor, self.routes = view, advisor, {}
+        self.course: TimedCourse = TimedCourse(view, advisor)
+
+    def findings(self, epsilon: Fraction, reachable_only: bool, min_loss: Fraction) -> Findings:
+        view, owners, anyhow = self.view, self.view.row_states, Occupancy(self.view)
+        latest = _Latest(view)
+        undecided, bound = np.zeros(len(owners), dtype=bool), ONE
+        for left, stop, stage, chances in timeline(view, self.advisor):
+            reaches = np.where(anyhow.between(left, stop), 1, _NEVER)
+            reaches[self.course.occupancy.between(left, stop)] = 0
+            states = (reaches != _NEVER) | (not reachable_only)
+            traps, doubtful = stage.verdicts(mpq(min_loss))
+            levels, ranks = _ranked(chances)
+            is_taken, is_frequent = (levels > 0)[ranks], (levels > mpq(epsilon))[ranks]
+            possible = ~stage.verdicts()[0]
+            failures = failed_clauses(
+                view, states, taken=is_taken, frequent=is_frequent, traps=traps, optimal=possible
+            )
+            latest.record(np.concatenate(failures), reaches, left, stage, chances)
+            assured = assured_chances(view, ranks, stage.safe_rows, possible)
+            is_open = is_frequent & possible & (levels <= mpq(epsilon))[assured][owners]
+            undecided |= (is_open | is_taken & doubtful) & states[owners]
+            if (is_taken & (traps | doubtful) & states[owners]).any():
+                bound = ZERO
+            bound = min(bound, levels[assured[states].min(initial=len(levels) - 1)])
+        return Findings(tuple(latest.violations(self)), undecided, bound)
+
+
+class _Latest:
+    """The occurrence to report of each case: a row that fails clause i, or after all rows, a state
+    that fails clause ii."""
+
+    def __init__(self, view: RowView) -> None:
+        self._view, self._count = view, len(view.matrix)
+        self._states = np.append(view.row_states, np.arange(len(view.states)))
+        self._reaches = np.full(len(self._states), _NEVER + 1)
+        self._occurrences = np.empty(len(self._states), dtype=object)
+
+    def record(
+        self, cases: Mask, reaches: Indices, left: mpq, stage: Stage, chances: Rationals
+    ) -> None:
+        found = np.flatnonzero(cases & (reaches[self._states] <= self._reaches))
+        self._reaches[found] = reaches[self._states[found]]
+        rows = found[found < self._count]
+        losses = stage.losses[rows].trimmed()
+        self._occurrences[found] = _Occurrence(left, chances, ~stage.verdicts()[0], rows, losses)
+
+    def violations(self, evidence: Evidence) -> Iterator[Violation]:
+        view, cases = self._view, np.flatnonzero(self._reaches <= _NEVER)
+        for case in cases[np.argsort(self._states[cases], kind="stable")].tolist():
+            state, seen = self._states[case], self._occurrences[case]
+            optimal = [row for row in view.rows_of(state) if seen.may_be_optimal[row]]
+            row = case if case < self._count else None
+            yield TimedViolation(
+                state=view.states[state],
+                kind="optimal_too_rare" if row is None else "trap_action",
+                action=None if row is None else view.row_actions[row],
+                probability=to_fraction(seen.chances[optimal if row is None else [row]].max()),
+                loss=None if row is None else reported(seen.losses.at(seen.rows.searchsorted(row))),
+                optimal_actions=[view.row_actions[row] for row in optimal],
+                reached=_REACHES[self._reaches[case]],
+                left=to_fraction(seen.left),
+                _row=row,
+                _evidence=evidence,
+            )
+
+
+@dataclass(frozen=True)
+class _Occurrence:
+    left: mpq
+    chances: Rationals
+    may_be_optimal: Mask
+    rows: Indices
+    losses: Level  # of those rows
+
+
+def _ranked(chances: Rationals) -> tuple[Rationals, Indices]:
+    """The different probabilities in ascending order from 0, and the rank of each row's."""
+    pooled = Pooled.regathered(chances)
+    levels, ranks = np.unique(np.append(pooled.values, ZERO), return_inverse=True)
+    return levels, ranks[pooled.codes]

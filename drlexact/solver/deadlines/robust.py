@@ -1,0 +1,79 @@
+"""Backward induction over intervals, in which each step takes the worst or the best numbers.
+
+The numbers may differ from step to step, as in model checkers. So the results bound those of every
+possible model. A `side` is −1 for the least value, and 1 for the greatest.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from gmpy2 import mpz
+
+from drlexact.exact.matrix import Matrix, gather, starts_of
+from drlexact.exact.pooled import Pooled
+from drlexact.exact.rationals import ONE, Indices, Mask, Rationals, filled
+from drlexact.model.view import RowView
+from drlexact.solver.bounds.box import Box, under_policy
+from drlexact.solver.bounds.values import Values
+from drlexact.solver.deadlines.costs import CostInduction, FreeModel
+from drlexact.solver.deadlines.level import Level, mixture, sorted_out, weighted_means
+from drlexact.solver.deadlines.steps import Induction
+
+
+class RobustInduction(Induction):
+    """The step T of a box of models; or with `chances`, that of a policy, with a row per state."""
+
+    def __init__(
+        self, box: Box, side: int, chances: Rationals | None, held: Mask | None, earning: bool
+    ) -> None:
+        matrix, first_rows = box.lower, box.first_rows
+        if chances is not None:
+            matrix, first_rows = mixture(matrix, first_rows, chances), np.arange(box.size + 1)
+        super().__init__(matrix, first_rows, box.rewards(side) if earning else None, held)
+        self._box, self._side, self._chances, self._is_small = box, side, chances, False
+        self._is_convex_or_concave = side > 0 or len(matrix) == box.size
+
+    def _pooled_rows(self, level: Level, rows: Indices) -> tuple[Level, mpz]:
+        if self._chances is not None:
+            rows, firsts = gather(self._box.first_rows, rows)
+        box = self._box.take(rows)
+        by_entry = Pooled(level.numerators, level.codes[box.lower.columns])
+        if self._pays:
+            by_entry += Pooled(self._earned(level.denominator), box.kinds)
+        ascending, ranks = sorted_out(by_entry.values)
+        ranks = ranks[by_entry.codes]
+        corner = replace(box.corner(self._side * ranks), columns=np.arange(len(ranks)))
+        if self._chances is not None:
+            corner = mixture(corner, firsts, self._chances[rows])
+        means, _ = weighted_means(corner, replace(level, numerators=ascending, codes=ranks))
+        return means.with_numerators_of(level), means.denominator // level.denominator
+
+
+class RobustCostInduction(CostInduction):
+    """The values of a box of models as the allowance rises. The view has the box's entries."""
+
+    def __init__(self, view: RowView, final: Rationals, held: Mask, box: Box, side: int) -> None:
+        super().__init__(view, final, held, None)
+        self._box, self._side = box, side
+
+    def row_values(self, rows: Indices) -> Pooled:
+        outcomes = Pooled.regathered(self.outcomes[self._box.entries_of(rows)])
+        return self._box.take(rows).expectations(outcomes, self._side)
+
+    def _gains(self, model: FreeModel) -> tuple[Rationals, Indices]:
+        box, rewards = self._box.take(model.rows), model.rewards
+        lower, ends = box.lower, np.arange(model.owners[-1] + 1, len(rewards))
+        ones, owners = np.ones(len(ends), dtype=np.int64), np.append(model.owners, ends)
+        matrix = Matrix(
+            starts_of(np.append(np.diff(lower.starts), ones)),
+            np.append(model.columns, ends),
+            np.append(lower.weights, ones),
+            np.append(lower.scales, ones),
+            len(rewards),
+        )
+        widths, symbols = np.append(box.widths, 0 * ones), np.append(box.symbols, ones)
+        box = Box(owners, matrix, widths, symbols, owners[matrix.rows], (rewards, rewards))
+        if self._chances is not None:
+            box = under_policy(box, np.append(self._chances[model.rows], filled(len(ends), ONE)))
+        values = Values(box, None, is_exact=True)
+        return values.exact_gains(self._side), values.extreme(self._side).policy
