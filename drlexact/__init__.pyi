@@ -6,6 +6,9 @@ from .build.gym.endings import Ending as Ending
 from .build.gym.endings import Terminal as Terminal
 from .build.gym.simulators import from_simulator as from_simulator
 from .build.parametric_model import ParametricMDP as ParametricMDP
+from .checking.answers import Answer as Answer
+from .checking.answers import Answers as Answers
+from .checking.answers import check as check
 from .display.agent_figures import belief_plot as belief_plot
 from .display.agent_figures import regret_plot as regret_plot
 from .display.model_figures import diagram as diagram

@@ -1,5 +1,6 @@
 """What every reader hands over, and the options that then apply to all formats alike."""
 
+import builtins
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,21 +11,26 @@ from drlexact.build.policies import WrittenPolicy, read_policies
 from drlexact.build.table import Positions, RewardColumns, Table
 from drlexact.build.worlds import WrittenWorld, read_worlds
 from drlexact.errors import InputError, Message, Option, located
-from drlexact.model.conditions import INITIAL_LABEL, Condition, Selection
-from drlexact.model.history import History
+from drlexact.exact.rationals import Mask
+from drlexact.inputs.streams import FilePath
+from drlexact.model.conditions import INITIAL_LABEL, Condition
+from drlexact.model.history import History, given_options
 from drlexact.model.mdp import MDP, mdp_of, with_history
 from drlexact.model.names import Name
 from drlexact.model.policy import PolicyLike, policy_with
 from drlexact.model.rewards import UNNAMED
 from drlexact.model.view import outline
 from drlexact.questions.asking import Question
+from drlexact.questions.properties import Stated
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options(Question):
     """How to read a model, and the question to ask of it then. `load` documents each field."""
 
-    property: str | None = None
+    property: str | int | None = None
+    properties: FilePath | None = None
+    checked: tuple[str, ...] | None = None  # The properties given to `check`; none means all.
     initial: Name | None = None
     hypothesis: Name | None = None
     constants: str | Mapping[str, Any] | None = None
@@ -35,6 +41,21 @@ class Options(Question):
     literal: bool = False
     normalize: bool = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.property is not None:
+            for other in given_options(vars(Question.among(vars(self)))):
+                raise InputError(
+                    "give ", Option("property"), " or ", Option(other.name), ", not both"
+                )
+        elif self.properties is not None and self.checked is None:
+            raise InputError(Option("properties"), " goes with ", Option("property"))
+
+    @builtins.property
+    def wanted_properties(self) -> tuple[str, ...] | None:
+        """The names, numbers or formulas of those that are asked for, if any are."""
+        return self.checked if self.property is None else (str(self.property),)
+
     def refuse(self, *names: str) -> None:
         """An option that would be ignored is more likely a mistake than a wish."""
         for name in names:
@@ -43,7 +64,8 @@ class Options(Question):
 
     def added_to(self, history: History) -> History:
         """The history of a model that is read with these options."""
-        question = vars(Question.among(vars(self))) | {"property": self.property}
+        question = vars(Question.among(vars(self)))
+        question |= {"property": self.property, "properties": self.properties}
         reading = {name: value for name, value in vars(self).items() if name not in question}
         return history.read_with(reading).asked(question)
 
@@ -59,8 +81,9 @@ class Source:
             those, and there are no others.
         labels: Labels in the sense of PRISM, where "init" marks the initial states.
         advisor: The file's own advisor.
-        implied: The question that a property stands for, with conditions as masks. The `UNNAMED`
-            rewards are then the property's, and apply to no other question.
+        properties: Those that the options ask for.
+        implied: The question that the option `property` stands for.
+        has_default: False if the `UNNAMED` rewards are that property's, and apply to nothing else.
         is_lazy: Whether a structure is made only once it is asked for. Otherwise all are made at
             once, and their numbers are read together with the probabilities.
         origin: What errors call the model.
@@ -71,7 +94,9 @@ class Source:
     rewards: Mapping[str, Callable[[], RewardColumns]] | None = None
     labels: Mapping[str, Positions] = field(default_factory=dict)
     advisor: PolicyLike | None = None
-    implied: Mapping[str, Any] = field(default_factory=dict)
+    properties: Sequence[Stated[Mask]] = ()
+    implied: Question | None = None
+    has_default: bool = True
     is_lazy: bool = False
     origin: str = ""
     history: History = field(default_factory=History)
@@ -88,21 +113,13 @@ class Source:
         rewards = {UNNAMED: lambda: table.rewards} if self.rewards is None else self.rewards
         names = [name for name in rewards if name != UNNAMED]
         default = names[0] if len(names) == 1 else None
-        if UNNAMED in rewards and not self.implied:
+        if UNNAMED in rewards and self.has_default:
             default = UNNAMED
         return WrittenWorld(table, rewards, default, self.is_lazy, self.origin)
 
     def question(self, options: Options) -> Question:
         """The question in the options, or the one that their property stands for."""
-        if not self.implied:
-            options.refuse("property")
-            return options
-        implied: dict[str, Any] = {
-            name: Selection(value) if isinstance(value, np.ndarray) else value
-            for name, value in self.implied.items()
-        }
-        is_probability = "reach" in implied or "avoid" in implied
-        return Question(reward=None if is_probability else UNNAMED, **implied)
+        return self.implied or options
 
 
 def build_together(sources: Sequence[Source], options: Options) -> list[MDP]:

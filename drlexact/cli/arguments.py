@@ -105,8 +105,7 @@ def agent_parameters(options: Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names}
 
 
-def add_reading(parser: Parser, *, one_model: bool = True, advised: bool = True) -> None:
-    """Add the flags that `reading` turns into keywords."""
+def _add_objective(parser: Parser) -> None:
     add = parser.add_argument_group(
         "the objective",
         "By default, the greatest long-run average reward. COND is a label, a state, or for PRISM "
@@ -128,10 +127,19 @@ def add_reading(parser: Parser, *, one_model: bool = True, advised: bool = True)
         metavar="H|NAME=B",
         help="end the run after H steps, or before it collects more than B of the rewards NAME",
     )
-    add("--property", metavar="NAME", help="a property in a JANI file, or in a .props file")
+    add("--property", metavar="PROPERTY", help="a property's name or number, or a formula")
+    add("--properties", metavar="FILE", help="the file that has the property")
     add("--reward", metavar="NAME", help="which reward structure to use, if there are several")
     add("--goal", metavar="LABEL_OR_STATE", help="reward 1 a step in these states, else 0")
+    parser.needs("--properties", "--property")
 
+
+def add_reading(
+    parser: Parser, *, one_model: bool = True, advised: bool = True, asking: bool = True
+) -> None:
+    """Add the flags that `reading` turns into keywords; if `asking`, those of a question too."""
+    if asking:
+        _add_objective(parser)
     add = parser.add_argument_group("reading a model").add_argument
     add("--initial", metavar="STATE", help="the initial state, in place of the file's")
     add(
@@ -165,7 +173,7 @@ def add_reading(parser: Parser, *, one_model: bool = True, advised: bool = True)
 def reading(options: Namespace) -> dict[str, Any]:
     """The keywords for `load`."""
     names = ["reach", "avoid", "until", "minimize", "property", "reward", "goal", "initial"]
-    names += ["within", "axes", "normalize", "literal", "hypothesis", "advisor"]
+    names += ["within", "properties", "axes", "normalize", "literal", "hypothesis", "advisor"]
     endings = options.terminal or [None]
     with located(Option("env_args")):
         env_args = assignments(options.env_arg or (), "argument")

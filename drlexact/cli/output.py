@@ -24,6 +24,7 @@ class Output:
     content: str | dict[str, Any]  # for people, or for --json
     holds: bool = True
     notes: tuple[str, ...] = ()
+    is_complete: bool = True  # False if a part of the work has no answer
 
     @classmethod
     def of(cls, result: Any, as_json: bool, notes: Iterable[str] = ()) -> "Output":

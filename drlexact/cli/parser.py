@@ -22,6 +22,12 @@ class Parser(ArgumentParser):
         self._needs: list[tuple[str, tuple[str, ...]]] = []
         self._conflicts: list[tuple[str, str]] = []
         self._stored: set[Action] = set()
+        self._rest: str | None = None
+
+    def add_rest(self, name: str, **settings: Any) -> None:
+        """A last positional argument with any number of values, before or after the options."""
+        self.add_argument(name, nargs="*", default=[], **settings)
+        self._rest = name
 
     def needs(self, flag: str, *others: str) -> None:
         """`flag` has no effect unless one of the `others` is given too."""
@@ -34,6 +40,9 @@ class Parser(ArgumentParser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         self._stored.clear()
         options, rest = super().parse_known_args(args, namespace)
+        if self._rest and not any(word.startswith("-") for word in rest):
+            setattr(options, self._rest, [*getattr(options, self._rest), *rest])
+            rest = []
 
         def is_given(flag: str) -> bool:
             action = self._option_string_actions[flag]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,12 +41,15 @@ def open_model(
 
 def open_models(models: Mapping[str, FilePath], options: Options) -> HypothesisClass:
     """The class that has a hypothesis for each of these models, by name."""
-    sources = {}
-    for name, model in models.items():
-        if isinstance(found := _read(model, options), ClassSource):
-            raise _not_one_model(model, found.sources)
-        sources[name] = found
+    sources = {name: open_source(model, options) for name, model in models.items()}
     return ClassSource(sources, {}).build(options)
+
+
+def open_source(model: "FilePath | DataFrame", options: Options) -> Source:
+    """One model as its reader finds it."""
+    if isinstance(found := _read(model, options), ClassSource):
+        raise _not_one_model(model, found.sources)
+    return found
 
 
 def _not_one_model(model: object, names: Iterable[str]) -> InputError:
@@ -113,6 +117,8 @@ def _read(model: Any, options: Options) -> Source | ClassSource:
     """What the reader finds; or of a class, the hypothesis that the options choose."""
     with located(place := place_of(model)):
         found = _found(model, options)
+        if options.wanted_properties is not None:
+            found = _with_properties(found, model, options)
         if isinstance(found, Source):
             options.refuse("hypothesis")
             return replace(found, origin=place, history=History(place))
@@ -140,6 +146,19 @@ def _found(model: Any, options: Options) -> Source | ClassSource:
     _refuse_all_but(format.options, options)
     assert format.read_model
     return format.read_model(path, options)
+
+
+def _with_properties(
+    found: Source | ClassSource, model: Any, options: Options
+) -> Source | ClassSource:
+    """A program's reader finds its own properties, since they decide how much of it is built."""
+    from drlexact.prism.properties.explicit import with_properties
+
+    is_file = not (is_frame(model) or os.fspath(model).startswith(("gym:", "example:")))
+    asking = partial(with_properties, path=Path(model) if is_file else None, options=options)
+    if isinstance(found, ClassSource):
+        return found._replace(sources={name: asking(own) for name, own in found.sources.items()})
+    return found if found.properties else asking(found)
 
 
 def _refuse_all_but(accepted: tuple[str, ...], options: Options) -> None:

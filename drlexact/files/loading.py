@@ -43,7 +43,8 @@ def load(
     until: Condition | None = None,
     minimize: bool = False,
     within: Within | None = None,
-    property: str | None = None,
+    property: str | int | None = None,
+    properties: FilePath | None = None,
     initial: Name | None = None,
     hypothesis: Name | None = None,
     constants: str | Mapping[str, object] | None = None,
@@ -71,7 +72,9 @@ def load(
         minimize: Whether less is better, as for costs.
         within: A number of steps after which the run ends; or `{name: B}`, which ends it once
             it would collect more than B of that reward structure.
-        property: The name of a property in a JANI file, or in a .props file beside a PRISM model.
+        property: A property's name, its number from 1, or a formula in PRISM's syntax. It stands
+            for a question.
+        properties: A file that has the property, in place of the model's own.
         initial: The initial state, in place of the file's.
         hypothesis: Which model of a class to take.
         constants: Values for open constants and parameters, as a mapping or as `"K=2,B=0"`.
@@ -104,7 +107,8 @@ def load_class(
     until: Condition | None = None,
     minimize: bool = False,
     within: Within | None = None,
-    property: str | None = None,
+    property: str | int | None = None,
+    properties: FilePath | None = None,
     initial: Name | None = None,
     hypothesis: Name | None = None,
     constants: str | Mapping[str, object] | None = None,
@@ -157,7 +161,8 @@ def load_any(
     until: Condition | None = None,
     minimize: bool = False,
     within: Within | None = None,
-    property: str | None = None,
+    property: str | int | None = None,
+    properties: FilePath | None = None,
     initial: Name | None = None,
     hypothesis: Name | None = None,
     constants: str | Mapping[str, object] | None = None,

@@ -22,7 +22,7 @@ Use = Literal[
     "read_model", "read_advisor", "write_model", "write_advisor", "write_timetable", "write_class"
 ]
 # The reading options that mean something for only some kinds of model.
-SPECIFIC_OPTIONS = ("constants", "property", "terminal", "env_args", "columns", "axes")
+SPECIFIC_OPTIONS = ("constants", "terminal", "env_args", "columns", "axes")
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ FORMATS = (
     ),
     Format(
         (".prism", ".nm", ".pm", ".sm", ".ma", ".jani"),
-        options=("constants", "property"),
+        options=("constants",),
         read_model=_read_program,
     ),
     Format((".umb",), read_model=lambda path, options: files.umb.read_umb(path)),

@@ -249,6 +249,11 @@ def with_history(mdp: MDP, history: History, of_advisor: History | None = None) 
     return _assembled(**vars(mdp) | {"_history": history})
 
 
+def world_of(mdp: MDP) -> World:
+    """The model as its user wrote it, whatever it has been asked."""
+    return mdp._world
+
+
 def question_notes(mdp: MDP) -> tuple[str, ...]:
     """The notes that a verdict should carry, such as that no run can meet a condition."""
     return mdp._question_notes

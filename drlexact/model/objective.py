@@ -22,10 +22,12 @@ class Deadline:
     Attributes:
         allowance: The number of steps, or the most that may be collected of `structure`.
         structure: The reward structure that the clock counts; None if it counts steps.
+        exclusive: Whether the run must collect less than that. A question's own deadline never is.
     """
 
     allowance: Fraction
     structure: str | None = None
+    exclusive: bool = False
 
     def amount(self, left: Fraction | int) -> str:
         """A reading of the clock in words, such as "6 steps" or "3 of fuel"."""

@@ -35,7 +35,8 @@ def load_parametric(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
-    property: str | None = None,
+    property: str | int | None = None,
+    properties: FilePath | None = None,
     initial: Name | None = None,
     normalize: bool = False,
     literal: bool = False,
@@ -48,7 +49,7 @@ def load_parametric(
             An open constant of PRISM or JANI has the range from 0 to 1 unless it is given one.
         constants: Values for the parameters and constants that are not to vary.
         advisor: A file, or anything that `Policy` takes. Its probabilities may be expressions.
-        reward, goal, reach, avoid, until, minimize, property: As for `load`.
+        reward, goal, reach, avoid, until, minimize, property, properties: As for `load`.
         initial, normalize, literal: As for `load`.
 
     Returns:

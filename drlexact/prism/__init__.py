@@ -2,7 +2,7 @@
 
 `modules` reads the one and `jani` the other, into a program of guarded commands (`language`).
 Expressions are evaluated exactly in many `states` at once, `search` finds the reachable ones, and
-`rows` fills the table.
+`rows` fills the table. `properties` reads the questions that come with such a model.
 """
 
 from collections.abc import Mapping
@@ -10,20 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from drlexact.build.source import Options, Source
-from drlexact.errors import InputError, Option, located
 from drlexact.inputs.streams import read_text
-from drlexact.prism.jani.document import parse_jani
+from drlexact.prism.jani.document import objects_in, parse_jani
 from drlexact.prism.jani.network import Network
-from drlexact.prism.jani.properties import JaniProperty
 from drlexact.prism.language.constants import define_constants, given_constants
 from drlexact.prism.language.expressions import constant, nesting_limited
 from drlexact.prism.language.program import deadlock
 from drlexact.prism.modules.declarations import PrismFile, parse_prism
-from drlexact.prism.modules.properties import PrismProperty
 from drlexact.prism.modules.translation import prism_program
+from drlexact.prism.properties.choosing import ChosenProperties
+from drlexact.prism.properties.jani import JaniReader
+from drlexact.prism.properties.posing import posed, the_property
 from drlexact.prism.rows.assembly import source_of
-
-_SET_BY_A_PROPERTY = ("reward", "goal", "reach", "avoid", "until", "minimize", "within")
 
 
 def read(path: Path, options: Options) -> Source:
@@ -48,34 +46,30 @@ def read_open(path: Path, options: Options, symbols: Mapping[str, Any]) -> Sourc
     and rewards, which are then expressions of its own type.
     """
     with nesting_limited():
-        model, asked = _parsed(path, options)
+        model, chosen = _parsed(path, options)
         given = given_constants(options.constants, model.scope)
         given |= {name: constant(symbol) for name, symbol in symbols.items()}
-        optional = asked.open_constants if isinstance(asked, PrismProperty) else ()
+        optional = chosen.open_constants if chosen else ()
         define_constants(model.scope, model.open_constants, given, optional)
         program = model.program() if isinstance(model, Network) else prism_program(model)
-        if asked is None:
-            return source_of(program, options, None)
+        if chosen is None:
+            return source_of(program, options)
         program.scope.labels.setdefault("init", program.initial)
         program.scope.labels.setdefault("deadlock", deadlock(program.synchronisations))
-        with located("property", options.property):
-            query = asked.query(program)
-        return source_of(program, options, query)
+        jani = JaniReader(model, program) if isinstance(model, Network) else None
+        stated = chosen.read(program.scope, program.is_chain, list(program.rewards), jani)
+        if options.property is not None:
+            the_property(*stated)  # A refusal need not wait for the model to be built.
+        source = source_of(program, options, stated, jani.rewards if jani else {})
+        return source if options.property is None else posed(source, options)
 
 
-def _parsed(
-    path: Path, options: Options
-) -> tuple[Network | PrismFile, JaniProperty | PrismProperty | None]:
-    name = None if options.property is None else str(options.property)
-    for other in _SET_BY_A_PROPERTY:
-        if (
-            name is not None
-            and (value := getattr(options, other)) is not None
-            and value is not False
-        ):
-            raise InputError("give ", Option("property"), " or ", Option(other), ", not both")
-    if path.suffix.lower() == ".jani":
-        network = Network(parse_jani(read_text(path)))
-        return network, None if name is None else JaniProperty(network, name)
-    file = parse_prism(read_text(path))
-    return file, None if name is None else PrismProperty(path, file, name)
+def _parsed(path: Path, options: Options) -> tuple[Network | PrismFile, ChosenProperties | None]:
+    text = read_text(path)
+    model = Network(parse_jani(text)) if path.suffix.lower() == ".jani" else parse_prism(text)
+    if options.wanted_properties is None:
+        return model, None
+    own = objects_in(model.document, "properties") if isinstance(model, Network) else ()
+    chosen = ChosenProperties(options, path, model.scope, own)
+    model.open_constants |= chosen.open_constants
+    return model, chosen

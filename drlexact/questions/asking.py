@@ -21,7 +21,7 @@ from drlexact.model.rounding import Rounding
 from drlexact.model.view import RowView
 from drlexact.model.world import World
 from drlexact.questions.dead_ends import with_dead_ends
-from drlexact.questions.deadlines import counted_costs, ignored_time_limit, read_deadline
+from drlexact.questions.deadlines import counted_costs, ignored_time_limit, inclusive, read_deadline
 
 _ENDINGS = ("reach", "avoid", "until")
 _CONDITIONS = ("goal", *_ENDINGS)
@@ -46,6 +46,8 @@ class Question:
     until: Condition | None = None
     minimize: bool = False
     within: Within | None = None
+    # A property alone says whether less is better, and counts a missed goal as infinite.
+    is_property: bool = False
 
     def __post_init__(self) -> None:
         for first, second in _CONTRADICTIONS:
@@ -140,9 +142,11 @@ def _rewards(world: World, question: Question) -> Rewards | None:
 def _objective(own: Objective, question: Question) -> Objective:
     """What the gain stands for. `own` is what it would, for the same rewards and no question."""
     conditions = question.conditions
+    if question.is_property:
+        own = Objective(episodic=own.episodic)
     kind: Any = next((keyword for keyword in _ENDINGS if keyword in conditions), own.kind)
-    if "until" in conditions and not conditions["until"].parts and own.is_total:
-        kind = own.kind  # The condition is a property's, which says what a missed goal counts as.
+    if question.is_property and kind == "until" and not question.minimize:
+        kind = "arrival"
     goal = conditions["goal"].text if "goal" in conditions else None
     return replace(own, kind=kind, minimize=own.minimize or bool(question.minimize), goal=goal)
 
@@ -192,12 +196,14 @@ def _absorbing(view: RowView, ends: Mask, *, keeps_earning: bool) -> RowView:
 
 def _with_deadline(view: RowView, world: World, ends: Mask, deadline: Deadline) -> RowView:
     """The rows of a run that ends at the deadline, or else in the `ends`."""
-    objective, costs = replace(view.objective, deadline=deadline), None
+    costs = None
     if deadline.structure is not None:
-        if not objective.is_probability:
+        if not view.objective.is_probability:
             raise InputError("a limit on a reward structure needs ", Option("reach"))
         paying = _with_rewards(world.view, counted_costs(world, deadline.structure), Objective())
         costs = _absorbing(paying, ends, keeps_earning=False).rewards_by_entry()
+        deadline = inclusive(deadline, costs)
+    objective = replace(view.objective, deadline=deadline)
     return view.with_same_rows(objective=objective, entry_costs=costs)
 
 

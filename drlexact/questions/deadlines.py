@@ -1,12 +1,13 @@
 """Deadlines as users give them: a number of steps, or a limit on a reward structure."""
 
+import math
 from collections.abc import Mapping
 from fractions import Fraction
 
 import numpy as np
 
 from drlexact.errors import InputError, Message, Option, quoted, unknown
-from drlexact.exact.rationals import Mask, first_of, short_text
+from drlexact.exact.rationals import Mask, Rationals, distinct, first_of, short_text
 from drlexact.model.conditions import ADDED_START_LABEL
 from drlexact.model.numbers import count, parameter
 from drlexact.model.objective import Deadline, Within
@@ -57,6 +58,14 @@ def counted_costs(world: World, structure: str) -> Rewards:
             place = f"state {quoted(state)}, action {quoted(action)}"
             raise InputError(f"{quoted(structure)} cannot be limited: it {fault} in {place}")
     return costs
+
+
+def inclusive(deadline: Deadline, costs: Rationals) -> Deadline:
+    """The same limit, with the greatest sum of costs that it could allow as its allowance."""
+    if not deadline.exclusive:
+        return deadline
+    ticks = math.lcm(*(int(cost.denominator) for cost in distinct(costs)[0]))
+    return Deadline(Fraction(math.ceil(deadline.allowance * ticks) - 1, ticks), deadline.structure)
 
 
 def added_starts(view: RowView) -> Mask:

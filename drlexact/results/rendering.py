@@ -24,12 +24,14 @@ class ResultTable:
         header: The name of each column.
         rows: A function that gives the rows, afresh at each call.
         length: How many rows there are.
+        shown: How many of them are printed.
     """
 
     title: str
     header: Sequence[str]
     rows: Callable[[], Iterable[Sequence[object]]]
     length: int
+    shown: int = ROWS_SHOWN
 
 
 class TableCell(NamedTuple):
@@ -74,12 +76,12 @@ def templates() -> "jinja2.Environment":
 
 
 def _first_rows(table: ResultTable) -> list[list[str]]:
-    columns = map(column_cells, zip(*islice(table.rows(), ROWS_SHOWN)))
+    columns = map(column_cells, zip(*islice(table.rows(), table.shown)))
     return list(map(list, zip(*columns)))
 
 
 def _rest(table: ResultTable) -> str:
-    return f"… and {table.length - ROWS_SHOWN:,} more" if table.length > ROWS_SHOWN else ""
+    return f"… and {table.length - table.shown:,} more" if table.length > table.shown else ""
 
 
 def _aligned(table: ResultTable, more: str) -> str:

@@ -75,6 +75,7 @@ __all__ = [
     "Unbounded",
     "WeightedProblem",
     "Weights",
+    "after_overspending",
     "can_miss_cheaply",
     "clock_of",
     "evaluate_chain",
@@ -116,6 +117,14 @@ def clock_of(view: RowView) -> Clock:
 
 def _clock_of(view: RowView) -> Clock:
     return StepClock(view) if view.entry_costs is None else CostClock(view, _gains_and_policy)
+
+
+def after_overspending(view: RowView, values: Rationals) -> Level:
+    """The best expectation of `values` in the state where a run first exceeds its limit on a cost.
+
+    A run that never does gets its usual final value.
+    """
+    return CostClock(view, _gains_and_policy).after_overspending(values)
 
 
 def _gains_and_policy(view: RowView) -> tuple[Rationals, Indices]:

@@ -1,6 +1,7 @@
 """Reading JANI. None of this needs stormpy."""
 
 import json
+import math
 from fractions import Fraction as F
 
 import pytest
@@ -224,6 +225,34 @@ def test_refusals(write, old, new, cause):
 GOAL = op("x", "=", 1)
 EVENTUALLY = {"op": "Pmax", "exp": {"op": "F", "exp": GOAL}}
 TOTAL = {"op": "Emin", "exp": "pay", "reach": GOAL, "accumulate": ["steps"]}
+PAID = {"exp": "pay", "accumulate": ["steps"]}
+
+
+def reaching(**bounds):
+    return {"op": "Pmax", "exp": {"op": "U", "left": True, "right": GOAL, **bounds}}
+
+
+@pytest.mark.parametrize(
+    ("query", "filtered", "value"),
+    [
+        (op(EVENTUALLY, "≥", 1), {"fun": "∀"}, True),
+        (op(1, ">", EVENTUALLY), {}, False),
+        (op(TOTAL, "=", 0), {"fun": "count", "states": True}, 1),
+        (TOTAL, {"fun": "avg", "states": True}, 10),
+        (reaching(**{"step-bounds": {"upper": 2}}), {}, F(7, 16)),
+        (reaching(**{"step-bounds": {"upper": 2, "upper-exclusive": True}}), {}, F(1, 4)),
+        (reaching(**{"step-bounds": {"lower": 2, "upper": 2}}), {}, F(7, 16)),
+        (reaching(**{"reward-bounds": [PAID | {"bounds": {"upper": 12}}]}), {}, F(7, 16)),
+        (reaching(**{"reward-bounds": [PAID | {"exp": 1, "bounds": {"upper": 1}}]}), {}, F(1, 4)),
+        ({"op": "Emax", **PAID, "step-instant": 3}, {}, 15),
+        ({"op": "Emax", **PAID, "reward-instants": [PAID | {"exp": 1, "instant": 2}]}, {}, 10),
+        ({"op": "Emax", **PAID}, {}, math.inf),
+        ({"op": "Emax", "exp": "x", "step-instant": 2}, {}, F(7, 16)),
+    ],
+)
+def test_what_check_answers(write, query, filtered, value):
+    document = asking(paying(4), query, **filtered)
+    assert dx.check(write("m.jani", json.dumps(document)))["p"].value == value
 
 
 @pytest.mark.parametrize(
@@ -247,22 +276,15 @@ def test_properties(jani, query, key, value):
 @pytest.mark.parametrize(
     ("query", "filtered", "cause"),
     [
-        (op(EVENTUALLY, "≥", 1), {"fun": "∀"}, "compares"),
-        (EVENTUALLY, {"fun": "count"}, "its filter is 'count'"),
-        (EVENTUALLY, {"states": True}, "other states"),
-        (
-            {"op": "Pmax", "exp": {"op": "F", "exp": GOAL, "step-bounds": {"upper": 2}}},
-            {},
-            "bounded",
-        ),
+        (EVENTUALLY, {"fun": "count"}, "needs a comparison"),
+        (op(EVENTUALLY, "+", 1), {}, "not one P, E or S"),
+        (reaching(**{"time-bounds": {"upper": 2}}), {}, "no time passes"),
         ({"op": "Pmax", "exp": {"op": "F", "exp": op(EVENTUALLY, ">", 0)}}, {}, "nested"),
-        ({"op": "Pmax", "exp": {"op": "F", "exp": {"op": "G", "exp": GOAL}}}, {}, "path formula"),
-        (TOTAL | {"step-instant": 3}, {}, "bounded"),
+        ({"op": "Pmax", "exp": {"op": "F", "exp": {"op": "G", "exp": GOAL}}}, {}, "LTL"),
+        (TOTAL | {"step-instant": 3}, {}, "both a goal and an instant"),
         (TOTAL | {"accumulate": ["step"]}, {}, "did you mean 'steps'"),
-        (TOTAL | {"accumulate": [], "step-instant": 3}, {}, "one instant"),
         (TOTAL | {"exp": "x"}, {}, "before the step or after"),
         (TOTAL | {"accumulate": []}, {}, "accumulates nothing"),
-        ({"op": "Emax", "exp": "pay", "accumulate": ["steps"]}, {}, "without a goal"),
     ],
 )
 def test_other_properties_are_refused_by_name(jani, query, filtered, cause):

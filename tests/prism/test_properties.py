@@ -45,6 +45,17 @@ def ask(cli, write):
         ('Tmin=? [ F "goal" ]', "total", "3"),
         ("R{2}max=? [ S ]", "gain", "1/2"),
         ("LRAmax=? [ x=4 ]", "gain", "1"),
+        ('Pmax=? [ F<=3 "goal" ]', "gain", "3/4"),
+        ('Pmax=? [ F<5 "goal" ]', "gain", "7/8"),
+        ('Pmax=? [ F{"cost"}<=6 "goal" ]', "gain", "7/8"),
+        ('Pmax=? [ F{"cost"}<7 "goal" ]', "gain", "7/8"),
+        ("Rmax=? [ C<=3 ]", "total", "9/2"),
+        ('P>=1 [ F "goal" ]', "gain", "0"),
+        ('P<1 [ F "goal" ]', "gain", "1"),
+        ('1 <= Rmin=? [ F "goal" ]', "total", "5"),
+        ('Rmin=? [ F "goal" {x=1} ]', "total", "2"),
+        ("filter(max, Rmax=? [ C<=2 ], x>0)", "total", "3/2"),
+        ("Pminmax=? [ G x!=3 ]", "gain", "3/4"),
     ],
 )
 def test_answers(ask, query, key, value):
@@ -54,30 +65,33 @@ def test_answers(ask, query, key, value):
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
-        ('Pmax=? [ F<=3 "goal" ]', "bounded"),
-        ('Pmax=? [ true U[1,2] "goal" ]', "bounded"),
-        ("Rmax=? [ C<=3 ]", "bounded"),
-        ("Rmax=? [ C ]", "without a goal"),
-        ('P>=1 [ F "goal" ]', "compares"),
+        ('Pmax=? [ true U[1,2] "goal" ]', "starts to count late"),
         ('P=? [ F "goal" ]', "neither min nor max"),
         ('Pmax=? [ F P>0 [ F "goal" ] ]', "nested"),
-        ('Pmax=? [ G F "goal" ]', "path formula"),
-        ('Pmax=? [ X "goal" ]', "path formula"),
-        ('Pmax=? [ x=0 U x=1 U "goal" ]', "path formula"),
-        ('Pmax=? [ F "goal" {x=1} ]', "filter"),
-        ('filter(min, Pmax=? [ F "goal" ])', "other states"),
+        ('Pmax=? [ G F "goal" ]', "LTL"),
+        ('Pmax=? [ x=0 U x=1 U "goal" ]', "LTL"),
+        ('filter(min, Pmax=? [ F "goal" ])', "where its policy does the opposite"),
         ('Pmax=? [ F "goal" ]\n / Pmin=? [ F "goal" ]', "combines"),
         ('1 - Pmax=? [ F "goal" ]', "combines"),
         ("x=0", "has no P"),
-        ('1 <= Rmin=? [ F "goal" ]', "compares"),
-        ("Rmax=? [ I=3 ]", "one instant"),
-        ('Rmax=? [ X X "goal" ]', "not summed up to a goal"),
-        ('Rmax=? [ x=0 U "goal" ]', "not summed up to a goal"),
-        ("Pmax=? [ false R<=3 x=0 ]", "bounded"),
-        ("Pmax=? [ (F x=1) | (F x=3) ]", "path formula"),
-        ("multi(Rmax=? [ C ], P>0 [ F x=3 ])", "several objectives"),
-        ("Pminmax=? [ F x=3 ]", "interval models"),
+        ('Rmax=? [ X X "goal" ]', "LTL"),
+        ('Rmax=? [ x=0 U "goal" ]', "LTL"),
+        ("Pmax=? [ false R<=3 x=0 ]", "LTL"),
+        ("Pmax=? [ (F x=1) | (F x=3) ]", "LTL"),
+        ("multi(Rmax=? [ C ], P>0 [ F x=3 ])", "two objectives"),
         ("E [ F x=3 ]", "asks about paths"),
+        ("<<a>> Pmax=? [ F x=3 ]", "games"),
+        ("Pmax=? [ F[2,1] x=3 ]", "no step lies within"),
+        ("Pmax=? [ F<=-1 x=3 ]", "at least 0"),
+        ("Pmax=? [ F<=1.5 x=3 ]", "whole number"),
+        ("Pmax=? [ F<=x x=3 ]", "depends on x"),
+        ('Pmax=? [ F{"cost"}<=1,{"rest"}<=1 x=3 ]', "several quantities"),
+        ('Rmax=? [ C{"cost"}<=1 ]', "only a probability"),
+        ("Rmax=? [ F<=2 x=3 ]", "cannot have a bound"),
+        ("P>=2 [ F x=3 ]", "compares a probability with 2"),
+        ("filter(forall, Pmax=? [ F x=3 ])", "needs a comparison"),
+        ("filter(argmin, Pmax=? [ F x=3 ])", "unknown filter"),
+        ("Pmax=? [ F x=3 {x=9} ]", "holds in no state"),
         ('Pmax=? [ F "sure" ]; "sure": P>=1 [ F x=2 ]', "nested"),
         ('R{"cast"}max=? [ S ]', "did you mean 'cost'"),
         ('\nPmax=? [ F "gaol" ]', "m.props: line 2: unknown label 'gaol'"),
@@ -85,7 +99,7 @@ def test_answers(ask, query, key, value):
 )
 def test_refusals(ask, query, cause):
     run = ask(query)
-    assert run.status == 2 and "property '1'" in run.err and cause in run.err
+    assert run.status == 2 and "property '" in run.err and cause in run.err
 
 
 def test_a_file_has_names_constants_and_labels(ask):

@@ -114,24 +114,24 @@ class Scope:
 
     def meaning(self, name: str) -> Expression:
         name = self.renaming.get(name, name)
-        for scope in self._chain():
+        for scope in self.chain():
             if name in scope.names:
                 meaning = scope.names[name]
                 # PRISM renames inside the formulas that a module uses, but not inside constants.
                 is_renamed = self.renaming and isinstance(meaning, Definition) and not meaning.type
                 return (self if is_renamed else scope)._worked_out(name, meaning)
-        if any(name in scope.labels for scope in self._chain()):
+        if any(name in scope.labels for scope in self.chain()):
             return self.label(name)
-        known = [known for scope in self._chain() for known in (*scope.names, *scope.labels)]
+        known = [known for scope in self.chain() for known in (*scope.names, *scope.labels)]
         raise unknown("variable, formula, constant or label", name, known)
 
     def label(self, name: str) -> Expression:
-        for scope in self._chain():
+        for scope in self.chain():
             if name in scope.labels:
                 return scope._worked_out(name, scope.labels[name])
-        raise unknown("label", name, [known for scope in self._chain() for known in scope.labels])
+        raise unknown("label", name, [known for scope in self.chain() for known in scope.labels])
 
-    def _chain(self) -> Iterable["Scope"]:
+    def chain(self) -> Iterable["Scope"]:
         scope: Scope | None = self
         while scope is not None:
             yield scope
@@ -166,7 +166,7 @@ class Scope:
         if name == "func" and len(written) > 1 and written[0].symbol == "name":
             name, written = written[0].value, written[1:]  # PRISM's old form, func(max, x, y)
         name, arguments = self.renaming.get(name, name), list(map(self.resolve, written))
-        for scope in self._chain():
+        for scope in self.chain():
             meaning = scope.names.get(name)
             if isinstance(meaning, Definition) and meaning.parameters is not None:
                 return scope._worked_out(name, meaning, *arguments)

@@ -1,40 +1,48 @@
 """From a program to a table: its states, probabilities, labels, rewards and property."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from types import MappingProxyType
 
 import numpy as np
 
 from drlexact.build.source import Options, Source
-from drlexact.build.starts import add_start
+from drlexact.build.starts import unused_name
 from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, Option, located, quoted
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices, Mask
-from drlexact.model.objective import Objective
 from drlexact.model.rewards import UNNAMED
 from drlexact.model.world import Rowless
 from drlexact.prism.conventions import named_rows, named_states, self_loop_note
-from drlexact.prism.language.expressions import FALSE, nesting_limited
+from drlexact.prism.language.expressions import FALSE, Expression, apply, nesting_limited
 from drlexact.prism.language.program import Program, Reward
-from drlexact.prism.language.queries import Query
 from drlexact.prism.rows.probabilities import put_probabilities
 from drlexact.prism.rows.rewards import reward_columns
 from drlexact.prism.search.reachable import StateSpace, search
 from drlexact.prism.search.steps import SELF_LOOP
 from drlexact.prism.states.conditions import StateVariables
 from drlexact.prism.states.evaluation import holds_in
+from drlexact.questions.properties import Measure, Property, Stated
 
 
-def source_of(program: Program, options: Options, query: Query | None) -> Source:
-    """The model that a program describes, made to answer `query` if there is one."""
+def source_of(
+    program: Program,
+    options: Options,
+    stated: Sequence[Stated[Expression]] = (),
+    defined: Mapping[str, Callable[[], Reward]] = MappingProxyType({}),
+) -> Source:
+    """The model that a program describes, or as much of it as these properties need.
+
+    `defined` has the reward structures that the properties define themselves.
+    """
     # The states past a goal do not matter, unless the run is to start among them.
-    is_final = query.is_settled if query and options.initial is None else FALSE
+    is_final = _settled(stated) if stated and options.initial is None else FALSE
     space = search(program, is_final)
     table = _unweighted(program, space)
     # A model checker takes every decimal as written, so for a property they are exact too.
-    rounded = () if query else program.scope.long_decimals
+    rounded = () if stated else program.scope.long_decimals
     stuck = (space.row_synchronisations[space.first_rows[:-1]] == SELF_LOOP).nonzero()[0]
     if len(stuck):
         table.notes.append(self_loop_note(len(stuck)))
@@ -47,34 +55,52 @@ def source_of(program: Program, options: Options, query: Query | None) -> Source
 
     searched = replace(table)  # A start state may be added before a structure is asked for.
 
-    def structure(name: str, reward: Callable[[], Reward]) -> RewardColumns:
+    def structure(
+        name: str, unrewarded: Mask | None = None, of_states: bool = False
+    ) -> RewardColumns:
         with located("reward structure", name), nesting_limited():
-            return reward_columns(searched, space, program, reward(), rounded)
+            reward = (program.rewards.get(name) or defined[name])()
+            reward = Reward(reward.of_state) if of_states else reward
+            return reward_columns(searched, space, program, reward, rounded, unrewarded)
 
     rewards: dict[str, Callable[[], RewardColumns]] = {
-        name: partial(structure, name, own) for name, own in program.rewards.items()
+        name: partial(structure, name) for name in program.rewards
     }
-    if query is None:
+    if not stated:
         return Source(table, rewards, state_labels, is_lazy=True)
     is_cut = holds_in(space.states, is_final)
     is_cut[stuck] = False
     table.rowless = Rowless(is_cut.nonzero()[0], partial(_not_explored, space.states))
-    with located("property", options.property):
-        if has_start := space.initial_count > 1 and options.initial is None:
-            query = _filtered(query, program.is_chain, space.initial_count)
-        sets = _asked(table, space, program, query)
-    if has_start:
-        count = space.initial_count
-        name = add_start(table, {table.states[state]: {state: 1} for state in range(count)})
-        table.notes.append(
-            f"the added state {name!r} chooses among the {count:,} initial states, "
-            "as the property's filter does"
-        )
-        sets = {option: np.append(states, False) for option, states in sets.items()}
-        state_labels["init"] = np.array([len(space.states)])
-    rewards[UNNAMED] = lambda: table.rewards
-    implied = {"minimize": query.minimize, **sets}
-    return Source(table, rewards, state_labels, implied=implied, is_lazy=True)
+
+    def with_own_rewards(measure: Measure[Mask]) -> Measure[Mask]:
+        """The rewards of a goal need not even be defined, and an instant has only a state's."""
+        for bound in (measure.after, measure.within):
+            if bound and bound.structure is not None:
+                rewards[bound.structure] = partial(structure, bound.structure)
+        if measure.reward is None:
+            return measure
+        key = unused_name(UNNAMED, rewards)
+        rewards[key] = partial(structure, measure.reward, measure.goal, measure.kind == "instant")
+        return replace(measure, reward=key)
+
+    def evaluated(found: Property[Expression]) -> Property[Mask]:
+        masked = found.evaluated(partial(holds_in, space.states))
+        return replace(masked, measures=tuple(map(with_own_rewards, masked.measures)))
+
+    properties = [own.then(evaluated) for own in stated]
+    return Source(
+        table, rewards, state_labels, properties=properties, has_default=False, is_lazy=True
+    )
+
+
+def _settled(stated: Sequence[Stated[Expression]]) -> Expression:
+    """The states after which nothing changes any of the answers."""
+    found = [own.meaning for own in stated if isinstance(own.meaning, Property)]
+    if any(own.states is not None for own in found):
+        return FALSE
+    settled = apply("&", *(apply("|", *measure.ends) for own in found for measure in own.measures))
+    # A fault would stop the search, and so spoil the other properties.
+    return FALSE if len(found) > 1 and settled.can_fail else settled
 
 
 def _not_explored(states: Sequence[str], state: int) -> InputError:
@@ -82,21 +108,6 @@ def _not_explored(states: Sequence[str], state: int) -> InputError:
         f"this question goes on past the state {quoted(states[state])}, where the property ends a "
         "run and the search stopped; load the model without ",
         Option("property"),
-    )
-
-
-def _filtered(query: Query, is_chain: bool, initial_count: int) -> Query:
-    """The query for a model in which the first choice is that of the initial state."""
-    minimize = query.filter == "min"
-    if query.filter not in ("min", "max"):
-        cause = "no filter asks for their least or greatest value"
-    elif is_chain or minimize == query.minimize:
-        return replace(query, minimize=minimize)
-    else:
-        cause = f"its filter takes the {query.filter} where its policy does the opposite"
-    raise InputError(
-        f"the model has {initial_count:,} initial states, and {cause}; choose one with ",
-        Option("initial"),
     )
 
 
@@ -130,19 +141,3 @@ def _labels(program: Program, space: StateSpace) -> dict[str, Indices]:
         with located("label", name):
             labels[name] = holds_in(space.states, program.scope.label(name)).nonzero()[0]
     return labels
-
-
-def _asked(table: Table, space: StateSpace, program: Program, query: Query) -> dict[str, Mask]:
-    """Put the query's reward into the table, and give its sets of states by their options."""
-    goal = None if query.goal is None else holds_in(space.states, query.goal)
-    if query.reward is None:
-        forbidden = holds_in(space.states, query.forbidden)
-        if goal is None:
-            return {"avoid": forbidden}
-        return {"reach": goal, "avoid": forbidden} if forbidden.any() else {"reach": goal}
-    table.set_rewards(reward_columns(table, space, program, query.reward, (), unrewarded=goal))
-    if goal is None:
-        return {}
-    if not query.minimize:
-        table.objective = Objective("arrival")
-    return {"until": goal}

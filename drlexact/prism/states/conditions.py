@@ -10,7 +10,7 @@ import numpy as np
 from drlexact.errors import InputError, located, quoted
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.inputs.syntax import SyntaxParser
-from drlexact.prism.language.expressions import nesting_limited
+from drlexact.prism.language.expressions import Expression, nesting_limited
 from drlexact.prism.language.grammar import PRISM
 from drlexact.prism.language.program import Variable
 from drlexact.prism.language.scope import Scope
@@ -20,6 +20,11 @@ from drlexact.prism.states.valuations import BitLayout, Valuations
 _resolving = Lock()  # A scope keeps what it has worked out, and models are shared among threads.
 
 
+def flag(label: str) -> Variable:
+    """Each label that a condition uses becomes one more Boolean variable."""
+    return Variable(f'"{label}"', is_bool=True)
+
+
 @dataclass(frozen=True, eq=False)
 class StateVariables:
     """The values of the variables in each state, and the names that the model's file defines."""
@@ -27,11 +32,14 @@ class StateVariables:
     states: Valuations
     scope: Scope
 
+    @classmethod
+    def none(cls, count: int) -> "StateVariables":
+        """For a model that has only labels."""
+        return cls(BitLayout([]).packed((), count), Scope())
+
     def where(self, expression: str, labels: Mapping[str, Indices]) -> Mask:
         """The states in which an expression in PRISM's syntax holds."""
-        # Each label that is used becomes one more Boolean variable.
-        flags = {label: Variable(f'"{label}"', is_bool=True) for label in labels}
-        scope = Scope(self.scope, labels={label: flag.expression for label, flag in flags.items()})
+        scope = Scope(self.scope, labels={label: flag(label).expression for label in labels})
         with located(quoted(expression)):
             with _resolving, nesting_limited():
                 parser = SyntaxParser(expression, PRISM)
@@ -40,8 +48,12 @@ class StateVariables:
                     raise InputError("no state has this name; to join conditions, write & or |")
                 parser.expect("")
                 condition = scope.condition(syntax)
-            used = {flags[k]: labels[k] for k in labels if flags[k].name in condition.variables}
-            return holds_in(self._with(used), condition)
+            return self.holds(condition, labels)
+
+    def holds(self, condition: Expression, labels: Mapping[str, Indices]) -> Mask:
+        """The states that meet a condition in which each label stands as its `flag`."""
+        used = {flag(k): labels[k] for k in labels if flag(k).name in condition.variables}
+        return holds_in(self._with(used), condition)
 
     def _with(self, flags: Mapping[Variable, Indices]) -> Valuations:
         if not flags:

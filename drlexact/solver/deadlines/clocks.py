@@ -250,6 +250,17 @@ class CostClock:
         deque(induction.rise(phases), maxlen=0)
         return self._values(induction)
 
+    def after_overspending(self, values: Rationals) -> Level:
+        """V, if a run gets its value in the state where it first exceeds the allowance."""
+        view = self._view
+        assert view.entry_costs is not None
+        is_free = view.matrix.where(view.entry_costs.astype(bool)).is_empty
+        held = view.absorbing_states & view.per_state(np.logical_and, is_free)
+        induction = self._induction(final_values(view).expanded(), held)
+        induction.pay_overrun(values)
+        deque(induction.rise(), maxlen=0)
+        return self._values(induction)
+
     @cached_property
     def _finished(self) -> CostInduction:
         induction = self._started(final_values(self._view))

@@ -105,6 +105,13 @@ class CostInduction:
         self.outcomes = final[self._sources]  # A move that costs too much ends the run where it is.
         self.error = mpq(0)
 
+    def pay_overrun(self, values: Rationals) -> None:
+        """Before `rise`: a move that costs too much is made, and ends the run with the value
+        of the state that it leads to."""
+        paid = np.flatnonzero(~self._is_free)
+        self._deliver(paid, values[self._matrix.columns[paid]])
+        self._announce(np.flatnonzero(~self.held), mpz(0))
+
     def rise(self, phases: Phases = ()) -> Iterator[mpq]:
         """Go through 0 and each later allowance at which anything can change, and yield it.
 

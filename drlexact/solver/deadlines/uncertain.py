@@ -59,7 +59,11 @@ class DeadlineBounds(Bounds):
 
     @cached_property
     def gains(self) -> Ends:
-        return self._ends(*(self._clocks[side].values for side in SIDES))
+        return self._ends(*map(self.values, SIDES))
+
+    def values(self, side: int) -> Level:
+        """The least or the greatest V with the whole allowance."""
+        return self._clocks[side].values
 
     @property
     def totals(self) -> Ends:

@@ -1,0 +1,1 @@
+"""The values and verdicts of a model checker's properties."""
