@@ -141,6 +141,7 @@ from .safety.sanity import Sanity as Sanity
 from .safety.sanity import check_sanity as check_sanity
 from .safety.shield import Shield as Shield
 from .safety.shield import shield as shield
+from .safety.shield_account import Account as Account
 from .safety.tradeoff.result import Point as Point
 from .safety.tradeoff.result import Tradeoff as Tradeoff
 from .safety.tradeoff.result import tradeoff as tradeoff

@@ -32,7 +32,16 @@ def _is_the_program() -> bool:
 
 def parser() -> ArgumentParser:
     """The parser of the whole command line. Each module registers its own commands."""
-    from drlexact.cli import analysis, checking, files, learning, oracle, parametric, tradeoff
+    from drlexact.cli import (
+        analysis,
+        checking,
+        files,
+        learning,
+        oracle,
+        parametric,
+        shield,
+        tradeoff,
+    )
     from drlexact.cli.arguments import Commands
 
     top = Parser(
@@ -44,7 +53,7 @@ def parser() -> ArgumentParser:
     )
     top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = Commands(top)
-    for module in (analysis, checking, tradeoff, parametric, learning, oracle, files):
+    for module in (analysis, checking, shield, tradeoff, parametric, learning, oracle, files):
         module.register(commands)
     return top
 

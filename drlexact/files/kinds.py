@@ -17,7 +17,7 @@ from drlexact.model.timetable import CLOCKS
 
 Kind = Literal[
     "model", "class", "advisor", "certificate", "trace", "report", "figure", "test suite",
-    "schema", "document",
+    "schema", "shield", "document",
 ]  # fmt: skip
 FIGURE_MARK = "Drawn by drlexact"
 # How each sort of figure ends; a figure of the user's that embeds one of ours does not.
@@ -38,6 +38,7 @@ _HEADER_READERS: dict[str, Callable[[Path], Kind | None]] = {
 }
 _KINDS_BY_FORMAT: dict[str, Kind] = {
     "drlexact-certificate": "certificate",
+    "drlexact-shield": "shield",
     "drlexact-vectors": "test suite",
 }
 _POLICY_KEYS = ({"advisor"}, {"mixture"}, {"mixture", "remember"}, *({clock} for clock in CLOCKS))

@@ -1,6 +1,7 @@
-"""A Gymnasium wrapper that keeps an agent out of traps."""
+"""A Gymnasium wrapper that holds a learner to a shield."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
+from fractions import Fraction
 from typing import Any, Protocol, SupportsFloat
 
 import gymnasium
@@ -12,8 +13,11 @@ from drlexact.build.gym.observing import Observer
 from drlexact.build.starts import START
 from drlexact.errors import DrlexactError, InputError, Option, described, listed, quoted
 from drlexact.model.mdp import MDP
+from drlexact.model.timetable import clock_name
 from drlexact.model.view import RowView, row_view
 from drlexact.results.naming import text_of
+from drlexact.safety.shield_account import Account
+from drlexact.solver.verdicts import bounds
 
 
 class Allowance(Protocol):
@@ -26,7 +30,9 @@ class Allowance(Protocol):
     def actions(self) -> list[str]: ...
 
     @property
-    def safe_actions(self) -> Mapping[str, list[str]]: ...
+    def budget(self) -> Fraction: ...
+
+    def account(self) -> Account: ...
 
 
 class ShieldedEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
@@ -36,10 +42,13 @@ class ShieldedEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
     `replaced`. The environment's action i is the model's action with that name or, if the model's
     actions are not numbered, the one at that position. One that the model lacks is not allowed.
 
+    With a budget it also has `budget_left`, and under a deadline `steps_left` or `cost_left`; so it
+    does after `reset`. A deadline truncates the episode.
+
     `reset` and `step` raise an error once the episode has contradicted every model of the shield.
 
     Attributes:
-        shield: The shield in force. Assign another when the belief in a class changes.
+        account: What is left in this episode.
     """
 
     def __init__(
@@ -48,6 +57,7 @@ class ShieldedEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
         shield: Allowance,
         key: Callable[[gymnasium.Env[Any, Any]], Hashable] | None,
         check_observations: bool = True,
+        observe_budget: bool = False,
     ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"expected a Gymnasium environment, found {described(env)}")
@@ -59,51 +69,102 @@ class ShieldedEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
             shield=shield,
             key=key,
             check_observations=check_observations,
+            observe_budget=observe_budget,
             _disable_deepcopy=True,
         )
         super().__init__(env)
-        self.shield, self._key, self._observation = shield, key, None
+        self._shield, self.account = shield, shield.account()
+        self._key, self._observation, self._observes_budget = key, None, observe_budget
         self._observer, self._checks_observations = Observer(env), check_observations
         self._ruled_out: list[RowView] = []  # the models that this episode has contradicted
         self._is_running = self._is_over = False
         self._numbers = range(int(space.start), int(space.start + space.n))
         self._names = _action_names(self._numbers, shield.actions)
+        if observe_budget:
+            spaces = {
+                name: gymnasium.spaces.Box(0, float(most), (1,), np.float64)
+                for name, most in self._amounts_left().items()
+            }
+            self.observation_space = gymnasium.spaces.Dict(
+                {"observation": env.observation_space, **spaces}
+            )
+
+    @property
+    def shield(self) -> Allowance:
+        """The shield in force. Assign another when the belief changes: what was spent stays so."""
+        return self._shield
+
+    @shield.setter
+    def shield(self, shield: Allowance) -> None:
+        account = shield.account()
+        account.carry_over(self.account)
+        self._shield, self.account = shield, account
 
     def action_masks(self) -> NDArray[np.int8]:
         """1 for each action that is allowed now, as `action_space.sample(mask)` takes it."""
-        allowed = self.shield.safe_actions[self._state()]
+        allowed = self.account.allowed(self._state())
         return np.array([name in allowed for name in self._names], dtype=np.int8)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self._observation, info = self._observer.reset(seed=seed, options=options)
-        self._is_running, self._is_over = True, False
+        self._is_running, self._is_over, self.account = True, False, self.shield.account()
         self._require_fit(None, False)
-        return self._observation, info
+        report = self._reported_amounts()
+        return self._shown(), {**info, "shield": report} if report else info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         if np.size(action) != 1 or (number := np.asarray(action).item()) not in self._numbers:
             raise InputError(f"the action {quoted(action)} is not in {self.action_space}")
-        proposed = taken = int(number)
-        is_allowed = self.action_masks()
-        if not is_allowed.any():
-            raise DrlexactError(f"in state {quoted(self._state())} the shield allows no action")
-        if is_replaced := not is_allowed[self._numbers.index(proposed)]:
-            taken = self._numbers[int(is_allowed.argmax())]
-        # A step after the end of an episode is no move of the model: it may be an automatic reset.
-        move = None if self._is_over else (self._state(), self._names[self._numbers.index(taken)])
+        state, proposed = self._state(), int(number)
+        taken = self._corrected(state, proposed)
+        move, was_over = (state, self._names[self._numbers.index(taken)]), self._is_over
         self._observation, reward, ended, cut, info = self._observer.step(taken)
         self._is_over = bool(ended or cut)
-        self._require_fit(move, bool(ended))
-        report = {"replaced": is_replaced, "proposed": proposed, "taken": taken}
-        return self._observation, reward, ended, cut, {**info, "shield": report}
+        # A step after the end of an episode is no move of the model: it may be an automatic reset.
+        self._require_fit(None if was_over else move, bool(ended))
+        if was_over and not self._is_over:
+            self.account = self.shield.account()
+        else:
+            self.account.take(*move, self._state())
+        report = {"replaced": taken != proposed, "proposed": proposed, "taken": taken}
+        info = {**info, "shield": report | self._reported_amounts()}
+        return self._shown(), reward, ended, cut or self.account.is_over, info
+
+    def _corrected(self, state: str, proposed: int) -> int:
+        """The proposed action if it is allowed, and otherwise the first that loses least."""
+        fitting = self.account.allowed(state)
+        allowed = {n: name for n, name in zip(self._numbers, self._names) if name in fitting}
+        if not allowed:
+            raise DrlexactError(f"in state {quoted(state)} the shield allows no action")
+        if proposed in allowed:
+            return proposed
+        return min(allowed, key=lambda number: self.account.loss(state, allowed[number]))
+
+    def _amounts_left(self) -> dict[str, Fraction]:
+        amounts, clock = {"budget_left": self.account.budget_left}, self.account.clock_left
+        if (deadline := self.shield.models[0].objective.deadline) and clock is not None:
+            amounts[clock_name(deadline)] = clock
+        return amounts
+
+    def _reported_amounts(self) -> dict[str, Fraction]:
+        amounts = self._amounts_left()
+        if not self.shield.budget:
+            del amounts["budget_left"]
+        return amounts
+
+    def _shown(self) -> Any:
+        if not self._observes_budget:
+            return self._observation
+        amounts = {name: np.array([float(left)]) for name, left in self._amounts_left().items()}
+        return {"observation": self._observation, **amounts}
 
     def _state(self) -> str:
         if not self._is_running:
             raise gymnasium.error.ResetNeeded("call reset() before using a shielded environment")
         value = self._observation if self._key is None else self._key(self.env)
-        if (state := text_of(value)) in self.shield.safe_actions:
+        if (state := text_of(value)) in row_view(self.shield.models[0]).state_index:
             return state
         raise self._stopped(f"it is in the state {quoted(state)}, which the model does not have")
 
@@ -155,6 +216,9 @@ class ShieldedEnv(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
 
 def _can_lead(view: RowView, state: str, action: str, target: str, ended: bool) -> bool:
     """Whether the model lets this action lead to `target`, and the episode end or go on there."""
+    unseen = bounds(view).intervals.unseen if view.is_uncertain else None
+    if unseen is not None and unseen[view.row_of(state, action)]:
+        return True
     if (recording := view.vocabulary.recording) is not None:
         return (target, ended) in recording.moves.get(state, {}).get(action, ())
     targets = _targets(view, view.row_of(state, action))
@@ -171,8 +235,10 @@ def _can_lead(view: RowView, state: str, action: str, target: str, ended: bool) 
 
 
 def _targets(view: RowView, row: int) -> set[str]:
-    first, stop = view.matrix.starts[row : row + 2]
-    return {view.states[target] for target in view.matrix.columns[first:stop].tolist()}
+    """Where the row leads in any possible model."""
+    matrix = bounds(view).intervals.lower if view.is_uncertain else view.matrix
+    first, stop = matrix.starts[row : row + 2]
+    return {view.states[target] for target in matrix.columns[first:stop].tolist()}
 
 
 def _action_names(numbers: range, actions: list[str]) -> list[str]:

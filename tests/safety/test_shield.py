@@ -1,12 +1,19 @@
+import json
 import random
+from fractions import Fraction as F
 
 import gymnasium
 import numpy as np
 import pytest
+from gmpy2 import mpq
 
 import drlexact as dx
+from drlexact.exact.rationals import filled
+from drlexact.model.mdp import with_view
+from drlexact.safety import shield_losses
 from tests.families import tiny
 from tests.reference import brute_force
+from tests.solver.boxes import with_intervals
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -212,3 +219,125 @@ def test_masks_have_the_shape_and_the_type_that_the_environment_takes():
     env = shield.wrap(gymnasium.make(name))
     state, _ = env.reset(seed=0)
     assert shield.mask[state, env.action_space.sample(env.action_masks())]
+
+
+def slippery_lake(**options):
+    return gymnasium.make("FrozenLake-v1", **options)
+
+
+@pytest.mark.parametrize("resets_itself", [False, True])
+def test_each_episode_has_the_budget_and_shows_what_is_left(resets_itself):
+    mdp, budget = dx.from_gymnasium(slippery_lake(), reach="goal"), F(3, 10)
+    traps, rng, spent, ends = dx.traps(mdp).trap_actions, random.Random(0), 0, 0
+    env = gymnasium.wrappers.Autoreset(slippery_lake()) if resets_itself else slippery_lake()
+    env = dx.shield(mdp, budget=budget).wrap(env, observe_budget=True)
+    seen, info = env.reset(seed=0)
+    for _ in range(500):
+        assert seen in env.observation_space and seen["budget_left"] == float(budget - spent)
+        assert info["shield"]["budget_left"] == env.account.budget_left == budget - spent >= 0
+        losses = traps.get(seen["observation"], {})
+        seen, _, ended, cut, info = env.step(rng.randrange(4))
+        loss = losses.get(str(info["shield"]["taken"]), 0)
+        assert not (info["shield"]["replaced"] and loss)
+        spent += loss
+        if ended or cut:
+            seen, *_, info = env.step(0) if resets_itself else env.reset()
+            spent, ends = 0, ends + 1
+    assert ends > 5
+
+
+def test_stepping_past_a_time_limit_does_not_renew_the_budget():
+    shield = dx.shield(dx.from_gymnasium(slippery_lake(), reach="goal"), budget="3/10")
+    env = shield.wrap(slippery_lake(max_episode_steps=1))
+    env.reset(seed=0)
+    left = [env.step(1)[4]["shield"]["budget_left"] for _ in range(20)]
+    assert left == sorted(left, reverse=True) and left[-1] < shield.budget
+
+
+def test_under_a_deadline_the_wrapper_counts_steps():
+    mdp = dx.from_gymnasium(lake("SFFG"), reach="goal", within=4)
+    env = dx.shield(mdp).wrap(lake("SFFG"), observe_budget=True)
+    for _ in range(2):
+        assert env.reset(seed=0)[1]["shield"] == {"steps_left": 4}
+        steps = [env.step(0) for _ in range(4)]
+        assert [info["shield"]["taken"] for *_, info in steps] == [0, 2, 2, 2]
+        assert [seen["steps_left"] for seen, *_ in steps] == [3, 2, 1, 0]
+    env = dx.shield(dx.from_gymnasium(lake("SFFG"), reach="goal", within=2)).wrap(lake("SFFG"))
+    env.reset(seed=0)
+    assert [env.step(0)[3] for _ in range(2)] == [False, True]
+
+
+def test_a_long_deadline_is_refused_only_if_its_losses_do_not_settle(monkeypatch):
+    monkeypatch.setattr(shield_losses, "MOST_PHASES", 20)
+    doors = dx.MDP({"s": {"a": "s", "b": "pit"}}, absorbing=["pit"], avoid="pit", within=10**9)
+    assert dx.shield(doors).guarantee == 1
+    with pytest.raises(dx.LimitError, match="20 readings"):
+        dx.shield(dx.load("example:frozen_lake", reach=15, within=50)).account()
+
+
+def test_a_new_belief_keeps_what_was_spent():
+    def ledge(risk):
+        moves = {0: {0: 0, 1: {0: 1 - risk, 1: risk}}}
+        return dx.MDP(moves, absorbing=[1], avoid=1)
+
+    hypotheses = dx.HypothesisClass({"firm": ledge(F(1, 100)), "loose": ledge(F(1, 10))})
+    env = gymnasium.make("CartPole-v1")
+    env = dx.shield(hypotheses, budget="1/10").wrap(env, key=lambda env: 0)
+    env.reset(seed=0)
+    assert [env.step(1)[4]["shield"]["taken"] for _ in range(2)] == [1, 0]
+    env.shield = dx.shield(hypotheses, "firm", budget="1/10")
+    assert env.account.budget_left == F(9, 100) and env.action_masks().all()
+    env.shield = dx.shield(hypotheses, budget="1/10")
+    with pytest.raises(dx.InputError, match="does not allow action '1' in state '0'"):
+        env.account.take(0, 1)
+
+
+def test_an_outcome_that_may_be_unseen_is_no_contradiction():
+    mdp = dx.from_gymnasium(lake("SFF", "FFG"), reach="goal")
+    unseen = filled(24, mpq(1, 10))
+    sampled = with_view(mdp, with_intervals(mdp, lambda p: F(1, 10), "samples", unseen), ())
+    assert walk(dx.shield(sampled).wrap(lake("SFF", "FFG", slippery=True)), 0, range(4)) == 1
+
+
+def test_a_cost_that_depends_on_the_outcome_needs_the_next_state():
+    moves, costs = {"s": {"go": {"s": "1/2", "home": "1/2"}}}, {"s": {"go": {"s": "3/2"}}}
+    trip = dx.MDP(moves, costs, absorbing=["home"]).ask(reach="home", within="default=2")
+    account = dx.shield(trip).account()
+    with pytest.raises(dx.InputError, match="next_state"):
+        account.take("s", "go")
+    account.take("s", "go", "s")
+    assert account.clock_left == F(1, 2) and not account.is_over
+    clock = dx.shield(trip).to_json()["clock"]
+    assert (clock["start"], clock["costs"]["s"]["go"]) == (4, {"s": 3, "home": 0})
+
+
+@pytest.mark.parametrize(
+    ("question", "claim"),
+    [
+        ({"avoid": "pit"}, "the probability of avoiding the bad states is at least 9/10."),
+        ({"reach": "home"}, "that stays within reach is at least 9/10 in expectation."),
+        ({"reach": "pit", "minimize": True}, "of reaching the target is at most 1/10."),
+        ({"until": "home", "minimize": True}, "never arriving that stays within reach is at most"),
+        ({"within": 2, "minimize": True}, "expected total cost within 2 steps is at most 1/10."),
+    ],
+)
+def test_the_headline_states_the_guarantee(question, claim):
+    moves = {"s": {"wait": "s", "walk": "home", "jump": "pit"}}
+    trip = dx.MDP(moves, {"s": {"walk": 3}}, absorbing=["home", "pit"], **question)
+    lines = dx.shield(trip, budget="1/10").summary()
+    assert claim in lines[0]
+    assert any("bounds no total" in line for line in lines) == ("until" in question)
+
+
+def test_the_command_writes_the_table(cli, write):
+    command = "shield", "gym:FrozenLake-v1", "--reach", "goal", "--budget", "3/10"
+    for _ in range(2):
+        assert "89/170" in cli(*command, "-o", "shield.json").out.splitlines()[0]
+    with open("shield.json") as file:
+        (table,) = json.load(file)["accounts"][0]["tables"]
+    assert (table["losses"]["4"]["1"], table["loss_units"]["4"]["1"]) == ("14/51", 915_032_680)
+    assert "something else" in cli(*command, "-o", write("mine.json", '{"a": 1}')).err
+    assert cli(*command, "--min-loss", "1/10").status == 2
+    assert "--budget must be at least 0" in cli("shield", "example:two_doors", "--budget=-1").err
+    believed = cli("shield", "example:two_doors_class", "--belief", "a_safe", "--json").json
+    assert [account["hypothesis"] for account in believed["accounts"]] == ["a_safe"]

@@ -26,7 +26,8 @@ def test_an_undecided_action_is_no_trap_and_leaves_sanity_open(direction):
     assert dx.analyze(mdp).undecided["s"] == both and dx.analyze(mdp).safe_actions["s"] == []
     assert list(dx.traps(mdp).trap_actions["s"]) == ["fall"]
     assert dx.traps(mdp).to_json()["undecided"] == {"s": both}
-    assert dx.shield(mdp).safe_actions["s"] == both
+    assert set() < set(dx.shield(mdp).safe_actions["s"]) <= set(both)
+    assert dx.shield(mdp, budget="1e-12").safe_actions["s"] == both
     for action in both:
         assert dx.explain(mdp, "s", action).verdict == "undecided"
         verdict = dx.check_sanity(mdp, {"s": action}, "1/4")
