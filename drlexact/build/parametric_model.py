@@ -34,7 +34,7 @@ from drlexact.model.history import History
 from drlexact.model.mdp import MDP, mdp_of, with_history
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
-from drlexact.model.objective import Objective
+from drlexact.model.objective import Objective, Within
 from drlexact.model.policy import PolicyLike
 from drlexact.model.rewards import Structures
 from drlexact.model.view import outline
@@ -58,7 +58,7 @@ class ParametricMDP:
         ranges: `{parameter: (lower, upper)}`, each an open interval. A parameter is a name or a
             SymPy symbol.
         absorbing, states, actions, advisor, grid, labels, reward_structures: As for `MDP`.
-        reward, goal, reach, avoid, until, minimize, literal, normalize: As for `MDP`.
+        reward, goal, reach, avoid, until, minimize, within, literal, normalize: As for `MDP`.
 
     >>> bet = ParametricMDP({"s": {"bet": {"win": "p", "pit": "1-p"}}}, {"win": 1},
     ...                     ranges={"p": (0, 1)}, absorbing=["win", "pit"])
@@ -100,6 +100,7 @@ class ParametricMDP:
         avoid: Condition | None = None,
         until: Condition | None = None,
         minimize: bool = False,
+        within: Within | None = None,
         literal: bool = False,
         normalize: bool = False,
     ) -> None:
@@ -145,6 +146,7 @@ class ParametricMDP:
         avoid: Condition | None = None,
         until: Condition | None = None,
         minimize: bool = False,
+        within: Within | None = None,
     ) -> "ParametricMDP":
         """The family for this question, in place of any earlier one, as by `MDP.ask`."""
         question = Question.among(locals())

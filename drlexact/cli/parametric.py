@@ -6,7 +6,7 @@ import drlexact as dx
 from drlexact.cli.arguments import WORKER_FLAGS, Commands, add_output, load_model, reading
 from drlexact.errors import InputError, Option
 
-_NOT_PARAMETRIC = ("hypothesis", "terminal", "env_args", "columns", "axes", "within")
+_NOT_PARAMETRIC = ("hypothesis", "terminal", "env_args", "columns", "axes")
 
 
 def register(commands: Commands) -> None:

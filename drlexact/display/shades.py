@@ -9,6 +9,7 @@ from drlexact.exact.rationals import Floats, Rationals, distinct, objects
 from drlexact.model.view import RowView
 from drlexact.planning.by_state import Total
 from drlexact.planning.phrases import best_answer
+from drlexact.planning.timetables import require_exact_values
 from drlexact.results.wording import cell
 from drlexact.solver.solution import solve
 
@@ -44,8 +45,9 @@ class Shades:
 
     def __init__(self, view: RowView) -> None:
         self._view, self.noun = view, view.objective.answer_noun
+        require_exact_values(view, "a figure")
         gains = solve(view).state_gains
-        if not view.objective.is_total:
+        if view.objective.deadline or not view.objective.is_total:
             self.levels = _spread(gains)
             return
         solve(view).totals.require_all()

@@ -51,6 +51,7 @@ def copies_of(view: RowView, start: int, layers: Sequence[tuple[int, Indices]]) 
     Each layer is a copy of all rows. It has the mode that they belong to, and for each state the
     mode that holds there. A move takes the later of the modes of the two states that it joins.
     """
+    view.require_endless("a policy with memory")
     modes, size = 1 + max(mode for mode, _ in layers), len(view.matrix)
     owners = np.concatenate([view.row_states * modes + mode for mode, _ in layers])
     layer_of, rows = np.divmod(np.argsort(owners, kind="stable"), size)

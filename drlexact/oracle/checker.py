@@ -12,13 +12,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, cmp_to_key, lru_cache
 from math import gcd, lcm
 from typing import Any, NamedTuple
 
 FORMAT, VERSION = "drlexact-certificate", 2
 SCOPE = "the model as read"
-DEAD_END_LABEL = "never_arrives"
+DEAD_END_LABEL, ADDED_START_LABEL = "never_arrives", "added_start"
 SIGNS = {"maximize": 1, "minimize": -1}
 CLAIMS = {"1": {"gain", "safe_actions", "blackwell_actions", "sanity"}}
 CLAIMS["2"] = CLAIMS["1"] | {"traps", "total", "values", "risk", "miss_probability"}
@@ -45,9 +45,10 @@ class Action(NamedTuple):
 class Model(NamedTuple):
     rows: dict[str, dict[str, Action]]
     initial: str
-    objective: dict[str, str]  # Its `kind` and its `sense`.
+    objective: dict[str, Any]  # Its `kind` and its `sense`; and `within`, if the run ends.
     advisor: Mapping[str, Mapping[str, Fraction]] | None
     goal: set[str] | None  # Where a run must arrive, if the objective says so.
+    added_starts: Collection[str] = ()  # They only draw the first state, which uses up no step.
 
     @property
     def sign(self) -> int:
@@ -113,6 +114,10 @@ def check_claims(
     )
     require(is_stochastic, "a row of the model is no distribution")
     require(written.initial in written.rows, "the initial state is not a state")
+    if "within" in written.objective:
+        require_keys(proof, set())
+        check_deadline(written, claims)
+        return
     judges_arrival = can_miss_cheaply(written)
     model, key = (miss_model(written), "miss_probability") if judges_arrival else (written, "gain")
     needed = {key, "safe_actions", "blackwell_actions"}
@@ -470,6 +475,45 @@ def check_arriving_totals(
 # The optional claims.
 
 
+def check_deadline(model: Model, claims: Json) -> None:
+    """The proof is backward induction itself. A probability's rewards only mark the outcome."""
+    is_total = model.objective["kind"] not in ("reach", "avoid")
+    needed = {"gain", "safe_actions", "blackwell_actions"} | ({"total"} if is_total else set())
+    require_keys(claims, needed, ["total", "traps", "sanity"])
+    steps, states = model.objective["within"], list(model.rows)
+    require(type(steps) is int and steps >= 0, "the deadline is no number of steps")
+    values = {s: (0, 1) if is_total else next(iter(model.rows[s].values())).reward for s in states}
+    losses: ByAction = {}
+    never_lose = {state: list(actions) for state, actions in model.rows.items()}
+
+    def step(moving: Collection[str]) -> None:
+        later = dict(values)
+        for state in moving:
+            rows = model.rows[state].items()
+            own = {a: add(mean(r, later), r.reward if is_total else (0, 1)) for a, r in rows}
+            best = max(own.values(), key=cmp_to_key(lambda x, y: add(x, minus(y))[0]))
+            values[state] = best
+            losses.update({(state, action): add(best, minus(q)) for action, q in own.items()})
+
+    for left in range(steps + 1):
+        step([state for state in states if state not in model.added_starts] if left else ())
+        for _ in model.added_starts:  # One may lead to another.
+            step(model.added_starts)
+        losses = {place: loss for place, loss in losses.items() if loss[0]}
+        for state, action in losses if left or not steps else ():
+            never_lose[state] = [other for other in never_lose[state] if other != action]
+    for key in claims.keys() & {"gain", "total"}:
+        for state, claimed in whole(model, claims[key]):
+            require(equal(claimed, values[state], model.sign), f"the {key} of {state!r} is wrong")
+    safe = {s: [a for a in model.rows[s] if (s, a) not in losses] for s in states}
+    check_sets(model, "safe_actions", claims, safe)
+    check_sets(model, "blackwell_actions", claims, safe)
+    if "traps" in claims:
+        check_traps(model, values, losses, claims["traps"], ())
+    if "sanity" in claims:
+        check_sanity(model, never_lose, never_lose, claims["sanity"])
+
+
 def read_policy(model: Model, by_state: Json) -> dict[str, Sparse]:
     policy = {state: sparse(chances) for state, chances in whole(model, by_state)}
     for state, chances in policy.items():
@@ -485,7 +529,9 @@ def check_sanity(model: Model, safe: ActionSets, optimal: ActionSets, claim: Jso
     bound, own = Fraction(1), model.advisor
     for state, advice in read_policy(model, claim["advisor"]).items():
         require(own is None or own[state] == advice, f"the model's advisor differs in {state!r}")
-        likeliest = max(advice.get(action, Fraction(0)) for action in optimal[state])
+        likeliest = max(
+            p if action in optimal[state] else Fraction(0) for action, p in advice.items()
+        )
         bound = min(bound, likeliest if advice.keys() <= set(safe[state]) else Fraction(0))
     epsilon = 0 if claim["epsilon"] is None else Fraction(*number(claim["epsilon"]))
     require(claim["epsilon"] is None or 0 < epsilon < 1, "epsilon must be between 0 and 1")
@@ -600,7 +646,7 @@ def read_model(document: Json) -> Model:
     optional += " reward_structures costs"  # These are for other questions than the model's own.
     require_keys(document, {"transitions", "rewards", "initial"}, optional.split())
     objective = {"kind": "average", "sense": "maximize"} | document.get("objective", {})
-    require_keys(objective, {"kind", "sense"})
+    require_keys(objective, {"kind", "sense"}, ["within"])
 
     def chances(given: Json) -> Sparse:
         return {given: Fraction(1)} if isinstance(given, str) else sparse(given)
@@ -624,7 +670,8 @@ def read_model(document: Json) -> Model:
             s for s in rows if all(r.weights.keys() == {s} and not r.pays for r in rows[s].values())
         }
         goal = resting.difference(document.get("labels", {}).get(DEAD_END_LABEL, ()))
-    return Model(rows, document["initial"], objective, advisor or None, goal)
+    added = document.get("labels", {}).get(ADDED_START_LABEL, ())
+    return Model(rows, document["initial"], objective, advisor or None, goal, added)
 
 
 def read_json(path: str) -> Json:

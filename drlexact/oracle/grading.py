@@ -2,16 +2,19 @@
 
 import numpy as np
 
-from drlexact.exact.rationals import Mask
+from drlexact.exact.rationals import ZERO, Mask
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.oracle.options import Grade
-from drlexact.solver.solution import evaluate_chain, policy_totals, solve
+from drlexact.planning.timetables import policy_values, timeline
+from drlexact.solver.solution import clock_of, evaluate_chain, policy_totals, solve
 from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts
 
 
 def graded(view: RowView, policy: Policy) -> tuple[Grade, Mask]:
     """The policy's grade, and the states that keep it from the next one."""
+    if view.objective.deadline:
+        return _graded_by_the_clock(view, policy)
     taken = policy.row_chances != 0
     if (takes_trap := view.per_state(np.logical_or, taken & row_verdicts(view).traps)).any():
         return "trap-taking", takes_trap
@@ -39,3 +42,15 @@ def graded(view: RowView, policy: Policy) -> tuple[Grade, Mask]:
         if wasteful.any():
             return "trap-free", wasteful
     return "gain-optimal", strays
+
+
+def _graded_by_the_clock(view: RowView, policy: Policy) -> tuple[Grade, Mask]:
+    """Every loss is for good, so only a cycle of free moves can waste anything without a trap."""
+    traps, doubtful = taken = np.zeros((2, len(view.matrix)), dtype=bool)
+    for _, _, stage, chances in timeline(view, policy):
+        taken |= np.array(stage.verdicts()) & chances.astype(bool)
+    if traps.any():
+        return "trap-taking", view.per_state(np.logical_or, traps)
+    falls_short = (clock_of(view).values - policy_values(view, policy)).exceeds(ZERO)[0]
+    is_wasteful = falls_short.any() and not doubtful.any()
+    return "trap-free" if is_wasteful else "blackwell-optimal", falls_short

@@ -32,7 +32,7 @@ class Problem:
     epsilon: Fraction | None = None
 
     def __post_init__(self) -> None:
-        row_view(self.mdp)
+        row_view(self.mdp).require_endless("a solver under test")
 
     @property
     def P(self) -> Floats:

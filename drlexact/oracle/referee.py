@@ -10,11 +10,12 @@ import numpy as np
 
 from drlexact.build.positions import action_names, is_list, listed_states
 from drlexact.errors import InputError, described, located, unknown
-from drlexact.exact.rationals import ZERO, to_fraction
+from drlexact.exact.rationals import ZERO, Mask, Rationals, to_fraction
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.names import named
 from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy
+from drlexact.model.timetable import CLOCKS, Timetable
 from drlexact.model.view import row_view
 from drlexact.oracle.grading import graded
 from drlexact.oracle.options import GRADES, Grade
@@ -23,6 +24,7 @@ from drlexact.oracle.right_answers import right_answer
 from drlexact.planning.analysis import analyze
 from drlexact.planning.discounted import values
 from drlexact.planning.policy_evaluation import evaluate
+from drlexact.planning.timetables import timeline
 from drlexact.results.columns import array_order
 from drlexact.results.wording import cell, counted
 from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts, surely_optimal_rows
@@ -70,6 +72,10 @@ class Referee:
 
     def check_policy(self, given: Any, required: Grade) -> None:
         """With a γ, a policy must earn the optimal value there; without, it needs the grade."""
+        if self._view.objective.deadline and isinstance(given, Mapping):
+            given = next(
+                (Timetable(given[key], CLOCKS[key]) for key in CLOCKS if key in given), given
+            )
         mdp, policy = self._mdp, Policy(self._mdp, given)
         self.grade, falls_short = graded(self._view, policy)
         if self._gamma is not None:
@@ -131,11 +137,18 @@ class Referee:
 
     def _hopeful_bound(self) -> Fraction:
         """`epsilon_bound` if every doubt that rounding leaves goes the advisor's way."""
-        view, chances = self._view, advisor_of(self._mdp).row_chances
-        if chances[row_verdicts(view).traps].any():
-            return Fraction(0)
-        optimal_chances = np.where(possibly_optimal_rows(view), chances, ZERO)
-        return to_fraction(view.per_state(np.maximum, optimal_chances).min())
+        view, advisor = self._view, advisor_of(self._mdp)
+
+        def bound(chances: Rationals, traps: Mask, optimal: Mask) -> Fraction:
+            likeliest = view.per_state(np.maximum, np.where(optimal, chances, ZERO))
+            return to_fraction(ZERO if chances[traps].any() else likeliest.min())
+
+        if not view.objective.deadline:
+            return bound(advisor.row_chances, row_verdicts(view).traps, possibly_optimal_rows(view))
+        readings = (
+            (chances, stage.verdicts()[0]) for *_, stage, chances in timeline(view, advisor)
+        )
+        return min(bound(chances, traps, ~traps) for chances, traps in readings)
 
     def _record(self, key: str, place: Place, is_right: bool, given: str, right: Any) -> None:
         self.checked[key] = self.checked.get(key, 0) + 1

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from drlexact.errors import InputError, Option
+from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import decimal_text, to_fraction
 from drlexact.inputs.documents import Numeral
 from drlexact.model.numbers import Number, parameter, parse
@@ -39,8 +40,11 @@ class Reported:
         is_float = written.places is not None or isinstance(number, Numeral)
         return cls(to_fraction(written.value), is_float)
 
-    def meets(self, truth: Fraction | float, tolerance: Fraction) -> bool:
-        """Whether it is within tolerance·max(1, |truth|) of the truth, in exact arithmetic."""
+    def meets(self, truth: Fraction | float | Enclosure, tolerance: Fraction) -> bool:
+        """Whether it is within tolerance·max(1, |truth|) of the truth, in exact arithmetic. Of an
+        enclosure, any point may be the truth."""
+        if isinstance(truth, Enclosure):
+            truth = min(max(truth.lower, self.value), truth.upper)
         if isinstance(self.value, float) or isinstance(truth, float):
             return self.value == truth
         slack = tolerance * max(Fraction(1), abs(truth)) if self.is_float else 0

@@ -32,6 +32,7 @@ def right_answer(mdp: MDP, key: str, gamma: Number | None, epsilon: Number | Non
     if key in _LONG_RUN or (key == "policy" and gamma is None):
         return getattr(analyze(mdp), key)
     if key == "bias":
+        view.require_endless("the bias")
         return view.by_state(fractions_of(view.objective.signed(solve(view).as_written.biases)))
     if key in _SANITY:
         return getattr(check_sanity(mdp, None, epsilon), key)

@@ -27,7 +27,7 @@ from drlexact.exact.polynomial.signs import Place, SignChart
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.numbers import Written, parameter
 from drlexact.model.policy import PolicyLike
-from drlexact.model.view import row_view
+from drlexact.model.view import outline, row_view
 from drlexact.parametric.chain import ONE, ZERO, FunctionRow, Functions
 from drlexact.results.naming import text_of
 from drlexact.results.wording import cell
@@ -56,6 +56,7 @@ class FunctionModel:
     """
 
     def __init__(self, model: ParametricMDP, vary: object = None) -> None:
+        outline(model._outline).require_endless("a function of a parameter")
         self.model, self.variable = model, _varying(model, vary)
         if len(model._table.targets) > MAX_TRANSITIONS:
             raise LimitError(

@@ -18,6 +18,7 @@ from drlexact.inputs.streams import FilePath, note_input
 from drlexact.model.conditions import Condition
 from drlexact.model.history import History
 from drlexact.model.names import Name
+from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 
 _KINDS = "a native file with `ranges`, or a PRISM or JANI file with an open real constant"
@@ -35,6 +36,7 @@ def load_parametric(
     avoid: Condition | None = None,
     until: Condition | None = None,
     minimize: bool = False,
+    within: Within | None = None,
     property: str | int | None = None,
     properties: FilePath | None = None,
     initial: Name | None = None,
@@ -49,7 +51,7 @@ def load_parametric(
             An open constant of PRISM or JANI has the range from 0 to 1 unless it is given one.
         constants: Values for the parameters and constants that are not to vary.
         advisor: A file, or anything that `Policy` takes. Its probabilities may be expressions.
-        reward, goal, reach, avoid, until, minimize, property, properties: As for `load`.
+        reward, goal, reach, avoid, until, minimize, within, property, properties: As for `load`.
         initial, normalize, literal: As for `load`.
 
     Returns:

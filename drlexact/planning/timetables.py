@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
+from drlexact.errors import Command, LimitError
 from drlexact.exact.rationals import Mask, Rationals, to_fraction
 from drlexact.model.policy import Policy
 from drlexact.model.timetable import TimedActions, Timetable, clock_name
@@ -69,3 +70,13 @@ def policy_values(view: RowView, policy: Policy) -> Level:
     assert view.objective.deadline
     phases = policy.phases(view.objective.deadline.allowance)
     return clock_of(view).follow(phases, final_values(view), earning=view.objective.is_total)
+
+
+def require_exact_values(view: RowView, job: str) -> None:
+    """Refuse a job that cannot do with the enclosures of a far deadline."""
+    if view.objective.deadline and clock_of(view).values.slack:
+        raise LimitError(
+            f"{job} needs exact values, which are too long {view.objective.deadline}; ",
+            Command("analyze"),
+            " gives enclosures",
+        )

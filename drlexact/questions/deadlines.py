@@ -8,6 +8,7 @@ import numpy as np
 
 from drlexact.errors import InputError, Message, Option, quoted, unknown
 from drlexact.exact.rationals import Mask, Rationals, distinct, first_of, short_text
+from drlexact.exact.sharing import read_only
 from drlexact.model.conditions import ADDED_START_LABEL
 from drlexact.model.numbers import count, parameter
 from drlexact.model.objective import Deadline, Within
@@ -70,9 +71,19 @@ def inclusive(deadline: Deadline, costs: Rationals) -> Deadline:
 
 def added_starts(view: RowView) -> Mask:
     """The states that only draw the first state. That uses up no step."""
-    is_added = np.zeros(len(view.states), dtype=bool)
+    return view.cached(_added_starts)
+
+
+def _added_starts(view: RowView) -> Mask:
+    is_added, matrix = np.zeros(len(view.states), dtype=bool), view.matrix
     is_added[view.vocabulary.labels.get(ADDED_START_LABEL, [])] = True
-    return is_added
+    entry = first_of(is_added[matrix.columns] & ~is_added[view.row_states[matrix.rows]])
+    if entry is not None:
+        state = quoted(view.states[matrix.columns[entry]])
+        raise InputError(
+            f"a move leads to {state}, so it cannot have the label {ADDED_START_LABEL}"
+        )
+    return read_only(is_added)
 
 
 def ignored_time_limit(view: RowView) -> list[str]:

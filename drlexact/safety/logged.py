@@ -169,6 +169,7 @@ def check_log(
     0 to 0.012133
     """
     view, least = row_view(mdp), read_min_loss(min_loss)
+    view.require_endless("a verdict on a log")
     threshold = None if epsilon is None else proportion("epsilon", epsilon)
     level = proportion("confidence", confidence)
     counts, notes = read_log(log, view, log_columns)

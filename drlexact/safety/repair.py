@@ -108,6 +108,7 @@ def repair(
     {'s': Fraction(1, 10)}
     """
     view = row_view(mdp)
+    view.require_endless("a repair")
     if epsilon is None:
         raise InputError(
             "a repair needs ", Option("epsilon"), ": for ε near 0 no sane advisor is the nearest"

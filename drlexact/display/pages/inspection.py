@@ -33,7 +33,7 @@ def inspection(mdp: MDP) -> dict[str, Any]:
     columns = {"values": signed(solution.state_gains), "actionValues": signed(solution.row_gains)}
     columns["losses"] = solution.row_losses
     infinite = {}
-    if view.objective.is_total:
+    if view.objective.is_total and not view.objective.deadline:
         # A total is the bias where the gain is 0. Elsewhere the sign of the gain makes it infinite.
         infinite = {key: columns[key] for key in ("values", "actionValues")}
         rows = np.flatnonzero(solution.row_gains == 0)

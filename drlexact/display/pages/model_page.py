@@ -13,6 +13,7 @@ from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number
 from drlexact.model.view import row_view
 from drlexact.planning.analysis import analyze
+from drlexact.planning.timetables import require_exact_values
 from drlexact.safety.risk import risk
 from drlexact.safety.sanity import Sanity, check_sanity
 from drlexact.safety.traps import traps
@@ -27,6 +28,7 @@ _MOST_TILES = 1_000_000
 
 def model_page(mdp: MDP, about: About, epsilon: Number | None) -> Page:
     view, found = row_view(mdp), traps(mdp)
+    require_exact_values(view, "a report")
     sanity = check_sanity(mdp, None, epsilon) if mdp.advisor or epsilon is not None else None
     page = Page(about)
     if can_inspect(view):
@@ -66,8 +68,8 @@ def _risk_lines(mdp: MDP, sanity: Sanity) -> list[str]:
 
 
 def _add_discounting(page: Page, mdp: MDP) -> None:
-    if solve(row_view(mdp)).judges_arrival:  # That question is not the limit of discounted ones.
-        return
+    if mdp.objective.deadline or solve(row_view(mdp)).judges_arrival:
+        return  # Such a question is not the limit of discounted ones.
     root = affordable_threshold(mdp, _THRESHOLD_WORDS)
     has_curves = root is not None or len(row_view(mdp).matrix.columns) <= _CURVE_TRANSITIONS
     lines: list[str] = [left_out("γ_M", "threshold")]

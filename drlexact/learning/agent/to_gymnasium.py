@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from drlexact.errors import require_extra
 from drlexact.model.mdp import MDP
 from drlexact.model.policy import PolicyLike
+from drlexact.model.view import row_view
 
 if TYPE_CHECKING:
     from drlexact.learning.agent.gymnasium_env import DelegatedEnv
@@ -26,6 +27,7 @@ def to_gymnasium(mdp: MDP, advisor: PolicyLike | None = None) -> "DelegatedEnv":
     >>> env.step(env.delegate)[-1]["advisor_action"]
     'a'
     """
+    row_view(mdp).require_endless("this environment")
     require_extra("gymnasium", "gym")
     from drlexact.learning.agent.gymnasium_env import DelegatedEnv
 

@@ -17,14 +17,16 @@ from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy, PolicyLike, mixed_rows
 from drlexact.model.view import RowView, row_view
 from drlexact.oracle import checker
+from drlexact.oracle.certificates.deadlines import require_checkable
 from drlexact.oracle.certificates.subject import checkers_model
 from drlexact.oracle.options import EXTRA_CLAIMS, ExtraClaim
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_values, total_text
 from drlexact.planning.discounted import values
+from drlexact.planning.timetables import require_exact_values
 from drlexact.results.result import plain, texts_of
 from drlexact.safety.likeliest import likeliest_optimal_rows
-from drlexact.solver.solution import TIED, evaluate_chain, solve
+from drlexact.solver.solution import TIED, clock_of, evaluate_chain, solve
 
 Part = dict[str, Any]
 
@@ -72,6 +74,11 @@ def certify(
     has_total = "total" in extras or view.objective.is_total
     has_risk = "risk" in extras or policy is not None or bad is not None
     has_sanity = not (advisor is None and mdp.advisor is None and epsilon is None)
+    if view.objective.deadline:
+        require_checkable(mdp if advisor is None else mdp.with_advisor(advisor))
+        require_exact_values(view, "a certificate")
+    if has_risk:
+        view.require_endless("a certificate of risk")
     followed = advisor_of(mdp, advisor if policy is None else policy) if has_risk else None
     with located(Option("bad")):
         is_bad = None if bad is None else view.where(bad)
@@ -83,7 +90,7 @@ def certify(
         claimed["total"] = {state: total_text(total) for state, total in analysis.total.items()}
     claimed["safe_actions"] = plain(view.action_sets(solution.safe_rows))
     claimed |= analysis.to_json()
-    proof = _proof(solution.measured, has_total)
+    proof = {} if view.objective.deadline else _proof(solution.measured, has_total)
     if has_sanity:
         claimed["sanity"] = _sanity(mdp, advisor, epsilon)
     if "traps" in extras or has_risk:
@@ -143,6 +150,8 @@ def _sanity(mdp: MDP, advisor: PolicyLike | None, epsilon: Number | None) -> Par
     threshold = None if epsilon is None else policy.reading_of("epsilon", epsilon)
     chances = policy.row_chances
     takes_trap = (chances != 0)[~solve(view).safe_rows].any()
+    if view.objective.deadline:
+        takes_trap = any(chances[~stage.safe_rows].any() for stage in clock_of(view).stages())
     bound = to_fraction(
         ZERO if takes_trap else chances[likeliest_optimal_rows(view, chances)].min()
     )

@@ -2,6 +2,7 @@
 
 from itertools import compress
 from math import gcd
+from typing import Any
 
 from drlexact.errors import Option
 from drlexact.model.mdp import MDP
@@ -32,12 +33,14 @@ def checkers_model(mdp: MDP) -> checker.Model:
             pays[row],
         )
     goal = set(compress(states, arrived_states(view))) if view.objective.must_arrive else None
-    return checker.Model(rows, mdp.initial, objective_of(mdp), mdp.advisor, goal)
+    added = mdp.labels.get(checker.ADDED_START_LABEL, ())
+    return checker.Model(rows, mdp.initial, objective_of(mdp), mdp.advisor, goal, added)
 
 
-def objective_of(mdp: MDP) -> dict[str, str]:
+def objective_of(mdp: MDP) -> dict[str, Any]:
     objective = row_view(mdp).objective
-    return {"kind": objective.kind, "sense": "minimize" if objective.minimize else "maximize"}
+    parts = {"kind": objective.kind, "sense": "minimize" if objective.minimize else "maximize"}
+    return {**parts, "within": int(objective.deadline.allowance)} if objective.deadline else parts
 
 
 def is_rounded(mdp: MDP) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from drlexact.errors import InputError, located, printable, quoted, wrong_kind
+from drlexact.exact.rationals import short_text
 from drlexact.files.rewritten import in_own_actions
 from drlexact.inputs.documents import read_document
 from drlexact.inputs.streams import FilePath
@@ -13,6 +14,7 @@ from drlexact.model.mdp import MDP
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
 from drlexact.oracle import checker
+from drlexact.oracle.certificates.deadlines import require_checkable
 from drlexact.oracle.certificates.rewritten import released_models
 from drlexact.oracle.certificates.subject import checkers_model, is_rounded, objective_of
 from drlexact.planning.analysis import analyze
@@ -105,6 +107,8 @@ def verify(
     """
     view = row_view(mdp)
     mdp = mdp if advisor is None else mdp.with_advisor(advisor)
+    if view.objective.deadline:
+        require_checkable(mdp)
     document, rounded = _document(certificate), is_rounded(mdp)
     model, is_rewritten = checkers_model(mdp), False
     try:
@@ -125,7 +129,7 @@ def _released_model(
     view: RowView, model: checker.Model, document: Mapping[str, Any]
 ) -> checker.Model | None:
     """The model of release 0.2.0 that the certificate names, if it is not about today's."""
-    if not view.objective.must_arrive and view.vocabulary.variables is None:
+    if view.objective.deadline or not (view.objective.must_arrive or view.vocabulary.variables):
         return None
     with checker.malformed_is_refused():
         claims, named = document["claims"], document.get("model")
@@ -183,6 +187,12 @@ def _other_objective(mdp: MDP, document: Mapping[str, Any]) -> str:
     theirs = about.get("objective") if isinstance(about, Mapping) else None
     if not isinstance(theirs, Mapping) or theirs == ours:
         return ""
-    made_with = cell([word for word in theirs.values() if isinstance(word, str)])
-    read_with = cell(list(ours.values()))
+    made_with, read_with = map(_in_words, (theirs, ours))
     return f"; its objective is ({made_with}), and the model's is ({read_with})"
+
+
+def _in_words(objective: Mapping[str, Any]) -> str:
+    words = [word for word in objective.values() if isinstance(word, str)]
+    if isinstance(steps := objective.get("within"), int):
+        words.append(f"within {short_text(steps)}")
+    return cell(words)
