@@ -192,6 +192,8 @@ def from_matlab(key: str, value: Any) -> Any:
     if value.dtype == object:  # a cell array, of matrices or of names
         cells = list(value.ravel())
         return cells if key in ("P", "Q", "R") else [from_matlab("", cell) for cell in cells]
+    if key == "next_states":  # MATLAB stores whole numbers as floats.
+        return from_matlab("s_indices", value.reshape(1, -1)).reshape(value.shape)
     if key in ("P", "Q") or value.ndim != 2 or min(value.shape) > 1:
         return value
     flat = value.ravel()

@@ -1,6 +1,7 @@
 """Storm's DRN format, for MDPs and Markov chains."""
 
 import json
+import math
 import re
 from array import array
 from collections import defaultdict
@@ -11,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drlexact.build.source import Source
+from drlexact import build
+from drlexact.build.source import Options, Source
 from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, quoted, unknown
 from drlexact.exact.coded import Coded
@@ -42,8 +44,18 @@ class _Header(NamedTuple):
         return " ".join(self.sections.get(section, ())).split()
 
 
-def read_model(path: Path) -> Source:
-    """The model in a file, which is read a piece at a time."""
+def read_model(path: Path, options: Options) -> Source:
+    """The model in a file. A parametric one gets its values from `options.constants`."""
+    source, parameters = read_with_parameters(path)
+    if not parameters:
+        options.refuse("constants")
+        return source
+    anywhere = dict.fromkeys(parameters, (-math.inf, math.inf))
+    return build.parameters.with_values(source, anywhere, options)
+
+
+def read_with_parameters(path: Path) -> tuple[Source, list[str]]:
+    """The model with its numbers as written, and its parameters. It is read a piece at a time."""
     lines = text_lines(path)
     header = _header(lines)
     body = _Body(lines, has_rewards=bool(header.words("@reward_models")))
@@ -85,7 +97,7 @@ def read_model(path: Path) -> Source:
     structures = {name: partial(structure, place) for place, name in enumerate(names)}
     source = Source(table, structures, dict(body.labels))
     apply_comment(source, header.comments)
-    return source
+    return source, header.words("@parameters")
 
 
 def has_header(path: Path) -> bool:
@@ -140,8 +152,6 @@ def _header(lines: NumberedLines) -> _Header:
     require_discrete(header.words("@type")[0])
     if "interval" in values:
         require_discrete("IMDP")
-    if header.words("@parameters") or "parametric" in values:
-        require_discrete("PMDP")
     return header
 
 

@@ -72,7 +72,8 @@ TABLE = Format(
 )
 DRN = Format(
     (".drn",),
-    read_model=lambda path, options: files.drn.read_model(path),
+    options=("constants",),
+    read_model=lambda path, options: files.drn.read_model(path, options),
     write_model=lambda mdp, path: files.drn.model_files(mdp, path),
 )
 FORMATS = (
@@ -85,7 +86,7 @@ FORMATS = (
         is_own=lambda path: files.tra.is_own(path),
     ),
     TABLE,
-    Format((".drn.gz", ".drn.xz"), read_model=DRN.read_model),
+    Format((".drn.gz", ".drn.xz"), DRN.options, DRN.read_model),
     Format((".csv.gz", ".tsv.gz"), TABLE.options, TABLE.read_model, TABLE.read_advisor),
     Format(
         (".npy",),

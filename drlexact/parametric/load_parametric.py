@@ -9,10 +9,10 @@ from typing import Any
 from drlexact import files, prism
 from drlexact.build.parameters import RangesLike, read_ranges
 from drlexact.build.parametric_model import ParametricMDP, Values, build_parametric
-from drlexact.build.source import Options
+from drlexact.build.source import Options, Source
 from drlexact.errors import InputError, Message, Option, located, unknown, wrong_kind
 from drlexact.files.dispatch import model_path, read_advisor_choices
-from drlexact.files.registry import NATIVE, format_of
+from drlexact.files.registry import DRN, NATIVE, format_of
 from drlexact.inputs.documents import read_document
 from drlexact.inputs.streams import FilePath, note_input
 from drlexact.model.conditions import Condition
@@ -20,8 +20,12 @@ from drlexact.model.history import History
 from drlexact.model.names import Name
 from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
+from drlexact.prism.properties.explicit import with_properties
 
-_KINDS = "a native file with `ranges`, or a PRISM or JANI file with an open real constant"
+_KINDS = (
+    "a native file with `ranges`, a PRISM or JANI file with an open real constant, "
+    "or a DRN file with parameters"
+)
 
 
 def load_parametric(
@@ -46,9 +50,10 @@ def load_parametric(
     """Read a model whose numbers depend on parameters.
 
     Args:
-        model: A native file with `ranges`, or a PRISM or JANI file with open real constants.
+        model: A native file with `ranges`, a PRISM or JANI file with open real constants, or a
+            DRN file with parameters.
         ranges: Open intervals, as `{"p": (0, "1/2")}` or `"p=0:1/2"`, in place of the file's own.
-            An open constant of PRISM or JANI has the range from 0 to 1 unless it is given one.
+            A parameter of PRISM, JANI or DRN has the range from 0 to 1 unless it is given one.
         constants: Values for the parameters and constants that are not to vary.
         advisor: A file, or anything that `Policy` takes. Its probabilities may be expressions.
         reward, goal, reach, avoid, until, minimize, within, property, properties: As for `load`.
@@ -70,7 +75,8 @@ def load_parametric(
         found = format_of(path, "read_model")
         if "constants" not in found.options:
             raise InputError(f"this format has no parameters; expected {_KINDS}")
-        read = _native if found is NATIVE else _with_open_constants
+        readers = {NATIVE.read_model: _native, DRN.read_model: _drn}
+        read = readers.get(found.read_model, _with_open_constants)
         loaded = read(path, History(os.fspath(model)), options, ranges)
     if not isinstance(advisor, str | os.PathLike):
         return loaded if advisor is None else loaded.with_advisor(advisor)
@@ -89,8 +95,24 @@ def _native(
     if own is None and ranges is None:
         raise InputError(f"this model has no parameter; expected {_KINDS}")
     declared = read_ranges(ranges if own is None else own)  # type: ignore[arg-type]
-    source.history, unfixed = history, replace(options, constants=None)
-    family = build_parametric(source, unfixed, _overridden(declared, ranges))
+    return _family(replace(source, history=history), path, options, _overridden(declared, ranges))
+
+
+def _drn(
+    path: Path, history: History, options: Options, ranges: RangesLike | None
+) -> ParametricMDP:
+    source, names = files.drn.read_with_parameters(path)
+    if not names:
+        raise InputError(f"this model has no parameter; expected {_KINDS}")
+    chosen = _unit_ranges(source, names, ranges)
+    return _family(replace(source, history=history), path, options, chosen)
+
+
+def _family(source: Source, path: Path, options: Options, ranges: RangesLike) -> ParametricMDP:
+    """The model of a file that holds expressions, with the `constants` fixed."""
+    if options.property is not None:
+        source = with_properties(source, path, options)
+    family = build_parametric(source, replace(options, constants=None), ranges)
     return family.fixing(options.constants)
 
 
@@ -101,12 +123,17 @@ def _with_open_constants(
 
     if not (names := prism.open_constants(path, options)):
         raise InputError(f"this model has no constant left open; expected {_KINDS}")
-    chosen = _overridden(dict.fromkeys(names, (0, 1)), ranges)
     source = prism.read_open(path, options, {name: sympy.Symbol(name) for name in names})
+    chosen = _unit_ranges(source, names, ranges)
+    return build_parametric(replace(source, history=history), options, chosen)
+
+
+def _unit_ranges(source: Source, names: list[str], ranges: RangesLike | None) -> dict[Any, Any]:
+    """A parameter that is given no range lies between 0 and 1, with a note."""
     if assumed := [name for name in names if ranges is None or name not in read_ranges(ranges)]:
         bounds = ", ".join(f"0 < {name} < 1" for name in assumed)
         source.table.notes.append(Message(f"assumed {bounds}; ", Option("ranges"), " sets another"))
-    return build_parametric(replace(source, history=history), options, chosen)
+    return _overridden(dict.fromkeys(names, (0, 1)), ranges)
 
 
 def _overridden(declared: Mapping[str, Any], ranges: RangesLike | None) -> dict[Any, Any]:

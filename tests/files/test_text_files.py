@@ -83,7 +83,6 @@ def test_spellings_of_one_model(write, name, text):
         ("m.drn", "@type: CTMC\n@model", "continuous-time"),
         ("m.drn", "@type: POMDP\n@model", "POMDP"),
         ("m.drn", "@type: MDP\n@value_type: double-interval\n@model", "interval"),
-        ("m.drn", "@type: DTMC\n@parameters\np q\n@model", "parametric"),
         ("m.tra", "mdp\n0 0 0 1", "export DRN"),
         ("m.tra", "999999999999 1\n0 0 1", "claims 999,999,999,999 states"),
         ("m.tra", "2 3\n0 1 1\n1 1 1", "cut off"),

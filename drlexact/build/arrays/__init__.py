@@ -10,6 +10,7 @@ from drlexact.build.arrays.layouts import (
     Rewards,
     Transitions,
     axis_order,
+    certain_transitions,
     paired_transitions,
     product_transitions,
     rewards_of,
@@ -30,7 +31,10 @@ from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.results.wording import counted
 
-KEYS = ("P", "R", "Q", "s_indices", "a_indices", "states", "actions", "initial", "advisor")
+KEYS = (
+    "P", "R", "Q", "next_states", "s_indices", "a_indices", "states", "actions", "initial",
+    "advisor",
+)  # fmt: skip
 # A NumPy array, nested lists, a SciPy sparse matrix, a pandas object, or a list or mapping of such.
 Array = Any
 
@@ -40,6 +44,7 @@ def from_arrays(
     R: Array = None,
     *,
     Q: Array = None,
+    next_states: Array = None,
     s_indices: Array = None,
     a_indices: Array = None,
     axes: str | None = None,
@@ -68,6 +73,8 @@ def from_arrays(
         R: `R[s]`, `R[s, a]`, or a reward for each transition with the axes of `P` or `Q`.
         Q: In place of `P`, QuantEcon's `Q[s, a, t]`; or `Q[k, t]` with `R[k]`, for the pairs
             `s_indices[k]`, `a_indices[k]`.
+        next_states: In place of `P`, the number of the state that surely follows, by `[s, a]`.
+            It is −1 where a state lacks the action.
         s_indices: The state of each pair.
         a_indices: The action of each pair.
         axes: Another order of the three axes, such as `"sta"` for R and MATLAB.
@@ -93,23 +100,30 @@ def from_arrays(
     >>> forest.transition(0, "wait"), forest.reward(1, "cut")
     ({'0': Fraction(1, 10), '1': Fraction(9, 10)}, Fraction(2, 1))
     """
-    given = zip(KEYS, (P, R, Q, s_indices, a_indices, states, actions, initial, advisor))
+    given = {key: value for key, value in locals().items() if key in KEYS and value is not None}
     options = Options.among(locals(), but="initial")
-    source = array_source({key: value for key, value in given if value is not None}, axes, minimize)
+    source = array_source(given, axes, minimize)
     add_labels(source.table, labels)
     return source.build(options)
 
 
 def array_source(arrays: dict[str, Any], stated_axes: str | None, minimize: bool) -> Source:
     """The model in `arrays`, which has the arguments of `from_arrays` that were given."""
-    if ("P" in arrays) == ("Q" in arrays):
-        raise InputError("give the transitions as either P[a,s,t] or Q[s,a,t]")
+    if len(arrays.keys() & {"P", "Q", "next_states"}) != 1:
+        raise InputError("give the transitions as either P[a,s,t] or Q[s,a,t], or next_states[s,a]")
     key, axes = ("P", "ast") if "P" in arrays else ("Q", "sat")
     if "s_indices" in arrays or "a_indices" in arrays:
         if stated_axes is not None:
             raise InputError(Option("axes"), " does not apply to state-action pairs")
         arrays, hint = _without_labels(arrays, key, "kt"), None
         moves = paired_transitions(arrays)
+    elif "next_states" in arrays:
+        if stated_axes is not None:
+            raise InputError(Option("axes"), " does not apply to next_states")
+        if has_labels(arrays["next_states"]) or has_labels(arrays.get("R")):
+            raise InputError("next_states and its R go by position; `load` reads a data frame")
+        with located("next_states"):
+            moves, hint = certain_transitions(arrays["next_states"]), None
     else:
         axes = axes if stated_axes is None else axis_order(stated_axes)
         arrays = _without_labels(arrays, key, axes)
@@ -120,7 +134,8 @@ def array_source(arrays: dict[str, Any], stated_axes: str | None, minimize: bool
         pair_count = None if moves.pairs is None else len(arrays["s_indices"])
         rewards = rewards_of(arrays["R"], moves, axes, pair_count) if "R" in arrays else None
     table = _table(arrays, moves, rewards, barred=np.inf if minimize else -np.inf)
-    table.notes += [hint] if hint else _notes_on_empty_rows(table, moves, idle, pair_count)
+    if "next_states" not in arrays:
+        table.notes += [hint] if hint else _notes_on_empty_rows(table, moves, idle, pair_count)
     if not hint and rewards is not None:
         _require_no_reward(table, moves, rewards, idle)
     if "initial" in arrays:

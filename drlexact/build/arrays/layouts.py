@@ -62,7 +62,10 @@ def product_transitions(key: str, given: Any, axes: str) -> tuple[Transitions, M
     if not _is_square(entries.shape, axes):
         problem = f"the shape {entries.shape} does not fit {spelt(key, axes)}"
         if len(entries.shape) == 2 and key == "P":
-            hint = Message("a single matrix goes in a list, as the one action")
+            hint = Message(
+                "a single matrix goes in a list, as the one action; a table of next states is ",
+                Option("next_states"),
+            )
         raise InputError(Message.joined("; ", filter(None, [problem, hint])))
     length, place = dict(zip(axes, entries.shape)), dict(zip(axes, entries.places))
     indices = place["s"], place["a"], place["t"]
@@ -85,6 +88,23 @@ def _fits(entries: Entries, axes: str) -> bool:
     _, rows = np.unique(state * entries.shape[axes.index("a")] + action, return_inverse=True)
     sums = np.bincount(rows, weights)
     return bool(((sums == 0) | (abs(sums - 1) < _NEAR)).all())
+
+
+def certain_transitions(given: Any) -> Transitions:
+    """The transitions of a deterministic model, from the number of each next state."""
+    table = dense(given)
+    if table.ndim != 2 or not table.size or table.dtype.kind not in "iu":
+        raise InputError(
+            "expected integers, with a row for each state and a column for each action"
+        )
+    size, width = table.shape
+    for state, action in np.argwhere((table < -1) | (table >= size))[:1]:
+        raise InputError(
+            f"[{state}, {action}] is {table[state, action]}, but the states are 0 to {size - 1}"
+        )
+    states, actions = np.nonzero(table >= 0)
+    targets = table[states, actions].astype(np.int64)
+    return Transitions(size, width, states, actions, targets, np.ones_like(targets))
 
 
 def paired_transitions(arrays: dict[str, Any]) -> Transitions:

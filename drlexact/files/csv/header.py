@@ -38,6 +38,10 @@ _ROLES = {
 }
 
 
+class HeaderError(InputError):
+    """No line has the columns that are needed."""
+
+
 class Header(NamedTuple):
     """The titles of the columns, and the role of each, such as "state", if it has one."""
 
@@ -68,9 +72,9 @@ class Naming:
                         raise InputError(
                             f"expected a pair such as state=FROM, found {quoted(role)}"
                         )
-                    self._roles[_folded(title)] = _role(role)
+                    self._roles[folded(title)] = _role(role)
             else:
-                self.order = [_role(role) if _folded(role) else None for role, _ in parts]
+                self.order = [_role(role) if folded(role) else None for role, _ in parts]
 
     def header(self, titles: Sequence[str]) -> Header:
         """The roles of columns with these titles."""
@@ -78,7 +82,7 @@ class Naming:
             unnamed = [None] * (len(titles) - len(self.order))
             return Header(list(titles), [*self.order, *unnamed][: len(titles)])
         usual = {title: role for title, role in _ROLES.items() if role not in self._roles.values()}
-        return Header(list(titles), list(map((usual | self._roles).get, map(_folded, titles))))
+        return Header(list(titles), list(map((usual | self._roles).get, map(folded, titles))))
 
     def missing(self, header: Header, required: Sequence[str]) -> list[str]:
         """The columns that are needed or were named, and that `header` lacks."""
@@ -89,7 +93,7 @@ class Naming:
 
 def lacking(missing: Sequence[str], header: Header) -> InputError:
     """The error for a header without the `missing` columns."""
-    return InputError(
+    return HeaderError(
         f"the header has no column {listed(missing)}, only {listed(header.titles)}; ",
         Option("columns", "state=TITLE,…"),
         " names others",
@@ -112,7 +116,7 @@ def find_layout(text: str, required: Sequence[str], naming: Naming) -> Layout:
     if nearest:
         with located(f"line {nearest[1].skipped}"):
             raise lacking(nearest[0], nearest[1].header)
-    raise InputError(
+    raise HeaderError(
         f"there is no header with the columns {', '.join(required)}; add one, or give their order "
         "or their titles with ",
         Option("columns"),
@@ -149,10 +153,11 @@ def _parts(columns: Columns | None) -> list[tuple[str, str | None]]:
 
 
 def _role(name: str) -> str:
-    if _folded(name) not in _ROLES:
+    if folded(name) not in _ROLES:
         raise unknown("column", name.strip(), _SPELLINGS)
-    return _ROLES[_folded(name)]
+    return _ROLES[folded(name)]
 
 
-def _folded(title: str) -> str:
+def folded(title: str) -> str:
+    """The title without what may vary: letter case, spacing and punctuation."""
     return re.sub(r"[\s_.-]", "", title.lower()).replace("’", "'").replace("′", "'")

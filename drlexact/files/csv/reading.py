@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import count, repeat
 from pathlib import Path
@@ -20,7 +20,8 @@ from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
 from drlexact.files.csv import slips
 from drlexact.files.csv.cells import name_in
-from drlexact.files.csv.header import Columns, Naming, find_layout
+from drlexact.files.csv.header import Columns, HeaderError, Naming, find_layout
+from drlexact.files.csv.next_states import from_next_states
 from drlexact.files.csv.sheet import MAX_LINE, Sheet, read_sheet, sheet_of
 from drlexact.inputs.streams import text_chunks
 from drlexact.model.policy import PolicyLike
@@ -34,12 +35,21 @@ _MODEL_COLUMNS = (*_ADVISOR_COLUMNS, "next_state", "probability")
 
 def read_model(path: Path, options: Options) -> Source:
     """The model in a transition table."""
-    return _source(read_sheet(path, _MODEL_COLUMNS, options.columns))
+    return _source(_transitions(partial(read_sheet, path), options.columns))
 
 
 def source_of(titles: Sequence[str], rows: Iterable[Sequence[object]], options: Options) -> Source:
     """The model in a data frame's header and rows."""
-    return _source(sheet_of(titles, rows, _MODEL_COLUMNS, options.columns))
+    return _source(_transitions(partial(sheet_of, titles, rows), options.columns))
+
+
+def _transitions(read: Callable[..., Sheet], columns: Columns | None) -> Sheet:
+    try:
+        return read(_MODEL_COLUMNS, columns)
+    except HeaderError:
+        if (sheet := from_next_states(read, columns)) is None:
+            raise
+    return sheet
 
 
 def read_advisor(path: Path, columns: Columns | None) -> PolicyLike:

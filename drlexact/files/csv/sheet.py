@@ -96,10 +96,12 @@ def _translated(cells: Sequence[str], meanings: dict[str, str]) -> list[str]:
     return list(cells if is_clean else map(meanings.__getitem__, cells))
 
 
-def read_sheet(path: Path, required: Sequence[str], columns: Columns | None = None) -> Sheet:
+def read_sheet(
+    path: Path, required: Sequence[str], columns: Columns | None = None, kind: type[Naming] = Naming
+) -> Sheet:
     """The table under the first line that has all the `required` columns."""
     text = read_text(path, MAX_LINE)
-    layout = find_layout(text, required, Naming(columns))
+    layout = find_layout(text, required, kind(columns))
     header = layout.header
     if _has_row_names(text, layout):
         header = Header(["", *header.titles], [None, *header.roles])
@@ -133,9 +135,10 @@ def sheet_of(
     rows: Iterable[Sequence[object]],
     required: Sequence[str],
     columns: Columns | None = None,
+    kind: type[Naming] = Naming,
 ) -> Sheet:
     """The table in a data frame's header and rows, where None is empty. Lines count as in CSV."""
-    naming = Naming(columns)
+    naming = kind(columns)
     header = naming.header(titles)
     if missing := naming.missing(header, required):
         raise lacking(missing, header)
