@@ -237,6 +237,8 @@ class _Proposal(_Candidate):
         rewards = np.full(len(view.matrix), -np.inf)
         rewards[test.rows], rewards[self.policy] = test.sizes / test.sizes.max(), 0
         better = improve_total(view, self.policy, problem.is_end, rewards)
+        if better is None or (better == self.policy).all():
+            better = switched(view, self.policy, test)
         return None if better is None or problem.cycling_states(better).any() else better
 
 

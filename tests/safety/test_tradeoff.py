@@ -270,6 +270,15 @@ def test_refusals(cli, write, tmp_path, arguments, cause):
     assert run.status == 2 and cause in run.err and not (tmp_path / "p.json").exists()
 
 
+def test_uncertain_numbers_give_the_nominal_front():
+    rounded = {"s": {"wait": "s", "go": {"gold": "0.271", "pit": "0.413", "s": "0.315"}}}
+    mdp = dx.MDP(**WAIT_FILE | {"transitions": rounded})
+    found = dx.tradeoff(mdp, bad="pit", at_most="1/10")
+    assert str(found).startswith("In the nominal model") and found.to_json()["nominal"]
+    assert dx.risk(mdp, found.policy, bad="pit").bad_probability == F(1, 10)
+    assert dx.evaluate(mdp, found.policy).gain["s"] == found.value
+
+
 def test_totals_without_a_least_are_refused():
     structures = {"falls": {"s": {"wait": -1}}, "rises": {"s": 1}}
     mdp = dx.MDP(WAIT, absorbing=["gold", "pit"], reward_structures=structures)

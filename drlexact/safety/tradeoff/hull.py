@@ -153,7 +153,7 @@ def _between(
     """A corner above the line through these two, if there is one."""
     weights = _chord(left, right)
     found = best(weights, left.policy)
-    return found if found.cost != left.cost and weights.score(found) > weights.score(left) else None
+    return found if weights.score(found) > weights.score(left) else None
 
 
 def _peak(left: Corner, right: Corner) -> Pair:
@@ -168,6 +168,5 @@ def _peak(left: Corner, right: Corner) -> Pair:
 def _gap(left: Corner, right: Corner) -> mpq:
     """Twice the area of the triangle in which the front between two corners lies."""
     cost, value = _peak(left, right)
-    return (value - left.value) * (right.cost - left.cost) - (cost - left.cost) * (
-        right.value - left.value
-    )
+    width, rise = right.cost - left.cost, right.value - left.value
+    return (value - left.value) * width - (cost - left.cost) * rise
