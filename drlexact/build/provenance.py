@@ -29,6 +29,8 @@ def provenance(view: RowView, structures: Mapping[str, RowView] | None = None) -
     if (objective := view.objective) != Objective():
         entries["objective"] = {"kind": objective.kind, "sense": _SENSES[objective.minimize]}
     if deadline := objective.deadline:
+        if deadline.is_instant:
+            raise InputError(f"a file cannot keep a question about the state {deadline}")
         if deadline.structure is not None:
             cause = f"a file cannot keep the limit {deadline}; save the model without a question, "
             raise InputError(cause, "and give ", Option("within"), " on reading it")

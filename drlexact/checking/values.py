@@ -132,8 +132,6 @@ class _Solver:
     def _late_level(self) -> Level:
         """The run first goes on as if there were no goal, and then gets its value in `view`."""
         measure = self.measure
-        if measure.kind == "instant":
-            return self._before(self.view, self._state_rewards(), measure.delay, self.only_start)
         nowhere = Selection(np.zeros(len(self.view.states), dtype=bool))
         is_reach, fails = measure.kind == "reach", nowhere
         if is_reach and measure.forbidden is not None:
@@ -159,17 +157,6 @@ class _Solver:
         if deadline_bounds(view).intervals.unseen is not None:
             raise InputError("it starts to count late, which needs ", Option("support", "seen"))
         return deadline_bounds(view).steps_before(self.side, final, steps)
-
-    def _state_rewards(self) -> Level:
-        view = self.view
-        rewards, by_entry = view.row_rewards, view.entry_rewards is not None
-        if self.side:
-            ends = bounds(view).intervals.rewards
-            rewards, by_entry = ends.upper if self.side > 0 else ends.lower, ends.by_entry
-        by_row = Pooled.of(rewards)
-        if by_entry or (by_row.codes != by_row.codes[view.first_rows[view.row_states]]).any():
-            raise InputError("it asks for a state's reward, but these rewards depend on the move")
-        return Level.of(by_row[view.first_rows[:-1]])
 
 
 def _halves(view: RowView, measure: Measure[Mask]) -> Indices:

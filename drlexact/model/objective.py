@@ -23,11 +23,13 @@ class Deadline:
         allowance: The number of steps, or the most that may be collected of `structure`.
         structure: The reward structure that the clock counts; None if it counts steps.
         exclusive: Whether the run must collect less than that. A question's own deadline never is.
+        is_instant: Whether only the reward of the state after the last step counts.
     """
 
     allowance: Fraction
     structure: str | None = None
     exclusive: bool = False
+    is_instant: bool = False
 
     def amount(self, left: Fraction | int) -> str:
         """A reading of the clock in words, such as "6 steps" or "3 of fuel"."""
@@ -36,7 +38,7 @@ class Deadline:
         return f"{cell(Fraction(left))} of {cell(self.structure)}"
 
     def __str__(self) -> str:
-        return f"within {self.amount(self.allowance)}"
+        return f"{'after' if self.is_instant else 'within'} {self.amount(self.allowance)}"
 
 
 Within = Number | Mapping[str, Number] | Deadline  # Text may also be "NAME=B".
@@ -71,7 +73,9 @@ class Objective:
     @property
     def is_total(self) -> bool:
         """Whether the answer is the expected total, and not the gain."""
-        return not self.is_probability if self.deadline else self.kind in ("until", "arrival")
+        if self.deadline:
+            return not (self.is_probability or self.deadline.is_instant)
+        return self.kind in ("until", "arrival")
 
     @property
     def must_arrive(self) -> bool:
@@ -85,6 +89,8 @@ class Objective:
         """What people call the gain under this objective."""
         if self.is_probability:
             return "probability"
+        if self.deadline and self.deadline.is_instant:
+            return "expected reward" if self.goal is None else "probability"
         if self.deadline:
             return self.total_noun
         if self.minimize:

@@ -21,7 +21,13 @@ from drlexact.model.rounding import Rounding
 from drlexact.model.view import RowView
 from drlexact.model.world import World
 from drlexact.questions.dead_ends import with_dead_ends
-from drlexact.questions.deadlines import counted_costs, ignored_time_limit, inclusive, read_deadline
+from drlexact.questions.deadlines import (
+    counted_costs,
+    ignored_time_limit,
+    inclusive,
+    read_deadline,
+    require_state_rewards,
+)
 
 _ENDINGS = ("reach", "avoid", "until")
 _CONDITIONS = ("goal", *_ENDINGS)
@@ -119,7 +125,7 @@ def asked(world: World, question: Question) -> Asked:
     if question.until is not None:
         view = with_dead_ends(view, ends)
     if question.within is not None:
-        with located(world.origin), located(Option("within")):
+        with located(world.origin), located("" if question.is_property else Option("within")):
             view = _with_deadline(view, world, ends, read_deadline(question.within))
     notes = (*_unmet(view, question), *ignored_time_limit(view))
     return Asked(view, (*(rewards.notes if rewards else ()), *notes))
@@ -197,6 +203,8 @@ def _absorbing(view: RowView, ends: Mask, *, keeps_earning: bool) -> RowView:
 def _with_deadline(view: RowView, world: World, ends: Mask, deadline: Deadline) -> RowView:
     """The rows of a run that ends at the deadline, or else in the `ends`."""
     costs = None
+    if deadline.is_instant:
+        require_state_rewards(view)
     if deadline.structure is not None:
         if not view.objective.is_probability:
             raise InputError("a limit on a reward structure needs ", Option("reach"))

@@ -61,6 +61,17 @@ def counted_costs(world: World, structure: str) -> Rewards:
     return costs
 
 
+def require_state_rewards(view: RowView) -> None:
+    """An instant has a state, and no move."""
+    columns, by_entry = [view.row_rewards], view.entry_rewards is not None
+    if view.intervals is not None:
+        ends = view.intervals.rewards
+        columns, by_entry = [*columns, ends.lower, ends.upper], by_entry or ends.by_entry
+    firsts = view.first_rows[view.row_states]
+    if by_entry or any((rewards != rewards[firsts]).any() for rewards in columns):
+        raise InputError("it asks for a state's reward, but these rewards depend on the move")
+
+
 def inclusive(deadline: Deadline, costs: Rationals) -> Deadline:
     """The same limit, with the greatest sum of costs that it could allow as its allowance."""
     if not deadline.exclusive:

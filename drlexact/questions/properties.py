@@ -31,12 +31,13 @@ class Measure(Generic[States]):
 
     Attributes:
         kind: The probability to `"reach"` the goal before a forbidden state, or to `"avoid"` those
-            states. The rewards `"until"` the goal, in `"total"`, on long-run `"average"`, or of
-            the state at one `"instant"`. The long-run `"share"` of time in the goal.
+            states. The rewards `"until"` the goal, in `"total"`, or on long-run `"average"`.
+            The long-run `"share"` of time in the goal. At the `"instant"` that `within` names, the
+            probability of being in the goal, or else the reward of the state.
         minimize: Whether the policy makes the value least.
         nature: What the choice within a model's intervals makes it: "min", "max", or left open.
         reward: The reward structure. Without one, each step earns 1.
-        delay: The steps that pass before the event or the instant counts.
+        delay: The steps that pass before the event counts.
         after: The event counts only once the run has overspent this allowance of a reward.
         within: When it no longer counts. Steps are counted from the end of the delay.
     """
@@ -63,12 +64,12 @@ class Measure(Generic[States]):
     @property
     def starts_late(self) -> bool:
         """Whether a first part of the run does not count."""
-        return bool(self.delay or self.after) or self.kind == "instant"
+        return bool(self.delay or self.after)
 
     @property
     def ends(self) -> list[States]:
         """The sets of states after which nothing changes the value."""
-        if self.starts_late or self.kind == "share":
+        if self.starts_late or self.kind in ("share", "instant"):
             return []
         return [states for states in (self.goal, self.forbidden) if states is not None]
 
@@ -142,7 +143,7 @@ def question_of(measure: Measure[Mask], is_real: Mask) -> Question:
         if forbidden is None or (goal and not forbidden.any()):
             return replace(question, reach=goal)
         return replace(question, reach=goal, avoid=Selection(forbidden, "a state that it forbids"))
-    if measure.kind == "share":
+    if goal and not measure.is_total:
         return replace(question, goal=goal)
     if measure.reward is None:
         return replace(question, goal=Selection(is_real), until=goal)

@@ -114,3 +114,33 @@ def test_a_value_that_is_too_long_is_an_enclosure_and_may_still_decide():
     value, verdict = dx.check(model, 'P=? [ F<=20000 "t" ]', 'P<0.02 [ F<=20000 "t" ]')
     assert isinstance(value.value, dx.Enclosure) and verdict.value is True
     assert math.isclose(float(value.value), 1 - (1 - 1e-6) ** 20000, rel_tol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_traps_and_risk_at_an_instant(seed, tmp_path):
+    moves, _, b, model = random_world(seed)
+    dx.save(model, path := tmp_path / "m.yaml")
+    policy = dict.fromkeys(moves, "u")
+
+    def after(row, steps, final, actions):
+        def value(state):
+            if steps == 1:
+                return final(state)
+            rows = (row for action, row in moves[state].items() if action in actions)
+            return max(after(row, steps - 1, final, actions) for row in rows)
+
+        return sum(p * value(t) for p, t, _ in row)
+
+    for formula, steps, final in [
+        ('Pmax=? [ X "b" ]', 1, lambda state: state in b),
+        ('Pmax=? [ F=3 "b" ]', 3, lambda state: state in b),
+        ('R{"own"}max=? [ I=3 ]', 3, lambda state: state * state),
+    ]:
+        asked = dx.load(path, property=formula)
+        worth = {action: after(row, steps, final, "uv") for action, row in moves[0].items()}
+        best, earned = max(worth.values()), after(moves[0]["u"], steps, final, "u")
+        losses = {action: best - value for action, value in worth.items() if value < best}
+        assert dict(dx.traps(asked).trap_actions.get("0", {})) == losses
+        assert dx.risk(asked, policy).trap_loss == best - earned
+        with pytest.raises(dx.InputError, match="cannot keep"):
+            dx.save(asked, tmp_path / "asked.yaml")

@@ -14,6 +14,8 @@ def require_checkable(mdp: MDP) -> None:
     assert deadline
     if deadline.structure is not None:
         raise InputError(f"a certificate can have a deadline in steps, but not {deadline}")
+    if deadline.is_instant:
+        raise InputError(f"a certificate cannot be about the state {deadline}")
     if view.is_uncertain:
         raise InputError("a certificate with ", Option("within"), " needs exact numbers")
     if deadline.allowance > MAX_STEPS:

@@ -48,11 +48,15 @@ def always(condition: Expression, minimize: bool) -> Measure[Expression]:
 
 
 def next_step(goal: Expression, minimize: bool) -> Measure[Expression]:
-    return Measure("reach", minimize, goal=goal, delay=1, within=Deadline(Fraction(0)))
+    return Measure("instant", minimize, goal=goal, within=_after(1))
 
 
 def instant(reward: str | None, step: mpq, minimize: bool) -> Measure[Expression]:
-    return Measure("instant", minimize, reward=reward, delay=whole(_not_negative(step)))
+    return Measure("instant", minimize, reward=reward, within=_after(whole(_not_negative(step))))
+
+
+def _after(steps: int) -> Deadline:
+    return Deadline(Fraction(steps), is_instant=True)
 
 
 def bounded(measure: Measure[Expression], bounds: Sequence[Bound]) -> Measure[Expression]:
@@ -67,6 +71,9 @@ def bounded(measure: Measure[Expression], bounds: Sequence[Bound]) -> Measure[Ex
         raise InputError("a total of rewards can have only an upper bound")
     if lasts and min(lasts) < delay:
         raise InputError("no step lies within its bounds")
+    if delay and lasts and min(lasts) == delay and len(measure.ends) == 1:  # F=k or G=k
+        goal = apply("!", *measure.ends) if measure.goal is None else measure.goal
+        return Measure("instant", measure.minimize, goal=goal, within=_after(delay))
     within = Deadline(Fraction(min(lasts) - delay)) if lasts else None
     return replace(measure, delay=delay, within=within)
 
@@ -98,7 +105,7 @@ def _not_negative(limit: mpq) -> mpq:
 def compared(measure: Measure[Expression], symbol: str, bound: mpq) -> Measure[Expression]:
     if measure.comparison:
         raise InputError(COMBINES)
-    if (measure.is_probability or measure.kind == "share") and not 0 <= bound <= 1:
+    if (measure.is_probability or (measure.goal and not measure.is_total)) and not 0 <= bound <= 1:
         raise InputError(f"it compares a probability with {short_text(bound)}")
     return replace(measure, comparison=Comparison(symbol, bound))
 

@@ -114,8 +114,8 @@ def with_starts(view: RowView, induction: Induction, level: Level) -> Level:
 
 
 def final_values(view: RowView) -> Pooled:
-    """What a run that ends in each state still gets. A probability's rewards mark the outcome."""
-    if view.objective.is_probability:
+    """What a run that ends in each state still gets. Unless they add up, rewards mark that."""
+    if not view.objective.is_total:
         return Pooled(*view.reward_levels)[view.first_rows[:-1]]
     return Pooled.constant(len(view.states))
 
