@@ -9,7 +9,7 @@ import drlexact as dx
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO
 from drlexact.model.view import row_view
-from drlexact.solver.deadlines import level
+from drlexact.solver.deadlines import level, steps
 from drlexact.solver.solution import steps_before
 from tests.reference.unrolled import by_steps, random_model, random_parts, with_fuel
 
@@ -29,15 +29,15 @@ def holds(found, value):
 
 @pytest.mark.parametrize("seed", range(36))
 def test_steps(seed):
-    size, steps = (150, 9) if seed % 5 == 0 else (5, seed % 7 + 1)  # A large model pools values.
-    mdp = random_model(seed, size, **QUESTIONS[seed % 6], minimize=seed % 4 > 1, within=steps)
+    size, count = (150, 9) if seed % 5 == 0 else (5, seed % 7 + 1)  # A large model pools values.
+    mdp = random_model(seed, size, **QUESTIONS[seed % 6], minimize=seed % 4 > 1, within=count)
     value, action_value = by_steps(mdp)
     analysis, traps = dx.analyze(mdp), dx.traps(mdp).trap_actions
     for state in mdp.states:
-        assert analysis.gain[state] == analysis.total[state] == value(state, steps)
-        own = {action: action_value(state, action, steps) for action in mdp.actions_at(state)}
+        assert analysis.gain[state] == analysis.total[state] == value(state, count)
+        own = {action: action_value(state, action, count) for action in mdp.actions_at(state)}
         assert dict(analysis.action_gain[state]) == own
-        losses = {action: abs(value(state, steps) - q) for action, q in own.items()}
+        losses = {action: abs(value(state, count) - q) for action, q in own.items()}
         assert dict(traps.get(state, {})) == {a: loss for a, loss in losses.items() if loss}
 
 
@@ -61,6 +61,9 @@ def test_rounded_numbers_enclose_the_exact_ones(seed, monkeypatch):
     right, traps = dx.analyze(exact).to_json(), dx.traps(exact).trap_actions
     monkeypatch.setattr(level, "SHORT_BITS", 8)
     monkeypatch.setattr(level, "LONGEST_BITS", 8)
+    if seed > 7:  # Machine words take over before any leap.
+        monkeypatch.setattr(steps, "_FIRST_LEAP", 16)
+        monkeypatch.setattr(steps, "_WORK_BEFORE_WORDS", 0)
     found = dx.analyze(rounded)
     for state in exact.states:
         assert holds(found.gain[state], Fraction(right["gain"][state]))
@@ -87,6 +90,15 @@ def test_totals_leap_over_periods_and_several_gains():
     assert total["s"].width < 1e-20
     ring = dx.MDP({"a": {"go": "b"}, "b": {"go": "c"}, "c": {"go": "a"}}, {"a": 1})
     assert dx.analyze(ring.ask(within=3 * 10**15 + 1)).initial_total == 10**15 + 1
+
+
+def test_a_slow_leak_is_enclosed_in_machine_words(monkeypatch):
+    monkeypatch.setattr(steps, "_WORK_BEFORE_WORDS", 0)
+    moves = {"up": {"run": {"up": "99990/99991", "down": "1/99991"}, "stop": "down"}}
+    found = dx.analyze(dx.MDP(moves, absorbing=["down"], avoid="down", within=20_000))
+    assert Fraction(99990, 99991) ** 20_000 in found.initial_gain
+    assert 1e-20 < found.initial_gain.width < 1e-11
+    assert (found.gain["down"], found.safe_actions["up"]) == (0, ["run"])
 
 
 def test_an_added_start_uses_no_step():

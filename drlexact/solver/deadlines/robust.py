@@ -33,6 +33,9 @@ class RobustInduction(Induction):
         self._box, self._side, self._chances, self._is_small = box, side, chances, False
         self._is_convex_or_concave = side > 0 or len(matrix) == box.size
 
+    def _prefers_words(self, done: int, remaining: int) -> bool:
+        return False  # They have one probability for each entry.
+
     def _pooled_rows(self, level: Level, rows: Indices) -> tuple[Level, mpz]:
         if self._chances is not None:
             rows, firsts = gather(self._box.first_rows, rows)

@@ -27,9 +27,13 @@ from drlexact.solver.deadlines.level import (
     sorted_out,
     weighted_means,
 )
+from drlexact.solver.deadlines.words import in_words
 
 _FIRST_LEAP = 256  # Up to this many steps, it is quicker to take them all.
 _STEPS_PER_PERIOD = 16  # A leap is tried with periods this much shorter than the steps so far.
+_WORK_BEFORE_WORDS = 5 * 10**6  # In entries: about a second. A step itself costs like the next.
+_ENTRIES_PER_STEP = 100
+_MOST_STEPS_IN_WORDS = 10**7  # Their errors add up to about 10⁻¹⁰.
 
 
 class Induction:
@@ -66,6 +70,12 @@ class Induction:
             if done == next_leap < steps // 2:
                 if leap := self._leap(level, _period_for(done), steps - done):
                     return self.after(*leap, wanted)
+                if level.slack and self._prefers_words(done, steps - done):
+                    rewards = self._rewards.over(level.denominator)
+                    moving = self._moving & level.inexact
+                    return in_words(
+                        self._matrix, self._first_rows, rewards, moving, level, steps - done
+                    )
                 next_leap *= 2
         return replace(level, slack=level.slack + steps - done) if level.slack else level
 
@@ -174,6 +184,11 @@ class Induction:
             if added and not (level.slack and is_narrow(added, level.denominator)):
                 return None
         return replace(guess, slack=guess.slack + added), steps - 2 * half * period
+
+    def _prefers_words(self, done: int, remaining: int) -> bool:
+        """Words are many times quicker, but give fewer digits and cannot leap."""
+        work = done * (len(self._matrix.columns) + _ENTRIES_PER_STEP)
+        return work > _WORK_BEFORE_WORDS and remaining <= _MOST_STEPS_IN_WORDS
 
     def _repeated(self, level: Level, steps: int) -> Level:
         for _ in range(steps):
