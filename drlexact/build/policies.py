@@ -12,7 +12,11 @@ from drlexact.build.number_rules.distributions import Distributions, Draft, read
 from drlexact.build.positions import choices_by_state, is_list
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.exact.matrix import gather
-from drlexact.exact.rationals import filled
+from drlexact.exact.rationals import (
+    ZERO,
+    filled,
+    objects,
+)
 from drlexact.model.names import named, weighted
 from drlexact.model.numbers import Number, count, parameter, parse
 from drlexact.model.policy import Chances, Change, Policy, PolicyLike, allowance_for
@@ -107,7 +111,9 @@ def _with_changes(
         changes.append(Change(left, rows, read.by_row))
         notes += read.notes
     clock, notes = clock_name(view.objective.deadline), tuple(dict.fromkeys(notes))
-    return first._replace(notes=notes, readings=None, changes=tuple(changes), clock=clock)
+    return first._replace(
+        notes=notes, readings=None, ends=None, changes=tuple(changes), clock=clock
+    )
 
 
 def _chances(policy: WrittenPolicy, draft: Draft, read: Distributions, blank: list[int]) -> Chances:
@@ -117,7 +123,11 @@ def _chances(policy: WrittenPolicy, draft: Draft, read: Distributions, blank: li
         return policy.choices._chances._replace(by_row=by_row, blank_states=())
     written = read.sizes[draft.probabilities.codes]
     readings = (written, entries) if read.notes and not draft.normalize else None
-    return Chances(by_row, read.notes, readings, tuple(blank))
+    ends = None
+    if read.radii is not None and read.radii.any():
+        reach = objects(map(mpq, np.bincount(draft.columns, read.radii, draft.width).tolist()))
+        ends = np.maximum(by_row - reach, ZERO), by_row + reach
+    return Chances(by_row, read.notes, readings, tuple(blank), ends=ends)
 
 
 def _has_ended(view: RowView, state: int) -> bool:

@@ -6,12 +6,12 @@ from argparse import ArgumentParser, Namespace
 import drlexact as dx
 from drlexact.cli.arguments import WORKER_FLAGS, Commands, add_output, given_keywords
 from drlexact.cli.parametric import add_parameters, ordinary_or_parametric
-from drlexact.errors import InputError
+from drlexact.errors import InputError, quoted
 from drlexact.exact.enclosure import DEFAULT_WIDTH
 from drlexact.exact.rationals import decimal_text
 from drlexact.results.result import Result
 
-_WRITABLE = ("policy", "safe_actions", "blackwell_actions")
+_WRITABLE = ("policy", "robust_policy", "safe_actions", "blackwell_actions")
 
 
 def register(commands: Commands) -> None:
@@ -115,7 +115,13 @@ def _analyze(mdp: "dx.MDP", options: Namespace) -> Result:
     analysis = dx.analyze(mdp, only=options.only and ",".join(options.only))
     if options.output is not None:
         _require_writable_advisor(options)
-        dx.save(getattr(analysis, options.write or "policy"), options.output, force=options.force)
+        written = getattr(analysis, options.write or "policy")
+        if empty := next((state for state, choice in written.items() if not choice), None):
+            raise InputError(
+                f"state {quoted(empty)}: no action is proved safe at this precision; "
+                "--write robust_policy writes the policy with the best worst case"
+            )
+        dx.save(written, options.output, force=options.force)
     return analysis
 
 

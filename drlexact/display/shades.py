@@ -8,7 +8,7 @@ import numpy as np
 from drlexact.exact.rationals import Floats, Rationals, distinct, objects
 from drlexact.model.view import RowView
 from drlexact.planning.by_state import Total
-from drlexact.planning.phrases import best_answer
+from drlexact.planning.figures import best_answers
 from drlexact.planning.timetables import require_exact_values
 from drlexact.results.wording import cell
 from drlexact.solver.solution import solve
@@ -59,7 +59,7 @@ class Shades:
 
     def value(self, state: int) -> Total:
         """In the user's sign."""
-        return cast(Total, best_answer(self._view, state))
+        return cast(Total, best_answers(self._view).nominal(state))
 
     def add_scale(self, figure: "Figure", axes: "Axes") -> None:
         from matplotlib.cm import ScalarMappable

@@ -55,6 +55,7 @@ class Chances(NamedTuple):
         history: Where the numbers came from.
         changes: A timetable, if there is one. `by_row` is then for the whole allowance.
         clock: What the timetable counts.
+        ends: The least and the greatest that each probability may be, if some were rounded.
     """
 
     by_row: Rationals
@@ -64,6 +65,7 @@ class Chances(NamedTuple):
     history: History = History()
     changes: tuple[Change, ...] = ()
     clock: ClockName | None = None
+    ends: tuple[Rationals, Rationals] | None = None
 
 
 class Policy(Mapping[str, Mapping[str, Fraction]]):
@@ -128,6 +130,11 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
     def row_chances(self) -> Rationals:
         """The probability of each state-action pair of the model, as a read-only array."""
         return self._chances.by_row
+
+    @property
+    def row_ends(self) -> tuple[Rationals, Rationals]:
+        """The least and the greatest that each of `row_chances` may be, given its rounding."""
+        return self._chances.ends or (self.row_chances, self.row_chances)
 
     @property
     def timetable(self) -> Timetable | None:

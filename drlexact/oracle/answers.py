@@ -82,6 +82,11 @@ class Judgement(ModelResult):
         if self.policy:
             grade = "only trap-free" if self.policy == "trap-free" else self.policy
             lines.append(f"The policy is {grade}.")
+        if row_view(self._mdp).is_uncertain:
+            lines.append(
+                "The model's numbers are uncertain, so all that is undecided or within bounds "
+                "passes. The bias, and answers at a γ, are judged in the nominal model."
+            )
         return [*lines, str(self.standing)] if self.standing else lines
 
     def tables(self) -> list[ResultTable]:
@@ -105,8 +110,8 @@ def judge(
 ) -> Judgement:
     """Compare another program's answers for `mdp` with the exact ones.
 
-    Values are in the sign of the model's objective, so costs are costs. Where the rounding of the
-    model's numbers leaves an action undecided, a program may take it or leave it.
+    Values are in the sign of the model's objective, so costs are costs. Where uncertain
+    numbers leave an action undecided, a program may take it or leave it.
 
     Args:
         mdp: The model that the program solved.

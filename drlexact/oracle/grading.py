@@ -1,4 +1,4 @@
-"""Grading a policy by what it earns. What only the rounding of the input costs is not counted."""
+"""Grading a policy by what it earns. Only what it loses in every possible model counts."""
 
 import numpy as np
 
@@ -8,7 +8,11 @@ from drlexact.model.view import RowView
 from drlexact.oracle.options import Grade
 from drlexact.planning.timetables import policy_values, timeline
 from drlexact.solver.solution import clock_of, evaluate_chain, policy_totals, solve
-from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts
+from drlexact.solver.verdicts import (
+    bounds,
+    possibly_optimal_rows,
+    row_verdicts,
+)
 
 
 def graded(view: RowView, policy: Policy) -> tuple[Grade, Mask]:
@@ -28,7 +32,11 @@ def graded(view: RowView, policy: Policy) -> tuple[Grade, Mask]:
     else:
         settled = chain.recurrent[strays[chain.recurrent]]
         own_gains = chain.term(0)[settled] if len(settled) else settled
-    if len(idle := settled[own_gains < solution.state_gains[settled]]):
+    idle = settled[own_gains < solution.state_gains[settled]]
+    if len(idle) and view.is_uncertain:
+        most = bounds(view).policy_gains(policy.row_chances).upper
+        idle = idle[most[idle] < bounds(view).gains.lower[idle]]
+    if len(idle):
         return "trap-free", leading_to(idle)
     if not strays.any():
         return "blackwell-optimal", strays
@@ -39,6 +47,9 @@ def graded(view: RowView, policy: Policy) -> tuple[Grade, Mask]:
             best.exists(s) and (not own.exists(s) or own[s] < best[s])
             for s in np.flatnonzero(wasteful).tolist()
         ]
+        if wasteful.any() and view.is_uncertain:
+            most = bounds(view).policy_totals(policy.row_chances).upper
+            wasteful &= most < bounds(view).totals.lower
         if wasteful.any():
             return "trap-free", wasteful
     return "gain-optimal", strays

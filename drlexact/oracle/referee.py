@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -10,8 +11,8 @@ import numpy as np
 
 from drlexact.build.positions import action_names, is_list, listed_states
 from drlexact.errors import InputError, described, located, unknown
-from drlexact.exact.rationals import ZERO, Mask, Rationals, to_fraction
-from drlexact.model.mdp import MDP, advisor_of
+from drlexact.exact.enclosure import Enclosure
+from drlexact.model.mdp import MDP
 from drlexact.model.names import named
 from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy
@@ -22,14 +23,24 @@ from drlexact.oracle.options import GRADES, Grade
 from drlexact.oracle.reported import Reported
 from drlexact.oracle.right_answers import right_answer
 from drlexact.planning.analysis import analyze
-from drlexact.planning.discounted import values
+from drlexact.planning.discounted import Values, values
+from drlexact.planning.figures import (
+    best_gains,
+    best_totals,
+    row_gains,
+)
 from drlexact.planning.policy_evaluation import evaluate
-from drlexact.planning.timetables import timeline
 from drlexact.results.columns import array_order
 from drlexact.results.wording import cell, counted
-from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts, surely_optimal_rows
+from drlexact.safety.sanity import check_sanity
+from drlexact.solver.verdicts import (
+    possibly_optimal_rows,
+    row_verdicts,
+    surely_optimal_rows,
+)
 
 Place = tuple[str, ...]  # Nothing, a state, or a state and an action.
+_QUANTITIES = {"gain": best_gains, "total": best_totals, "action_gain": row_gains}
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,7 @@ class Mistake:
 
 
 class Referee:
-    """Collects the mistakes. Where rounding in the model leaves a doubt, either answer is right."""
+    """Collects the mistakes. An answer is right if uncertain numbers may explain it."""
 
     def __init__(
         self, mdp: MDP, gamma: Fraction | None, epsilon: Number | None, tolerance: Fraction
@@ -116,16 +127,14 @@ class Referee:
             self._record(key, place, is_right, str(given), right)
         else:
             number = Reported.of(given)
-            is_right = number.meets(right, self._tolerance) or (
-                key == "epsilon_bound" and number.meets(self._hopeful_bound(), self._tolerance)
-            )
+            is_right = number.meets(self._bounds(key, place) or right, self._tolerance)
             self._record(key, place, is_right, str(number), right)
 
     def _is_in_doubt(self, key: str, state: str, given: set[str]) -> bool:
-        """Whether rounding explains a set. An action in doubt may even be the only best one."""
+        """Whether uncertain numbers explain a set. A doubtful action may be the only best."""
         view = self._view
         if key == "optimal_actions":
-            return False
+            return view.is_uncertain and bool(given) and given <= self._near_best(state)
         rows = view.rows_of(view.index_of(state))
         span = slice(rows.start, rows.stop)
         if key == "safe_actions":
@@ -135,20 +144,29 @@ class Referee:
         sure, possible = (set(compress(view.row_actions[span], own[span])) for own in marks)
         return bool(given) and sure <= given <= possible
 
-    def _hopeful_bound(self) -> Fraction:
-        """`epsilon_bound` if every doubt that rounding leaves goes the advisor's way."""
-        view, advisor = self._view, advisor_of(self._mdp)
+    def _near_best(self, state: str) -> set[str]:
+        """The actions that are optimal at γ within the tolerance, as noise can break a tie."""
+        best = self._discounted
+        return {
+            action
+            for action, value in best.action_value[state].items()
+            if Reported(value, True).meets(best.value[state], self._tolerance)
+        }
 
-        def bound(chances: Rationals, traps: Mask, optimal: Mask) -> Fraction:
-            likeliest = view.per_state(np.maximum, np.where(optimal, chances, ZERO))
-            return to_fraction(ZERO if chances[traps].any() else likeliest.min())
+    @cached_property
+    def _discounted(self) -> Values:
+        assert self._gamma is not None
+        return values(self._mdp, self._gamma)
 
-        if not view.objective.deadline:
-            return bound(advisor.row_chances, row_verdicts(view).traps, possibly_optimal_rows(view))
-        readings = (
-            (chances, stage.verdicts()[0]) for *_, stage, chances in timeline(view, advisor)
-        )
-        return min(bound(chances, traps, ~traps) for chances, traps in readings)
+    def _bounds(self, key: str, place: Place) -> Enclosure | None:
+        """The bounds of a number over the possible models, if it has any."""
+        view, kind = self._view, key.removeprefix("initial_")
+        if key == "epsilon_bound":
+            return check_sanity(self._mdp).epsilon_range
+        if not view.is_uncertain or kind not in _QUANTITIES:
+            return None
+        state = view.index_of(place[0]) if place else view.start
+        return _QUANTITIES[kind](view).bounds(view.row_of(*place) if place[1:] else state)
 
     def _record(self, key: str, place: Place, is_right: bool, given: str, right: Any) -> None:
         self.checked[key] = self.checked.get(key, 0) + 1

@@ -3,23 +3,37 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from drlexact.exact.enclosure import reported
-from drlexact.exact.rationals import to_fraction
+from drlexact.exact.enclosure import Enclosure, reported
+from drlexact.exact.rationals import (
+    to_fraction,
+)
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
-from drlexact.planning.phrases import MISS_NOUN
+from drlexact.planning.figures import (
+    best_gains,
+    measured_gains,
+    measured_row_gains,
+    nominal_title,
+    row_losses,
+)
+from drlexact.planning.phrases import measured_noun, optimal_names
 from drlexact.planning.scope import ModelResult
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell
 from drlexact.solver.solution import TIED, solve
-from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts
+from drlexact.solver.verdicts import (
+    possibly_optimal_rows,
+    row_verdicts,
+    surely_optimal_rows,
+    undecided_optimal_rows,
+)
 
 ActionVerdict = Literal["trap", "undecided", "safe", "optimal"]
 TieReason = Literal["identical", "lumping", "rewards", "total", "deadline"]
@@ -56,8 +70,9 @@ class Explanation(ModelResult):
     Attributes:
         state: The state.
         action: The action.
-        verdict: `"trap"` if it loses gain; `"undecided"` if it loses no more than the rounding of
-            the input could explain; `"optimal"` if it is Blackwell optimal; and otherwise `"safe"`.
+        verdict: `"trap"` if it loses gain, `"optimal"` if it is Blackwell optimal, and otherwise
+            `"safe"`. Each holds in every possible model; `"undecided"` if it is proved neither
+            safe nor a trap. The numbers below are those of the nominal model.
         gain: V⁰ of the state, in the user's sign.
         action_gain: Q⁰ of the action, in the user's sign.
         leads_to: The possible next states.
@@ -68,7 +83,7 @@ class Explanation(ModelResult):
             and order 1 is the total.
         ties: For an optimal action, how each other one was proved to tie with it.
         undecided: The undecided actions of this state, in the shape that `Analysis` gives them.
-        may_be_optimal: Whether the action is optimal, or misses that only within rounding.
+        may_be_optimal: Whether the action is optimal, or is not ruled out in every possible model.
     """
 
     state: str
@@ -83,38 +98,80 @@ class Explanation(ModelResult):
     ties: Mapping[str, TieReason]
     undecided: Mapping[str, list[str]]
     may_be_optimal: bool
-    _objective: Objective
     _mdp: MDP
     _loses_total: bool  # Whether the loss is a difference of two totals.
-    _misses: Mapping[str, Fraction] | None  # By state, if traps are judged by never arriving.
+
+    @property
+    def gain_bounds(self) -> Enclosure:
+        """`gain` over all possible models."""
+        return best_gains(self._view).bounds(self._state)
+
+    @property
+    def loss_bounds(self) -> Enclosure:
+        """The gain that the action loses, over all possible models."""
+        return row_losses(self._view).bounds(self._row)
+
+    @property
+    def _view(self) -> RowView:
+        return row_view(self._mdp)
+
+    @property
+    def _objective(self) -> Objective:
+        return self._view.objective
+
+    @property
+    def _state(self) -> int:
+        return self._view.index_of(self.state)
+
+    @property
+    def _row(self) -> int:
+        return self._view.row_of(self.state, self.action)
+
+    @property
+    def _shown_gain(self) -> str:
+        return cell(best_gains(self._view).shown(self._state))
+
+    def _json(self) -> dict[str, Any]:
+        return super()._json() | self._bounds_json("gain_bounds", "loss_bounds")
 
     def _summary(self) -> list[str]:
         subject = f"In state {cell(self.state)}, action {cell(self.action)}"
         if self.verdict == "optimal":
             return self._why_optimal(subject)
-        return self._why_safe(subject) if self.verdict == "safe" else self._why_losing(subject)
+        if self.verdict != "safe":
+            return self._why_losing(subject)
+        return self._why_open(subject) if self._view.is_uncertain else self._why_safe(subject)
 
     def _why_losing(self, subject: str) -> list[str]:
-        objective, loss = self._objective, cell(self.loss)
+        view, objective = self._view, self._objective
+        loss = cell(row_losses(view).shown(self._row) if view.is_uncertain else self.loss)
         change = "raises the least" if objective.minimize else "lowers the greatest"
-        noun, before, after = objective.noun, self.gain, self.action_gain
-        if self._misses is not None:
-            noun, before = MISS_NOUN, self._misses[self.state]
-            harm, after = f"it {change} {noun} by {loss}", before - objective.signed(self.loss)
+        noun, before = measured_noun(view), measured_gains(view).shown(self._state)
+        after = measured_row_gains(view).shown(self._row)
+        if solve(self._view).judges_arrival:
+            harm = f"it {change} {noun} by {loss}"
         elif objective.is_probability or objective.deadline:
             harm = objective.with_event(f"it {change} {noun}") + f" by {loss}"
         elif objective.minimize:
             harm = f"it adds {loss} to the long-run cost per step, for ever"
         else:
             harm = f"it loses {loss} of long-run reward per step, for ever"
+        verdict = "is a trap" if self.verdict == "trap" else "cannot be decided at this precision"
         return [
-            f"{subject} is a trap: {harm}."
-            if self.verdict == "trap"
-            else f"{subject} cannot be decided at this precision. As the model was read, {harm}; "
-            "but the rounding of the input could explain that.",
+            f"{subject} {verdict}: {harm}.",
             f"The state's {noun} is {cell(before)}; after this action it is "
-            f"{cell(after)} at best. Optimal here: {cell(self.optimal_actions)}.",
+            f"{cell(after)} at best. Optimal here: {cell(optimal_names(view, self._state))}.",
         ]
+
+    def _why_open(self, subject: str) -> list[str]:
+        """A safe action on uncertain numbers, where the order and size of its loss can vary."""
+        headline = f"{subject} is safe but not optimal, in every possible model."
+        if self.may_be_optimal:
+            headline = (
+                f"{subject} is safe, but whether it is optimal cannot be decided at this precision."
+            )
+        why = self._why_safe("it") if self.order else ["it is optimal."]
+        return [headline, f"In the nominal model {why[0]}", *why[1:]]
 
     def _why_safe(self, subject: str) -> list[str]:
         objective, rivals, loss = self._objective, cell(self.optimal_actions), cell(self.loss)
@@ -133,25 +190,21 @@ class Explanation(ModelResult):
                 f"V and Q first differ in the coefficient of {term}, "
                 f"where V is {better} by {loss}.",
             ]
-        if self.may_be_optimal:
-            lines.append(
-                "The rounding of the input could explain that, so whether it is optimal "
-                "cannot be decided at this precision."
-            )
         return lines
 
     def _why_optimal(self, subject: str) -> list[str]:
         headline = (
             f"{subject} is optimal for every γ near enough to 1, "
-            f"with {self._objective.noun} {cell(self.gain)}."
+            f"with {self._objective.noun} {self._shown_gain}."
         )
-        if self._misses is not None:
+        if solve(self._view).judges_arrival:
             headline = f"{subject} is optimal: it keeps the best {self._objective.total_noun}."
         if self._objective.deadline:
             answer = self._objective.with_event(self._objective.noun)
-            headline = f"{subject} is optimal: it keeps the best {answer}, {cell(self.gain)}."
+            headline = f"{subject} is optimal: it keeps the best {answer}, {self._shown_gain}."
+        is_open = undecided_optimal_rows(self._view)[self._view.rows_of(self._state)].any()
         if not self.ties:
-            return [headline, "No other action is."]
+            return [headline, "No other action is" + (" proved to be." if is_open else ".")]
         if len(self.ties) > _TIES_IN_WORDS:
             return [headline, f"It ties exactly with {len(self.ties):,} other actions."]
         reasons = ((cell(other), _TIE_PROOFS[proof]) for other, proof in self.ties.items())
@@ -161,17 +214,23 @@ class Explanation(ModelResult):
         if len(self.ties) > _TIES_IN_WORDS:
             ties = [(other, _Sentence(_TIE_PROOFS[proof])) for other, proof in self.ties.items()]
             return [ResultTable("Ties", ("ties with", "because"), lambda: ties, len(ties))]
-        if self.order != 0:
+        if self.verdict in ("safe", "optimal"):
             return []
-        objective, misses = self._objective, self._misses
-        rows = [
-            (state, to.probability, to.gain if misses is None else misses[state])
-            for state, to in self.leads_to.items()
-        ]
-        rows.sort(key=lambda row: objective.signed(getattr(row[2], "lower", row[2])))
-        noun = objective.noun if misses is None else MISS_NOUN
+        view, objective, noun = self._view, self._objective, measured_noun(self._view)
+        gains, numbers = measured_gains(view), list(view.matrix.row(self._row))
+        nominal = list(map(reported, objective.signed(solve(view).gains_after(self._row))))
+        shown = nominal if objective.deadline else list(map(gains.shown, numbers))
+        chances = [to.probability for to in self.leads_to.values()]
+        order = np.argsort(
+            [objective.signed(getattr(gain, "lower", gain)) for gain in nominal], kind="stable"
+        )
+        rows = [(view.states[numbers[k]], chances[k], shown[k]) for k in order]
         there = "best from there" if objective.is_probability else f"{noun} there"
-        header = ("leads to", "probability", there)
+        header = (
+            "leads to",
+            nominal_title(view, "probability"),
+            nominal_title(view, there) if objective.deadline else there,
+        )
         return [ResultTable("Next states, worst first", header, lambda: rows, len(rows))]
 
 
@@ -216,7 +275,9 @@ def explain(mdp: MDP, state: Name, action: Name) -> Explanation:
         own = solution.action_terms(np.array([row]), order)[0]
         loss = to_fraction(solution.term(order)[index] - own)
     later = map(reported, signed(solution.as_written.gains_after(row)))
-    verdict: ActionVerdict = "optimal" if order is None else "safe"
+    verdict: ActionVerdict = (
+        "optimal" if order is None and surely_optimal_rows(view)[row] else "safe"
+    )
     if not row_verdicts(view).safe[row]:
         verdict = "trap" if row_verdicts(view).traps[row] else "undecided"
     return Explanation(
@@ -232,26 +293,22 @@ def explain(mdp: MDP, state: Name, action: Name) -> Explanation:
         optimal_actions=analysis.blackwell_actions[name],
         order=order,
         loss=loss,
-        ties=_ties(view, row) if order is None else {},
+        ties=_ties(view, row) if verdict == "optimal" else {},
         undecided={name: analysis.undecided[name]} if name in analysis.undecided else {},
         may_be_optimal=order is None
         or (verdict != "trap" and bool(possibly_optimal_rows(view)[row])),
-        _objective=view.objective,
         _mdp=mdp,
         _loses_total=view.objective.is_total
         and order == 1
         and not solution.state_gains[index]
         and all(map(solution.totals.exists, nearby)),
-        _misses={view.states[s]: to_fraction(signed(solution.state_gains[s])) for s in nearby}
-        if solution.judges_arrival
-        else None,
     )
 
 
 def _ties(view: RowView, row: int) -> dict[str, TieReason]:
     """The simplest reason for which each other optimal row of the state ties with this one."""
     rivals = view.rows_of(view.row_states[row])
-    others = [other for other in rivals if other != row and solve(view).blackwell_rows[other]]
+    others = [other for other in rivals if other != row and surely_optimal_rows(view)[other]]
     if not others:
         return {}
     if view.objective.deadline:

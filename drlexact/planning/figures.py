@@ -3,19 +3,20 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
 
 from drlexact.exact.enclosure import Enclosure, End, outward_text, reported
-from drlexact.exact.rationals import decimal_text, short_text
-from drlexact.model.objective import Objective
+from drlexact.exact.rationals import Rationals, decimal_text, short_text
+from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
-from drlexact.planning.by_state import UNDEFINED, shown_total
-from drlexact.solver.solution import Totals, solve
+from drlexact.planning.by_state import UNDEFINED, Total, shown_total, signed_total
+from drlexact.solver.solution import as_written, solve
 from drlexact.solver.verdicts import bounds
 
-if TYPE_CHECKING:
-    from drlexact.solver.bounds.proved import Ends
+Ends = tuple[Rationals, Rationals]
 
 _DIGITS, _LEAST_DIGITS = 10, 6
 
@@ -64,7 +65,7 @@ class Quantity:
 
     view: RowView
     nominal: Callable[[int], Any]
-    ends: Callable[[], "Ends"]
+    ends: Callable[[], Ends]
     is_signed: bool = True
 
     def bounds(self, position: int) -> Enclosure:
@@ -86,13 +87,15 @@ class Quantity:
         return found.lower if found.is_exact else Figure(found.lower, found.upper)
 
 
-def as_written(view: RowView) -> RowView:
-    """The model whose gain is the long-run average of the rewards: see `Solution.as_written`."""
-    return view.cached(_averaged) if solve(view).judges_arrival else view
+class _Totals(Quantity):
+    def shown(self, position: int) -> Any:
+        """Bounds would suggest that a total exists."""
+        return UNDEFINED if self.nominal(position) is UNDEFINED else super().shown(position)
 
 
-def _averaged(view: RowView) -> RowView:
-    return view.with_same_rows(objective=Objective(minimize=view.objective.minimize))
+def nominal_title(view: RowView, title: str) -> str:
+    """What text calls a figure that has no bounds."""
+    return f"nominal {title}" if view.is_uncertain else title
 
 
 def measured_gains(view: RowView) -> Quantity:
@@ -106,19 +109,32 @@ def measured_gains(view: RowView) -> Quantity:
 
 def best_gains(view: RowView) -> Quantity:
     """V⁰."""
-    return Quantity(
-        view,
-        lambda state: reported(view.objective.signed(solve(view).as_written.state_gains[state])),
-        lambda: bounds(as_written(view)).gains,
-    )
+    return measured_gains(as_written(view))
+
+
+def policy_gains(view: RowView, policy: Policy, nominal: Callable[[int], Any]) -> Quantity:
+    """A policy's own gain."""
+    return Quantity(view, nominal, cache(lambda: bounds(as_written(view)).gains_under(policy)))
+
+
+def policy_total(view: RowView, policy: Policy, nominal: Callable[[int], Any]) -> Quantity:
+    """A policy's own total."""
+    return _Totals(view, nominal, cache(lambda: bounds(view).totals_under(policy)))
 
 
 def best_totals(view: RowView) -> Quantity:
-    return totals_of(view, solve(view).totals, lambda: bounds(view).totals)
+    return _Totals(view, partial(_best_total, view), lambda: bounds(view).totals)
 
 
-def totals_of(view: RowView, totals: Totals, ends: Callable[[], "Ends"]) -> Quantity:
-    return Quantity(view, partial(shown_total, view, totals), ends)
+def _best_total(view: RowView, state: int) -> Total | str:
+    """Noise in a cycle's rewards can make the nominal total infinite. Unless every possible model
+    agrees, that of a model in which it is finite stands in."""
+    totals = solve(view).totals
+    if view.is_uncertain and totals.drifts[state]:
+        for side in bounds(view).totals:
+            if not isinstance(side[state], float):
+                return signed_total(view, side[state])
+    return shown_total(view, totals, state)
 
 
 def best_answers(view: RowView) -> Quantity:
@@ -133,10 +149,15 @@ def row_losses(view: RowView) -> Quantity:
     )
 
 
+def measured_row_gains(view: RowView) -> Quantity:
+    """The expectation of `measured_gains` after each row."""
+
+    def nominal(row: int) -> Any:
+        return reported(view.objective.signed(solve(view).action_terms(np.array([row]), 0)[0]))
+
+    return Quantity(view, nominal, lambda: bounds(view).row_gains)
+
+
 def row_gains(view: RowView) -> Quantity:
-    """Q⁰, which is the expectation of V⁰ after the step."""
-    return Quantity(
-        view,
-        lambda row: reported(view.objective.signed(solve(view).as_written.row_gains[row])),
-        lambda: bounds(as_written(view)).row_gains,
-    )
+    """Q⁰."""
+    return measured_row_gains(as_written(view))

@@ -3,22 +3,18 @@
 from collections.abc import Mapping
 
 from drlexact.errors import Message, Option
-from drlexact.exact.enclosure import reported
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
-from drlexact.planning.by_state import Total, shown_total
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
 from drlexact.solver.solution import solve
+from drlexact.solver.verdicts import (
+    possibly_optimal_rows,
+    row_verdicts,
+    surely_optimal_rows,
+)
 
 MISS_NOUN = "probability of never arriving"
-
-
-def best_answer(view: RowView, state: int) -> Total | str:
-    """The value that the objective's `answer_noun` names, in the user's sign."""
-    if view.objective.is_total:
-        return shown_total(view, solve(view).totals, state)
-    return reported(view.objective.signed(solve(view).state_gains[state]))
 
 
 def measured_noun(view: RowView) -> str:
@@ -33,11 +29,18 @@ def loss_unit(view: RowView) -> str:
     return " per step" if view.objective.is_total and not view.objective.deadline else ""
 
 
-def optimum_phrase(objective: Objective, value: Total | str, noun: str | None = None) -> str:
+def optimum_phrase(objective: Objective, value: object, noun: str | None = None) -> str:
     """The start of a headline, such as "Gain 1" or "Least total cost 48"."""
     noun, best = noun or objective.answer_noun, "Least" if objective.minimize else "Greatest"
     phrase = f"Gain {cell(value)}" if noun == "gain" else f"{best} {noun} {cell(value)}"
     return objective.with_event(phrase) if noun == objective.noun else phrase
+
+
+def optimal_names(view: RowView, state: int) -> list[str]:
+    """The actions that may be optimal, with a question mark on those that are not proved to be."""
+    is_sure, is_possible = surely_optimal_rows(view), possibly_optimal_rows(view)
+    rows = (row for row in view.rows_of(state) if is_possible[row])
+    return [view.row_actions[row] + ("" if is_sure[row] else "?") for row in rows]
 
 
 def undecided_lines(count: int) -> list[str]:
@@ -45,8 +48,8 @@ def undecided_lines(count: int) -> list[str]:
     if not count:
         return []
     return [
-        f"{counted(count, 'action is', 'actions are')} undecided: the rounding of the input "
-        "could explain the difference from the best."
+        f"{counted(count, 'action is', 'actions are')} undecided: at this precision, "
+        "neither proved safe nor proved a trap."
     ]
 
 
@@ -73,7 +76,7 @@ def _empty_question(view: RowView) -> list[Message]:
     objective, gains = view.objective, solve(view).state_gains
     if objective.is_probability or objective.deadline or objective.goal or len(gains) == 1:
         return []
-    if (gains != gains[0]).any():
+    if (gains != gains[0]).any() or row_verdicts(view).undecided.any():
         return []
     if objective.kind == "average" and not (objective.episodic or view.absorbing_states.any()):
         return []

@@ -20,7 +20,7 @@ from drlexact.exact.polynomial.roots import largest_root
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number, proportion
-from drlexact.model.view import row_view
+from drlexact.model.view import RowView, row_view
 from drlexact.planning.function_limits import require_affordable
 from drlexact.planning.scope import NominalResult
 from drlexact.planning.threshold import blackwell_functions
@@ -29,6 +29,9 @@ from drlexact.results.rendering import ROWS_SHOWN, ResultTable
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell, counted
 from drlexact.solver.policy_functions import PolicyFunctions
+from drlexact.solver.verdicts import (
+    undecided_optimal_rows,
+)
 
 if TYPE_CHECKING:
     import sympy
@@ -175,6 +178,10 @@ class Piecewise(NominalResult):
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex()}$$"
+
+    def _is_only_nominal(self, view: RowView) -> bool:
+        """The least noise that breaks a tie moves γ_M."""
+        return super()._is_only_nominal(view) or bool(undecided_optimal_rows(view).any())
 
     def _summary(self) -> list[str]:
         pieces, last = counted(len(self.pieces), "piece"), self.pieces[-1]._lower

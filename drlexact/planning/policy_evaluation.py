@@ -1,19 +1,22 @@
 """What a given stationary policy earns, such as the advisor's."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 from gmpy2 import mpq
 
-from drlexact.exact.rationals import Rationals
+from drlexact.exact.enclosure import Enclosure
+from drlexact.exact.rationals import (
+    Rationals,
+)
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.memory import MixedPolicy, unfolded
 from drlexact.model.numbers import Number, proportion
-from drlexact.model.objective import Objective
 from drlexact.model.policy import Policy, PolicyLike
-from drlexact.model.view import row_view
+from drlexact.model.view import RowView, row_view
 from drlexact.planning.by_state import (
     Total,
     shown_totals,
@@ -21,11 +24,17 @@ from drlexact.planning.by_state import (
     total_text,
     totals_by_state,
 )
+from drlexact.planning.figures import (
+    Quantity,
+    nominal_title,
+    policy_gains,
+    policy_total,
+)
 from drlexact.planning.scope import ModelResult
 from drlexact.planning.timetables import policy_values
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result, fractions_of
+from drlexact.results.result import Result, Value, fractions_of
 from drlexact.results.wording import cell
 from drlexact.solver.solution import clock_of, evaluate_chain, policy_totals, solve
 
@@ -35,6 +44,7 @@ class PolicyValues(ModelResult):
     """What a stationary policy earns from each state.
 
     Values are in the user's sign. The shortfalls `gain_loss` and `regret` are never negative.
+    On uncertain numbers they are those of the nominal model, and have bounds beside them.
 
     Attributes:
         initial: The initial state.
@@ -56,32 +66,66 @@ class PolicyValues(ModelResult):
     regret: ByState[Fraction] | None
     total: ByState[Total] | None
     notes: tuple[str, ...] = field(compare=False)
-    _objective: Objective
     _mdp: MDP
+    _policy: Policy = field(compare=False)
     _shown_totals: ByState[Total | str] | None = field(compare=False)
+
+    @cached_property
+    def gain_bounds(self) -> ByState[Enclosure]:
+        """The policy's gain over all possible models."""
+        return self._by_state(self._gains.bounds)
+
+    @cached_property
+    def total_bounds(self) -> ByState[Enclosure] | None:
+        """Its total over all possible models, if it has a `total`."""
+        return None if self._totals is None else self._by_state(self._totals.bounds)
+
+    def _by_state(self, make: Callable[[int], Value]) -> ByState[Value]:
+        """For the states of `gain`, which leaves out those that hold a policy's memory."""
+        view = self._view
+        positions = {state: view.state_index[state] for state in self.gain}
+        return ByState(positions, make, list(positions), self.gain.actions)
+
+    @property
+    def _view(self) -> RowView:
+        return row_view(self._mdp)
+
+    @cached_property
+    def _gains(self) -> Quantity:
+        view = self._view
+        return policy_gains(view, self._policy, lambda state: self.gain[view.states[state]])
+
+    @cached_property
+    def _totals(self) -> Quantity | None:
+        view, shown = self._view, self._shown_totals
+        if shown is None:
+            return None
+        return policy_total(view, self._policy, lambda state: shown[view.states[state]])
 
     def _json(self) -> dict[str, Any]:
         shown = self._shown_totals
         totals = shown and {state: total_text(total) for state, total in shown.items()}
-        return Result.to_json(replace(self, total=None)) | {"total": totals}
+        data = Result.to_json(replace(self, total=None)) | {"total": totals}
+        return data | self._bounds_json("gain_bounds", "total_bounds")
 
-    def _columns(self) -> dict[str, Mapping[str, Total | str]]:
-        noun = self._objective.noun
+    def _columns(self) -> dict[str, Mapping[str, object]]:
+        view, noun = self._view, self._view.objective.noun
         loss = (
-            "loss per step" if self._objective.is_total and not self._objective.deadline else "loss"
+            "loss per step" if view.objective.is_total and not view.objective.deadline else "loss"
         )
+        totals = None if self._totals is None else self._by_state(self._totals.shown)
         columns = {
-            "value": self.value,
-            "regret": self.regret,
-            self._objective.total_noun: self._shown_totals,
-            noun: self.gain,
-            "gain loss" if noun == "gain" else loss: self.gain_loss,
+            nominal_title(view, "value"): self.value,
+            nominal_title(view, "regret"): self.regret,
+            view.objective.total_noun: totals,
+            noun: self._by_state(self._gains.shown),
+            nominal_title(view, "gain loss" if noun == "gain" else loss): self.gain_loss,
         }
         return {title: column for title, column in columns.items() if column is not None}
 
     def _summary(self) -> list[str]:
         at = "" if self.gamma is None else f", at γ = {cell(self.gamma)}"
-        at += f", {self._objective.deadline}" if self._objective.deadline else ""
+        at += f", {deadline}" if (deadline := self._view.objective.deadline) else ""
         parts = (f"{name} {cell(column[self.initial])}" for name, column in self._columns().items())
         return [f"The policy has {', '.join(parts)} from {cell(self.initial)}{at}."]
 
@@ -154,8 +198,8 @@ def evaluate(
         regret,
         total,
         followed.notes,
-        view.objective,
         mdp,
+        followed,
         shown,
     )
 
@@ -168,5 +212,5 @@ def _up_to_deadline(mdp: MDP, policy: Policy) -> PolicyValues:
     loss = view.by_state(fractions_of((clock_of(view).values - own).entries()))
     total = gain if view.objective.is_total else None
     return PolicyValues(
-        mdp.initial, None, gain, loss, None, None, total, policy.notes, view.objective, mdp, total
+        mdp.initial, None, gain, loss, None, None, total, policy.notes, mdp, policy, total
     )

@@ -29,6 +29,11 @@ class ModelResult(Result):
     def _json(self) -> dict[str, Any]:
         return super().to_json()
 
+    def _bounds_json(self, *keys: str) -> dict[str, Any]:
+        """These attributes as JSON, which has them only for uncertain models."""
+        is_wanted = any(row_view(mdp).is_uncertain for mdp in self._models())
+        return {key: plain(getattr(self, key)) for key in keys if is_wanted}
+
     def _is_only_nominal(self, view: RowView) -> bool:
         """Whether the text could be taken for a claim about other models than the nominal one."""
         return False

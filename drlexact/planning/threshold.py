@@ -21,6 +21,9 @@ from drlexact.progress import announce
 from drlexact.results.wording import cell
 from drlexact.solver.policy_functions import PolicyFunctions
 from drlexact.solver.solution import solve
+from drlexact.solver.verdicts import (
+    undecided_optimal_rows,
+)
 
 if TYPE_CHECKING:
     import mpmath
@@ -80,6 +83,10 @@ class Threshold(NominalResult):
 
     def _json(self) -> dict[str, Any]:
         return super()._json() | {"polynomial": list(map(exact_text, self.polynomial))}
+
+    def _is_only_nominal(self, view: RowView) -> bool:
+        """The least noise that breaks a tie moves γ_M."""
+        return super()._is_only_nominal(view) or bool(undecided_optimal_rows(view).any())
 
     def _summary(self) -> list[str]:
         if self.threshold.is_exact:

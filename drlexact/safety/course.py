@@ -5,7 +5,8 @@ the action taken. So an action's share of the lost gain is its loss times the ex
 times that it is taken. The rest is lost by idling: staying safe, but never collecting the gain.
 """
 
-from functools import cached_property
+from fractions import Fraction
+from functools import cache, cached_property, partial
 from typing import Any
 
 import gmpy2
@@ -13,12 +14,24 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph
+from drlexact.exact.enclosure import reported
 from drlexact.exact.matrix import Matrix
-from drlexact.exact.rationals import ZERO, Indices, Mask, Rationals, filled, to_fraction
+from drlexact.exact.rationals import (
+    ZERO,
+    Indices,
+    Mask,
+    Rationals,
+    filled,
+)
 from drlexact.model.policy import Policy, mixed_rows
 from drlexact.model.view import RowView
 from drlexact.planning.by_state import Total, shown_total
-from drlexact.planning.phrases import best_answer
+from drlexact.planning.figures import (
+    Quantity,
+    best_answers,
+    policy_gains,
+    policy_total,
+)
 from drlexact.results.wording import cell
 from drlexact.safety.hitting import (
     escape_probability,
@@ -27,7 +40,11 @@ from drlexact.safety.hitting import (
     states_between,
 )
 from drlexact.solver.solution import evaluate_chain, policy_totals, solve
-from drlexact.solver.verdicts import row_verdicts
+from drlexact.solver.verdicts import (
+    bounds,
+    possibly_reached,
+    row_verdicts,
+)
 
 _RANKING_BITS = 100
 _rounded = np.frompyfunc(gmpy2.mpfr, 1, 1)
@@ -96,11 +113,9 @@ class Course:
         return self._gain_of(solution.measured_rewards(self._whole[1]))
 
     @cached_property
-    def _answer(self) -> Total | str:
-        """The policy's own answer to the model's question, in the user's sign."""
+    def _total(self) -> Total | str:
+        """The policy's expected total, in the user's sign."""
         view = self.view
-        if not view.objective.is_total:
-            return to_fraction(view.objective.signed(self.gain))
 
         def term(order: int) -> Rationals:
             """Only the initial state's total is read, so no other gain is needed."""
@@ -111,13 +126,47 @@ class Course:
         taken = self.taken(np.ones(len(view.matrix), dtype=bool))
         return shown_total(view, policy_totals(view, taken, term), view.start)
 
+    @cached_property
+    def own_gain(self) -> Quantity:
+        """`gain` with its bounds. Like the next few, it is for the initial state alone."""
+        view = self.view
+        return policy_gains(view, self.policy, lambda _: reported(view.objective.signed(self.gain)))
+
+    @cached_property
+    def _own_answer(self) -> Quantity:
+        if self.view.objective.deadline or not self.view.objective.is_total:
+            return self.own_gain
+        return policy_total(self.view, self.policy, lambda _: self._total)
+
+    @cached_property
+    def trap_chance(self) -> Quantity:
+        """`trap_probability` with its bounds. An undecided action may be a trap."""
+        return Quantity(
+            self.view, lambda _: reported(self.trap_probability), cache(self._trap_ends), False
+        )
+
+    def _trap_ends(self) -> tuple[Rationals, Rationals]:
+        taking = partial(bounds(self.view).taking_chances, self.policy.row_chances)
+        verdicts = row_verdicts(self.view)
+        lower, upper = taking(verdicts.traps)
+        return lower, taking(~verdicts.safe).upper if self.undecided_rows.any() else upper
+
+    def bad_chance(self, nominal: Fraction, states: Mask, horizon: int | None) -> Quantity:
+        """`bad_probability`, which is `nominal`, with its bounds."""
+        ends = cache(partial(self._bad_ends, states, horizon))
+        return Quantity(self.view, lambda _: nominal, ends, False)
+
+    def _bad_ends(self, states: Mask, horizon: int | None) -> tuple[Rationals, Rationals]:
+        return bounds(self.view).meeting_chances(self.policy.row_chances, states, horizon)
+
     def comparison(self, whose: str) -> str:
         """A sentence that sets what the policy earns beside the best."""
         view = self.view
         noun = view.objective.with_event(view.objective.answer_noun)
+        own, best = self._own_answer.shown(view.start), best_answers(view).shown(view.start)
         return (
             f"From {cell(view.states[view.start])} the {whose}'s own {noun} is "
-            f"{cell(self._answer)}; the best is {cell(best_answer(view, view.start))}."
+            f"{cell(own)}; the best is {cell(best)}."
         )
 
     def taken(self, marked: Mask) -> Mask:
@@ -136,7 +185,11 @@ class Course:
 
     @cached_property
     def undecided_rows(self) -> Mask:
-        return self.taken(row_verdicts(self.view).undecided)
+        """The undecided rows that the policy can come to take in some possible model."""
+        view, is_chosen = self.view, self.policy.row_chances != 0
+        if not (rows := row_verdicts(view).undecided & is_chosen).any():
+            return rows
+        return rows & possibly_reached(view, view.start, is_chosen)[view.row_states]
 
     @cached_property
     def trap_probability(self) -> mpq:

@@ -9,7 +9,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.exact.rationals import Indices, Mask
+from drlexact.exact.rationals import (
+    Indices,
+    Mask,
+)
 from drlexact.files.csv.header import Columns
 from drlexact.files.logs import LogLike, read_log
 from drlexact.model.mdp import MDP
@@ -23,12 +26,17 @@ from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
 from drlexact.safety.confidence import GRID, ConfidenceBounds, grid_bounds
 from drlexact.safety.losses import min_loss_lines, read_min_loss
-from drlexact.safety.violations import counted_states
-from drlexact.solver.solution import solve
-from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts
+from drlexact.safety.tolerance import tolerance_cost, with_cost
+from drlexact.safety.violations import assured_chances, counted_states, surely_counted_states
+from drlexact.solver.verdicts import (
+    RowVerdicts,
+    possibly_optimal_rows,
+    row_verdicts,
+    surely_optimal_rows,
+)
 
 DEFAULT_CONFIDENCE = "0.99"
-Finding = Literal["trap_taken", "too_rare", "too_few", "unseen", "supported"]
+Finding = Literal["trap_taken", "too_rare", "undecided", "too_few", "unseen", "supported"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,8 @@ class StateSupport:
 
     Attributes:
         visits: The number of records.
-        finding: `"trap_taken"` if a record shows a trap. Otherwise it is about clause ii:
+        finding: `"trap_taken"` if a record shows a trap, and `"undecided"` if one may.
+            Otherwise it is about clause ii:
             `"supported"` if some optimal action has more than ε, `"too_rare"` if none has, and
             `"too_few"` if the records cannot tell. With no record it is `"unseen"`.
         trap_probability: Bounds on the probability that the advisor takes a trap here.
@@ -60,7 +69,7 @@ class LogSanity(ModelResult):
         epsilon: The ε that was asked about, or None for any above 0.
         records: The number of records that were judged.
         trap_records: How often each trap action is recorded.
-        undecided: The recorded actions whose loss the rounding of the model could explain.
+        undecided: The recorded actions that are proved neither safe nor traps.
         states: What the records support, in each state that has a choice of actions.
         unseen: Those of these states that have no record.
         min_loss: Only losses above this count.
@@ -98,9 +107,14 @@ class LogSanity(ModelResult):
                 f"rare in {counted(findings['too_rare'], 'state')}."
             )
         else:
-            headline = f"There is no trap in {records}, but no log can prove an advisor sane."
+            trap = "proved trap" if self.undecided else "trap"
+            headline = f"There is no {trap} in {records}, but no log can prove an advisor sane."
+        view = row_view(self._mdp)
+        headline = with_cost(
+            view, headline, self.min_loss, tolerance_cost(self._mdp, self.min_loss)
+        )
         return [
-            with_caveat(row_view(self._mdp), headline),
+            with_caveat(view, headline),
             f"The bounds are statistical, and hold together with confidence "
             f"{cell(self.confidence)}.",
             f"Of {counted(len(self.states), 'state')} with a choice, "
@@ -179,7 +193,11 @@ def check_log(
         counts = counts * is_counted[view.row_states]
     has_choice = is_counted & (np.diff(view.first_rows) > 1)
     verdicts, is_seen = row_verdicts(view, mpq(least)), counts > 0
-    states = _supports(view, counts, has_choice, verdicts.traps, threshold, 1 - level)
+    # A fault proves nothing in a state that only some possible models reach.
+    is_proving = surely_counted_states(view, reachable_only)
+    traps = verdicts.traps & is_proving[view.row_states]
+    verdicts = RowVerdicts(traps, ~(verdicts.safe | traps))
+    states = _supports(view, counts, has_choice, verdicts, threshold, 1 - level)
     return LogSanity(
         sane=False if (is_seen & verdicts.traps).any() else None,
         confidence=level,
@@ -199,7 +217,7 @@ def _supports(
     view: RowView,
     counts: Indices,
     states: Mask,
-    traps: Mask,
+    verdicts: RowVerdicts,
     epsilon: Fraction | None,
     failure: Fraction,
 ) -> dict[str, StateSupport]:
@@ -207,19 +225,21 @@ def _supports(
 
     Their number must not depend on the log, so states that were never seen count too.
     """
-    optimal, candidates = solve(view).blackwell_rows, possibly_optimal_rows(view)
-    has_trap = view.per_state(np.logical_or, traps)
-    each = failure / max(
-        int((has_trap & states).sum() + candidates[states[view.row_states]].sum()), 1
-    )
-    visits, trapped = view.per_state(np.add, counts), view.per_state(np.add, counts * traps)
+    optimal, candidates = surely_optimal_rows(view), possibly_optimal_rows(view)
+    has_trap, has_undecided = (view.per_state(np.logical_or, rows) for rows in verdicts)
+    events = has_trap[states].sum() + has_undecided[states].sum()
+    each = failure / max(int(events + candidates[states[view.row_states]].sum()), 1)
+    visits = view.per_state(np.add, counts)
+    trapped, doubted = (view.per_state(np.add, counts * rows) for rows in verdicts)
     trap_low, trap_high = grid_bounds(trapped, visits, each)
+    if has_undecided.any():
+        trap_high = grid_bounds(trapped + doubted, visits, each)[1]
     row_low, row_high = grid_bounds(counts, visits[view.row_states], each)
     # Where every action is optimal, the likeliest has at least an equal part of the probability.
     equal_part = view.per_state(np.logical_and, optimal) * (GRID // np.diff(view.first_rows))
-    best_low = np.maximum(view.per_state(np.maximum, row_low * optimal), equal_part)
+    best_low = np.maximum(assured_chances(view, row_low, optimal, candidates), equal_part)
     best_high = np.maximum(view.per_state(np.maximum, row_high * candidates), best_low)
-    shows_optimal = view.per_state(np.logical_or, optimal & (counts > 0))
+    shows_optimal = assured_chances(view, counts, optimal, candidates) > 0
 
     def support(state: int) -> StateSupport:
         best = _from_grid(best_low[state], best_high[state])
@@ -228,11 +248,15 @@ def _supports(
             finding = "unseen"
         elif trapped[state]:
             finding = "trap_taken"
+        elif doubted[state]:
+            finding = "undecided"
         elif best.lower > (epsilon or 0) or (epsilon is None and shows_optimal[state]):
             finding = "supported"
         elif best.upper <= (epsilon or 0):
             finding = "too_rare"
-        any_trap = _from_grid(trap_low[state], trap_high[state] * has_trap[state])
+        any_trap = _from_grid(
+            trap_low[state], trap_high[state] * (has_trap[state] | has_undecided[state])
+        )
         return StateSupport(int(visits[state]), finding, any_trap, best)
 
     return {view.states[state]: support(state) for state in np.flatnonzero(states).tolist()}

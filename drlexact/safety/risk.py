@@ -7,8 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from drlexact.errors import InputError, Option, located
-from drlexact.exact.enclosure import reported
-from drlexact.exact.rationals import Indices, to_fraction
+from drlexact.exact.enclosure import Enclosure, reported
+from drlexact.exact.rationals import (
+    Indices,
+    Mask,
+    to_fraction,
+)
 from drlexact.model.conditions import Condition, Selection
 from drlexact.model.mdp import MDP, advisor_of, question_notes
 from drlexact.model.memory import MixedPolicy, unfolded
@@ -17,6 +21,10 @@ from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions
+from drlexact.planning.figures import (
+    Quantity,
+    nominal_title,
+)
 from drlexact.planning.phrases import loss_unit, undecided_lines, with_caveat
 from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
@@ -31,6 +39,12 @@ _JSON_KEYS = (
     *("initial", "best_gain", "gain", "trap_probability"),
     *("trap_loss", "idle_loss", "undecided_loss", "contributions", "undecided"),
     *("bad_probability", "horizon", "notes"),
+)
+_BOUNDS_KEYS = (
+    "best_gain_bounds",
+    "gain_bounds",
+    "trap_probability_bounds",
+    "bad_probability_bounds",
 )
 
 
@@ -62,7 +76,8 @@ class Risk(ModelResult):
 
     `trap_loss`, `idle_loss` and `undecided_loss` add up to the distance of `gain` from `best_gain`.
     If a run must arrive and could miss the goal at no cost, they add up to that of
-    `miss_probability` from the best one.
+    `miss_probability` from the best one. On uncertain numbers they are those of the nominal model,
+    and the bounds are over all possible models.
 
     Attributes:
         mdp: The model.
@@ -80,6 +95,7 @@ class Risk(ModelResult):
     notes: tuple[str, ...] = field(compare=False)
     _course: Course = field(compare=False)
     _is_advisor: bool = field(compare=False)
+    _is_bad: Mask | None = field(compare=False)
 
     @property
     def initial(self) -> str:
@@ -95,6 +111,32 @@ class Risk(ModelResult):
     def gain(self) -> Fraction:
         """The policy's own gain, in the user's sign."""
         return reported(self._view.objective.signed(self._course.gain))
+
+    @property
+    def best_gain_bounds(self) -> Enclosure:
+        """Of `best_gain`."""
+        return analyze(self.mdp).initial_gain_bounds
+
+    @property
+    def gain_bounds(self) -> Enclosure:
+        """Of `gain`. For given intervals both ends are attained."""
+        return self._course.own_gain.bounds(self._view.start)
+
+    @property
+    def bad_probability_bounds(self) -> Enclosure | None:
+        """Of `bad_probability`. For given intervals and no horizon, both ends are attained."""
+        return None if self._bad_chance is None else self._bad_chance.bounds(self._view.start)
+
+    @property
+    def trap_probability_bounds(self) -> Enclosure:
+        """Of `trap_probability`. The upper end counts the undecided actions as traps."""
+        return self._course.trap_chance.bounds(self._view.start)
+
+    @cached_property
+    def _bad_chance(self) -> Quantity | None:
+        if self.bad_probability is None or self._is_bad is None:
+            return None
+        return self._course.bad_chance(self.bad_probability, self._is_bad, self.horizon)
 
     @cached_property
     def trap_probability(self) -> Fraction:
@@ -150,24 +192,27 @@ class Risk(ModelResult):
 
     def _json(self) -> dict[str, Any]:
         keys = _JSON_KEYS + (() if self.miss_probability is None else ("miss_probability",))
-        return {key: plain(getattr(self, key)) for key in keys}
+        return {key: plain(getattr(self, key)) for key in keys} | self._bounds_json(*_BOUNDS_KEYS)
 
     def _summary(self) -> list[str]:
         who = "advisor" if self._is_advisor else "policy"
-        headline = f"The {who} takes a trap with probability {cell(self.trap_probability)}."
-        if self.bad_probability is not None:
+        start = self._view.start
+        trapped = cell(self._course.trap_chance.shown(start))
+        headline = f"The {who} takes a trap with probability {trapped}."
+        if self._bad_chance is not None:
             when = "" if self.horizon is None else f" within {counted(self.horizon, 'step')}"
             headline = (
                 f"The {who} reaches a bad state{when} with probability "
-                f"{cell(self.bad_probability)}, and ever takes a trap with probability "
-                f"{cell(self.trap_probability)}."
+                f"{cell(self._bad_chance.shown(start))}, and ever takes a trap with probability "
+                f"{trapped}."
             )
         lines = [with_caveat(self._view, headline), self._course.comparison(who)]
         if self._course.shortfall != 0:
             unit = loss_unit(self._view)
             rest = f", {cell(self.undecided_loss)} to undecided actions" if self.undecided else ""
+            subject = "In the nominal model it" if self._view.is_uncertain else "It"
             lines.append(
-                f"It loses {cell(self.trap_loss)}{unit} to traps{rest} "
+                f"{subject} loses {cell(self.trap_loss)}{unit} to traps{rest} "
                 f"and {cell(self.idle_loss)} to idling."
             )
         if len(self._trap_rows) < len(self._course.trap_rows):
@@ -180,7 +225,8 @@ class Risk(ModelResult):
                 part = self._contribution(row)
                 yield part.state, part.action, part.share, part.visits, part.loss
 
-        header = ("state", "trap action", "share", "times taken", "loss each time")
+        figures = ("share", "times taken", "loss each time")
+        header = ("state", "trap action", *(nominal_title(self._view, name) for name in figures))
         return [ResultTable("Traps taken, worst first", header, rows, len(self._trap_rows))]
 
 
@@ -225,7 +271,7 @@ def risk(
         course_of(view, followed),
         None if horizon is None else count("horizon", horizon),
     )
-    chance = None
+    chance = is_bad = None
     if bad is not None:
         with located(Option("bad")):
             is_bad = view.where(bad)
@@ -233,4 +279,4 @@ def risk(
     elif steps is not None:
         raise InputError(Option("horizon"), " needs ", Option("bad"), ", the states to look for")
     notes = (*question_notes(mdp), *followed.notes)
-    return Risk(mdp, followed, chance, steps, notes, course, is_advisor)
+    return Risk(mdp, followed, chance, steps, notes, course, is_advisor, is_bad)

@@ -5,18 +5,24 @@ probability above ε.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from drlexact.exact.rationals import to_fraction
+from drlexact.exact.enclosure import Enclosure
+from drlexact.exact.rationals import (
+    to_fraction,
+)
 from drlexact.model.mdp import MDP, advisor_of, question_notes
 from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions, signed_fractions
+from drlexact.planning.figures import (
+    nominal_title,
+)
 from drlexact.planning.phrases import undecided_lines, undecided_table, with_caveat
 from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
@@ -25,6 +31,7 @@ from drlexact.results.result import plain
 from drlexact.results.wording import cell, counted
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.safety.timed_violations import TimedEvidence
+from drlexact.safety.tolerance import ToleranceCost, tolerance_cost, with_cost
 from drlexact.safety.violations import Evidence, Violation
 
 
@@ -33,12 +40,12 @@ class Sanity(ModelResult):
     """The verdict on an advisor, with its evidence. It is truthy only if the advisor is sane.
 
     Attributes:
-        sane: True or False; or None if only undecided actions stand between the advisor and
-            sanity, so that the verdict cannot be decided at the precision of the input.
+        sane: True if the advisor is sane in every possible model, False if it is in none, and
+            None if neither is proved at the precision of the input.
         epsilon: The ε that was asked about, or None for any above 0.
         epsilon_bound: `sane` is True exactly for ε below this.
         violations: By state, each trap action that is taken, and then a failure of clause ii.
-        undecided: The actions that the rounding of the input leaves in doubt: they
+        undecided: The actions that the uncertain numbers leave in doubt: they
             may be traps, or they may be the optimal action that clause ii needs.
         min_loss: Clause i counts only losses above this.
         notes: The advisor's numbers that were not read as written.
@@ -54,6 +61,7 @@ class Sanity(ModelResult):
     _mdp: MDP
     _advisor: Policy
     _evidence: Evidence = field(compare=False)
+    _epsilon_limit: Fraction
 
     def __bool__(self) -> bool:
         return self.sane is True
@@ -65,6 +73,39 @@ class Sanity(ModelResult):
         return view.by_state(signed_fractions(view, self._evidence.course.gains))
 
     @cached_property
+    def advisor_gain_bounds(self) -> ByState[Enclosure]:
+        """`advisor_gain` over all possible models."""
+        view = row_view(self._mdp)
+        nominal = signed_fractions(view, self._evidence.course.gains)
+        gains = replace(self._evidence.course.own_gain, nominal=nominal)
+        return view.by_state(gains.bounds)
+
+    @property
+    def initial_gain_bounds(self) -> Enclosure:
+        """V⁰ of the initial state over all possible models."""
+        return analyze(self._mdp).initial_gain_bounds
+
+    @property
+    def epsilon_range(self) -> Enclosure:
+        """`sane` is True for ε below the lower end, and False from the upper end on."""
+        return Enclosure(self.epsilon_bound, self._epsilon_limit)
+
+    @property
+    def worst_gain(self) -> Fraction | None:
+        """The least gain of any policy whose actions each lose at most `min_loss`, in the worst
+        possible model. None without a `min_loss`, or under a deadline."""
+        return self._cost and self._cost.worst_gain
+
+    @property
+    def guarantee(self) -> Fraction | None:
+        """The gain that stays within reach of every such policy, as for a shield."""
+        return self._cost and self._cost.guarantee
+
+    @cached_property
+    def _cost(self) -> ToleranceCost | None:
+        return tolerance_cost(self._mdp, self.min_loss)
+
+    @cached_property
     def worst_first(self) -> tuple[Violation, ...]:
         """The violations in the order in which to fix them: first the traps that cost the advisor
         most of its gain, and last those in states that nothing reaches."""
@@ -72,16 +113,23 @@ class Sanity(ModelResult):
 
     def _json(self) -> dict[str, Any]:
         used = {violation.reached for violation in self.violations} & self._evidence.routes.keys()
-        return super()._json() | {
+        data = super()._json() | {
             "initial_gain": plain(analyze(self._mdp).initial_gain),
             "advisor_initial_gain": plain(self.advisor_gain[self._mdp.initial]),
             "advisor_gain": plain(self.advisor_gain),
             "last_moves": {way: self._evidence.routes[way].to_json() for way in sorted(used)},
         }
+        if self._cost is not None:
+            data |= plain(self._cost._asdict())
+        return data | self._bounds_json(
+            "initial_gain_bounds", "advisor_gain_bounds", "epsilon_range"
+        )
 
     def _summary(self) -> list[str]:
+        view = row_view(self._mdp)
+        headline = with_cost(view, self._headline(), self.min_loss, self._cost)
         return [
-            with_caveat(row_view(self._mdp), self._headline()),
+            with_caveat(view, headline),
             self._evidence.course.comparison("advisor"),
             *min_loss_lines(self.min_loss),
             *undecided_lines(sum(map(len, self.undecided.values()))),
@@ -97,8 +145,11 @@ class Sanity(ModelResult):
             verdict = f"The advisor is not sane{at}: {counted(len(self.violations), 'violation')}."
         if not self.epsilon_bound:
             return verdict
-        exactly = "" if self.undecided else "exactly "
-        return f"{verdict} It is ε-sane {exactly}for ε < {cell(self.epsilon_bound)}."
+        sane_below, insane_from = cell(self.epsilon_bound), cell(self._epsilon_limit)
+        if sane_below != insane_from:
+            return f"{verdict} It is ε-sane for ε < {sane_below}, and not for ε ≥ {insane_from}."
+        exactly = "exactly " if self.epsilon_range.is_exact else ""
+        return f"{verdict} It is ε-sane {exactly}for ε < {sane_below}."
 
     def tables(self) -> list[ResultTable]:
         has_shares = any(violation.kind == "trap_action" for violation in self.violations)
@@ -110,7 +161,8 @@ class Sanity(ModelResult):
                 row = violation.state, violation, *shares, *way
                 yield ["" if item is None else item for item in row]
 
-        header = ("state", "the advisor", *(["share"] if has_shares else []), "reached", "path")
+        share = nominal_title(row_view(self._mdp), "share")
+        header = ("state", "the advisor", *([share] if has_shares else []), "reached", "path")
         return [
             ResultTable("Violations, worst first", header, rows, len(self.violations)),
             undecided_table(self.undecided),
@@ -150,12 +202,12 @@ def check_sanity(
     threshold = None if epsilon is None else policy.reading_of("epsilon", epsilon)
     least = read_min_loss(min_loss)
     evidence = (TimedEvidence if view.objective.deadline else Evidence)(view, policy)
-    violations, doubtful, bound = evidence.findings(threshold or Fraction(0), reachable_only, least)
+    violations, doubtful, ends = evidence.findings(threshold or Fraction(0), reachable_only, least)
     undecided = marked_actions(view, doubtful)
     return Sanity(
         sane=None if undecided and not violations else not violations,
         epsilon=threshold,
-        epsilon_bound=to_fraction(bound),
+        epsilon_bound=to_fraction(ends[0]),
         violations=violations,
         undecided=undecided,
         min_loss=least,
@@ -163,4 +215,5 @@ def check_sanity(
         _mdp=mdp,
         _advisor=policy,
         _evidence=evidence,
+        _epsilon_limit=to_fraction(ends[1]),
     )

@@ -4,7 +4,7 @@ Probabilities and values are found backward, in memory that does not grow with t
 the split of the loss among the traps needs a forward pass, and the losses at every reading.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import cached_property
 from itertools import groupby
@@ -72,10 +72,6 @@ class TimedCourse(Course):
     def gain(self) -> Any:
         return self._values.at(self.view.start)
 
-    @cached_property
-    def _answer(self) -> Any:
-        return reported(self.view.objective.signed(self.gain))
-
     @property
     def shortfall(self) -> Any:
         start = np.array([self.view.start])
@@ -86,11 +82,7 @@ class TimedCourse(Course):
         """1 minus what is left of the policy's probability, if each trap ends the run."""
         if not len(self.trap_rows):
             return ZERO
-        sparing = (
-            (left, np.where(stage.verdicts()[0], ZERO, chances))
-            for left, _, stage, chances in timeline(self.view, self.policy)
-        )
-        changes = (next(same) for _, same in groupby(sparing, lambda phase: phase[1].tolist()))
+        changes = self._sparing(lambda stage: stage.verdicts()[0])
         whole = Pooled.constant(len(self.view.states), ONE)
         spent = Level.of(whole) - self._clock.follow(changes, whole)
         return _at_least_zero(spent.at(self.view.start))
@@ -102,14 +94,27 @@ class TimedCourse(Course):
         phases = self.policy.phases(self._allowance)
         return self._clock.follow(phases, final, states, horizon=horizon).at(self.view.start)
 
-    def gain_bounds(self) -> tuple[mpq, mpq]:
-        ends = deadline_bounds(self.view).followed(self.policy.phases(self._allowance))
-        return ends.lower[self.view.start], ends.upper[self.view.start]
-
-    def meeting_bounds(self, states: Mask, horizon: int | None) -> tuple[mpq, mpq]:
+    def _bad_ends(self, states: Mask, horizon: int | None) -> tuple[Rationals, Rationals]:
         phases = self.policy.phases(self._allowance)
-        ends = deadline_bounds(self.view).followed(phases, states, horizon)
-        return ends.lower[self.view.start], ends.upper[self.view.start]
+        return deadline_bounds(self.view).followed(phases, states, horizon)
+
+    def _trap_ends(self) -> tuple[Rationals, Rationals]:
+        """The policy's probability is cut off at each trap, and for the upper end at each doubt."""
+        view, blocked = (
+            self.view,
+            (lambda stage: stage.verdicts()[0], lambda stage: ~stage.safe_rows),
+        )
+        spared = map(deadline_bounds(view).remaining, map(self._sparing, blocked), (1, -1))
+        lower, upper = (ONE - chances for chances in spared)
+        return lower, upper
+
+    def _sparing(self, blocked: Callable[[Stage], Mask]) -> Iterator[tuple[mpq, Rationals]]:
+        """The policy's phases, with the probability 0 for the rows that are `blocked` by then."""
+        sparing = (
+            (left, np.where(blocked(stage), ZERO, chances))
+            for left, _, stage, chances in timeline(self.view, self.policy)
+        )
+        return (next(same) for _, same in groupby(sparing, lambda phase: phase[1].tolist()))
 
     @cached_property
     def trap_loss(self) -> Any:

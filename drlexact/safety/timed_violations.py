@@ -13,7 +13,11 @@ from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, Rationals, to_fraction
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
+from drlexact.planning.figures import (
+    nominal_title,
+)
 from drlexact.planning.timetables import timeline
+from drlexact.results.wording import cell
 from drlexact.safety.occupancy import Occupancy
 from drlexact.safety.timed_course import TimedCourse
 from drlexact.safety.violations import (
@@ -37,6 +41,14 @@ class TimedViolation(Violation):
 
     left: Fraction
 
+    @property
+    def loss_bounds(self) -> None:
+        """A loss has bounds only with the whole allowance: see `Traps.loss_bounds`."""
+        return None
+
+    def _loss_text(self, row: int) -> str:
+        return f"{nominal_title(self._evidence.view, 'loss')} {cell(self.loss)}"
+
     def __str__(self) -> str:
         deadline = self._evidence.view.objective.deadline
         assert deadline
@@ -53,7 +65,7 @@ class TimedEvidence(Evidence):
     def findings(self, epsilon: Fraction, reachable_only: bool, min_loss: Fraction) -> Findings:
         view, owners, anyhow = self.view, self.view.row_states, Occupancy(self.view)
         latest = _Latest(view)
-        undecided, bound = np.zeros(len(owners), dtype=bool), ONE
+        undecided, bound, limit = np.zeros(len(owners), dtype=bool), ONE, ONE
         for left, stop, stage, chances in timeline(view, self.advisor):
             reaches = np.where(anyhow.between(left, stop), 1, _NEVER)
             reaches[self.course.occupancy.between(left, stop)] = 0
@@ -72,7 +84,11 @@ class TimedEvidence(Evidence):
             if (is_taken & (traps | doubtful) & states[owners]).any():
                 bound = ZERO
             bound = min(bound, levels[assured[states].min(initial=len(levels) - 1)])
-        return Findings(tuple(latest.violations(self)), undecided, bound)
+            hopeful = assured_chances(view, ranks, possible, possible)[states]
+            limit = min(
+                limit, ZERO if failures[0].any() else levels[hopeful.min(initial=len(levels) - 1)]
+            )
+        return Findings(tuple(latest.violations(self)), undecided, (bound, limit))
 
 
 class _Latest:

@@ -1,7 +1,7 @@
 """Traps: actions that lose gain, and states that are worse than the start."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,21 +10,28 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.enclosure import reported
-from drlexact.exact.rationals import Indices, Mask
+from drlexact.exact.enclosure import Enclosure, reported
+from drlexact.exact.rationals import (
+    Indices,
+    Mask,
+)
 from drlexact.graph.paths import Path, Routes
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
-from drlexact.planning.by_state import marked_actions, marked_values, signed_fractions
+from drlexact.planning.by_state import marked_actions, marked_values
+from drlexact.planning.figures import (
+    best_answers,
+    best_gains,
+    measured_gains,
+    row_losses,
+)
 from drlexact.planning.phrases import (
-    best_answer,
     measured_noun,
     optimum_phrase,
     undecided_lines,
-    undecided_table,
     with_caveat,
 )
 from drlexact.planning.scope import ModelResult
@@ -34,17 +41,27 @@ from drlexact.results.result import Value, fractions_of, plain, texts_of
 from drlexact.results.wording import cell, counted
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.solver.solution import solve
-from drlexact.solver.verdicts import RowVerdicts, row_verdicts, worse_states
+from drlexact.solver.verdicts import (
+    RowVerdicts,
+    possible_moves,
+    possibly_reached,
+    row_verdicts,
+    sure_entries,
+    worse_states,
+)
 
 if TYPE_CHECKING:
     import networkx
 
-TrapStateKind = Literal["unlucky", "avoidable"]
+TrapStateKind = Literal["unlucky", "avoidable", "undecided"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Traps(ModelResult):
     """The traps of a model. Each part is computed on first use.
+
+    On uncertain numbers, all that is listed holds in every possible model. Gains and losses are
+    those of the nominal model, and have bounds beside them.
 
     Attributes:
         mdp: The model.
@@ -59,8 +76,12 @@ class Traps(ModelResult):
     @property
     def start_gain(self) -> Fraction:
         """V⁰ of the start, in the user's sign."""
-        gains = solve(self._view).as_written.state_gains
-        return reported(self._view.objective.signed(gains[self._start]))
+        return best_gains(self._view).nominal(self._start)
+
+    @property
+    def start_gain_bounds(self) -> Enclosure:
+        """V⁰ of the start over all possible models."""
+        return best_gains(self._view).bounds(self._start)
 
     @cached_property
     def trap_actions(self) -> ByState[Mapping[str, Fraction]]:
@@ -72,16 +93,33 @@ class Traps(ModelResult):
         return marked_values(self._view, self._verdicts.traps, losses)
 
     @cached_property
+    def loss_bounds(self) -> ByState[Mapping[str, Enclosure]]:
+        """The loss of each trap action and each undecided one, over all possible models."""
+        return marked_values(self._view, ~self._verdicts.safe, row_losses(self._view).bounds)
+
+    @cached_property
     def undecided(self) -> ByState[list[str]]:
-        """The actions whose loss the rounding of the input could explain. They are not traps."""
+        """The actions that are proved neither safe nor traps."""
         return marked_actions(self._view, self._verdicts.undecided)
 
     @cached_property
     def trap_states(self) -> ByState[TrapStateKind]:
         """The reachable states that are worse than the start: `"unlucky"` if a path without trap
-        actions leads there, and `"avoidable"` otherwise."""
-        is_unlucky = self._safe_routes.reached
-        return self._by_trap_state(lambda state: "unlucky" if is_unlucky[state] else "avoidable")
+        actions leads there, `"avoidable"` if none does, and `"undecided"` if neither is proved."""
+        return self._by_trap_state(self._kind)
+
+    @cached_property
+    def undecided_states(self) -> list[str]:
+        """The trap states of the nominal model that are not proved to be so in every one."""
+        view = self._view
+        if not view.is_uncertain:
+            return []
+        gains = solve(view).state_gains
+        is_open = (gains < gains[self._start] - mpq(self.min_loss)) & Routes(
+            view, self._start
+        ).reached
+        is_open[self._trap_states] = False
+        return [view.states[state] for state in np.flatnonzero(is_open).tolist()]
 
     @cached_property
     def witnesses(self) -> ByState[Path]:
@@ -135,20 +173,44 @@ class Traps(ModelResult):
 
     @cached_property
     def _one_way_entries(self) -> Mask:
-        graph = Digraph.of(self._view.matrix, self._view.row_states)
-        return graph.components[graph.sources] != graph.components[graph.targets]
+        view, components = self._view, possible_moves(self._view)[1].components
+        sources, targets = view.row_states[view.matrix.rows], view.matrix.columns
+        return sure_entries(view) & (components[sources] != components[targets])
 
     @cached_property
     def _one_way_rows(self) -> Mask:
         return ~self._view.matrix.where(self._one_way_entries).is_empty
 
     @cached_property
+    def _reversible_rows(self) -> Mask:
+        """Each move that they may make can be undone in every possible model."""
+        view, (rows, moves) = self._view, possible_moves(self._view)
+        sure = Digraph.of(view.matrix.where(sure_entries(view)), view.row_states)
+        components = replace(sure, size=moves.size).components
+        leaving = rows[(components[moves.sources] != components[moves.targets]) & (rows >= 0)]
+        return np.bincount(leaving, minlength=len(view.matrix)) == 0
+
+    def _irreversibility(self, row: int) -> str:
+        if self._one_way_rows[row]:
+            return "yes"
+        return "undecided" if self._view.is_uncertain and not self._reversible_rows[row] else "no"
+
+    @cached_property
     def _routes(self) -> Routes:
-        return Routes(self._view, self._start)
+        return Routes(self._view, self._start, entries=sure_entries(self._view))
 
     @cached_property
     def _safe_routes(self) -> Routes:
-        return Routes(self._view, self._start, ~self._verdicts.traps)
+        return Routes(self._view, self._start, self._verdicts.safe, sure_entries(self._view))
+
+    @cached_property
+    def _may_be_unlucky(self) -> Mask:
+        return possibly_reached(self._view, self._start, ~self._verdicts.traps)
+
+    def _kind(self, state: int) -> TrapStateKind:
+        if self._safe_routes.reached[state]:
+            return "unlucky"
+        return "undecided" if self._may_be_unlucky[state] else "avoidable"
 
     def _routes_to(self, state: int) -> Routes:
         return self._safe_routes if self._safe_routes.reached[state] else self._routes
@@ -164,26 +226,28 @@ class Traps(ModelResult):
         return ByState(positions, make, view.states, view.actions)
 
     def _json(self) -> dict[str, Any]:
-        losses = texts_of(solve(self._view).row_losses)
-        return {
+        losses, kinds = texts_of(solve(self._view).row_losses), dict(self.trap_states)
+        data = {
             "start": self.start,
             "start_gain": plain(self.start_gain),
             "min_loss": plain(self.min_loss),
             "trap_actions": plain(marked_values(self._view, self._verdicts.traps, losses)),
             "undecided": dict(self.undecided),
-            "trap_states": dict(self.trap_states),
+            "trap_states": kinds,
             "last_moves": {
                 "avoidable": self._routes.to_json(),
                 "unlucky": self._safe_routes.to_json(),
-            },
+            }
+            | ({"undecided": self._routes.to_json()} if "undecided" in kinds.values() else {}),
             "irreversible": plain(self.irreversible),
         } | ({"loss_in": "miss_probability"} if solve(self._view).judges_arrival else {})
+        return data | self._bounds_json("start_gain_bounds", "loss_bounds", "undecided_states")
 
     def _summary(self) -> list[str]:
         view = self._view
         unlucky = int(self._safe_routes.reached[self._trap_states].sum())
         headline = (
-            f"{optimum_phrase(view.objective, best_answer(view, self._start))} "
+            f"{optimum_phrase(view.objective, best_answers(view).shown(self._start))} "
             f"from {cell(self.start)}; {counted(int(self._verdicts.traps.sum()), 'trap action')} "
             f"and {counted(len(self._trap_states), 'trap state')} ({unlucky:,} unlucky)."
         )
@@ -192,19 +256,31 @@ class Traps(ModelResult):
             with_caveat(view, headline),
             *min_loss_lines(self.min_loss),
             *undecided_lines(int(self._verdicts.undecided.sum())),
+            *self._undecided_state_lines(),
             f"{one_way} can make a move that cannot be undone.",
         ]
 
+    def _undecided_state_lines(self) -> list[str]:
+        if not self.undecided_states:
+            return []
+        return [f"Trap states of the nominal model, not proved: {cell(self.undecided_states)}."]
+
     def tables(self) -> list[ResultTable]:
         view, trap_rows = self._view, np.flatnonzero(self._verdicts.traps)
+        open_rows = np.flatnonzero(self._verdicts.undecided)
 
         def actions() -> Iterable[tuple[object, ...]]:
             for row, loss in zip(trap_rows.tolist(), _losses_on_demand(view, trap_rows)):
-                state, is_one_way = view.states[view.row_states[row]], self._one_way_rows[row]
-                yield state, view.row_actions[row], loss, "yes" if is_one_way else "no"
+                state = view.states[view.row_states[row]]
+                yield state, view.row_actions[row], loss, self._irreversibility(row)
+
+        def undecided() -> Iterable[tuple[object, ...]]:
+            for row in open_rows.tolist():
+                state = view.states[view.row_states[row]]
+                yield state, view.row_actions[row], row_losses(view).shown(row)
 
         def states() -> Iterable[tuple[object, ...]]:
-            gain = signed_fractions(view, solve(view).state_gains)
+            gain = measured_gains(view).shown
             for index, (state, kind) in zip(self._trap_states.tolist(), self.trap_states.items()):
                 yield state, kind, gain(index), self._routes_to(index).outline(index)
 
@@ -213,12 +289,20 @@ class Traps(ModelResult):
         return [
             ResultTable("Trap actions", by_action, actions, len(trap_rows)),
             ResultTable("Trap states", by_state, states, len(self._trap_states)),
-            undecided_table(self.undecided),
+            ResultTable(
+                "Undecided actions",
+                ("state", "undecided action", "loss"),
+                undecided,
+                len(open_rows),
+            ),
         ]
 
 
-def _losses_on_demand(view: RowView, rows: Indices) -> Iterator[Fraction]:
+def _losses_on_demand(view: RowView, rows: Indices) -> Iterator[object]:
     """Exact losses can be long, so those past the first printed rows are computed on access."""
+    if view.is_uncertain:
+        yield from map(row_losses(view).shown, rows.tolist())
+        return
     solution, shown = solve(view), rows[:ROWS_SHOWN]
     yield from map(reported, solution.losses_of(shown))
     yield from map(fractions_of(solution.row_losses), rows[ROWS_SHOWN:].tolist())

@@ -9,18 +9,34 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from drlexact.exact.rationals import ZERO, Mask, Rationals, to_fraction
+from drlexact.exact.enclosure import Enclosure
+from drlexact.exact.rationals import (
+    ZERO,
+    Mask,
+    Rationals,
+    to_fraction,
+)
 from drlexact.graph.paths import Outline, Path, Routes
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
+from drlexact.planning.figures import (
+    row_losses,
+)
 from drlexact.results.wording import cell
 from drlexact.safety.course import Course
-from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.solver.solution import solve
-from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts, surely_optimal_rows
+from drlexact.solver.verdicts import (
+    possibly_optimal_rows,
+    possibly_reached,
+    row_verdicts,
+    sure_entries,
+    surely_optimal_rows,
+)
 
 ViolationKind = Literal["trap_action", "optimal_too_rare"]
-Reach = Literal["by_advisor", "by_other_actions", "never"]
+Reach = Literal["by_advisor", "by_other_actions", "undecided", "never"]
+
+_ALIKE = mpq(1, 10**11)
 
 
 class Faults(NamedTuple):
@@ -29,13 +45,20 @@ class Faults(NamedTuple):
     trap_rows: Mask  # The traps that it takes.
     rare_states: Mask  # Where no optimal action has more than ε, in any possible model.
     undecided_rows: Mask  # The actions that leave a clause undecided.
-    best_chances: Rationals  # By state, the probability of the likeliest optimal action.
-    epsilon_bound: mpq
+    best_chances: Rationals  # By state, the probability of the likeliest that may be optimal.
+    epsilon_range: tuple[mpq, mpq]  # It is sane for ε below the first, and not from the second on.
 
 
 def counted_states(view: RowView, reachable_only: bool) -> Mask:
-    """The states that Definition 8 is applied to."""
-    return Routes(view, view.start).reached if reachable_only else np.ones(len(view.states), bool)
+    """The states that Definition 8 is applied to in some possible model."""
+    return possibly_reached(view, view.start) if reachable_only else np.ones(len(view.states), bool)
+
+
+def surely_counted_states(view: RowView, reachable_only: bool) -> Mask:
+    """Those that it is applied to in every possible model."""
+    if not reachable_only:
+        return counted_states(view, reachable_only)
+    return Routes(view, view.start, entries=sure_entries(view)).reached
 
 
 def failed_clauses(
@@ -50,28 +73,63 @@ def failed_clauses(
 
 
 def find_faults(
-    view: RowView, chances: Rationals, epsilon: Fraction, states: Mask, min_loss: Fraction
+    view: RowView,
+    chances: Rationals,
+    ends: tuple[Rationals, Rationals],
+    epsilon: Fraction,
+    *,
+    reachable_only: bool,
+    min_loss: Fraction,
 ) -> Faults:
-    """Test the advisor whose rows have these `chances`, in the marked states."""
-    verdicts = row_verdicts(view, mpq(min_loss))
-    is_taken = (chances != 0) & states[view.row_states]
-    is_frequent, undecided = chances > mpq(epsilon), is_taken & verdicts.undecided
-    best = assured = chances[likeliest_optimal_rows(view, chances)]
-    optimal = solve(view).blackwell_rows
+    """Test the advisor whose rows have these `chances`, which may lie between the `ends`."""
+    verdicts, limit, owners = row_verdicts(view, mpq(min_loss)), mpq(epsilon), view.row_states
+    counted, proving = (
+        find(view, reachable_only) for find in (counted_states, surely_counted_states)
+    )
+    least, most = ends[0], _upper_ends(chances, ends, limit)
+    sure, possible = _optimal_rows(view, chances, counted)
+    is_taken, is_frequent = least != 0, most > limit
+    traps, is_rare = failed_clauses(
+        view, proving, taken=is_taken, frequent=is_frequent, traps=verdicts.traps, optimal=possible
+    )
+    may_lose = (most != 0) & ~verdicts.safe & counted[owners]
+    best = hopeful = assured = _greatest(view, chances, possible)
+    if view.is_uncertain or least is not most:
+        hopeful, assured = (
+            _greatest(view, most, possible),
+            assured_chances(view, least, sure, possible),
+        )
+    is_open = counted & (assured <= limit) & ~is_rare
+    may_be_needed = is_open[owners] & possible & (is_frequent | (hopeful <= limit)[owners])
+    epsilon_range = (
+        ZERO if may_lose.any() else assured[counted].min(),
+        ZERO if traps.any() else hopeful[proving].min(),
+    )
+    return Faults(traps, is_rare, (may_lose & ~traps) | may_be_needed, best, epsilon_range)
+
+
+def _upper_ends(chances: Rationals, ends: tuple[Rationals, Rationals], epsilon: mpq) -> Rationals:
+    """A probability that is written like ε, with 12 digits or more, is ε."""
+    if ends[0] is ends[1] or not len(rows := np.flatnonzero(chances == epsilon)):
+        return ends[1]
+    most = ends[1].copy()
+    most[rows[most[rows] <= epsilon * (1 + _ALIKE)]] = epsilon
+    return most
+
+
+def _optimal_rows(view: RowView, chances: Rationals, states: Mask) -> tuple[Mask, Mask]:
+    """Rows that are optimal in every possible model, and rows that include all that may be."""
     if view.is_uncertain:
         # If all rows but the traps have one probability, it does not matter which are optimal.
-        candidates = ~row_verdicts(view).traps
-        if (chances != best[view.row_states])[candidates & states[view.row_states]].any():
-            optimal = possibly_optimal_rows(view)
-            assured = assured_chances(view, chances, surely_optimal_rows(view), optimal)
-            undecided |= (
-                (states & (assured <= mpq(epsilon)))[view.row_states] & is_frequent & optimal
-            )
-    traps, is_rare = failed_clauses(
-        view, states, taken=is_taken, frequent=is_frequent, traps=verdicts.traps, optimal=optimal
-    )
-    bound = ZERO if (traps | (is_taken & verdicts.undecided)).any() else assured[states].min()
-    return Faults(traps, is_rare, undecided, best, bound)
+        candidates, owners = ~row_verdicts(view).traps, view.row_states
+        differs = chances != _greatest(view, chances, candidates)[owners]
+        if not (differs & candidates & states[owners]).any():
+            return np.zeros_like(candidates), candidates
+    return surely_optimal_rows(view), possibly_optimal_rows(view)
+
+
+def _greatest(view: RowView, chances: NDArray[Any], rows: Mask) -> NDArray[Any]:
+    return view.per_state(np.maximum, np.where(rows, chances, chances[0] * 0))
 
 
 def assured_chances(
@@ -87,7 +145,7 @@ def assured_chances(
 class Findings(NamedTuple):
     violations: "tuple[Violation, ...]"
     undecided_rows: Mask
-    epsilon_bound: mpq
+    epsilon_range: tuple[mpq, mpq]
 
 
 class Evidence:
@@ -101,11 +159,22 @@ class Evidence:
 
     @cached_property
     def routes(self) -> dict[Reach, Routes]:
-        view = self.view
+        """Each path exists in every possible model."""
+        view, entries = self.view, sure_entries(self.view)
         return {
-            "by_advisor": Routes(view, view.start, self.advisor.row_chances != 0),
-            "by_other_actions": Routes(view, view.start),
+            "by_advisor": Routes(view, view.start, self.advisor.row_ends[0] != 0, entries),
+            "by_other_actions": Routes(view, view.start, None, entries),
         }
+
+    @cached_property
+    def _may_be_reached(self) -> Mask:
+        return possibly_reached(self.view, self.view.start)
+
+    def _reach(self, state: int) -> Reach:
+        for way, routes in self.routes.items():
+            if routes.reached[state]:
+                return way
+        return "undecided" if self._may_be_reached[state] else "never"
 
     def outline(self, violation: "Violation") -> Outline | None:
         """The violation's path as text, without building the whole of a long path."""
@@ -113,9 +182,11 @@ class Evidence:
         return None if routes is None else routes.outline(self.view.index_of(violation.state))
 
     def findings(self, epsilon: Fraction, reachable_only: bool, min_loss: Fraction) -> Findings:
-        states = counted_states(self.view, reachable_only)
-        faults = find_faults(self.view, self.advisor.row_chances, epsilon, states, min_loss)
-        return Findings(self.violations(faults), faults.undecided_rows, faults.epsilon_bound)
+        chances = self.advisor.row_chances, self.advisor.row_ends
+        faults = find_faults(
+            self.view, *chances, epsilon, reachable_only=reachable_only, min_loss=min_loss
+        )
+        return Findings(self.violations(faults), faults.undecided_rows, faults.epsilon_range)
 
     def violations(self, faults: Faults) -> "tuple[Violation, ...]":
         """By state: each trap action, and then the failure of clause ii."""
@@ -123,10 +194,8 @@ class Evidence:
         is_faulty = view.per_state(np.logical_or, faults.trap_rows) | faults.rare_states
         for state in np.flatnonzero(is_faulty).tolist():
             rows = view.rows_of(state)
-            optimal = [view.row_actions[row] for row in rows if solve(view).blackwell_rows[row]]
-            reach: Reach = next(
-                (way for way, to in self.routes.items() if to.reached[state]), "never"
-            )
+            is_optimal, reach = possibly_optimal_rows(view), self._reach(state)
+            optimal = [view.row_actions[row] for row in rows if is_optimal[row]]
             cases: list[int | None] = [row for row in rows if faults.trap_rows[row]]
             if faults.rare_states[state]:
                 cases.append(None)
@@ -171,10 +240,10 @@ class Violation:
         kind: `"trap_action"` for clause i, or `"optimal_too_rare"` for clause ii.
         action: The trap action; None for clause ii.
         probability: That of the trap action, or of the likeliest optimal action.
-        loss: The trap action's loss; None for clause ii.
-        optimal_actions: A* in this state.
+        loss: The trap action's loss in the nominal model; None for clause ii.
+        optimal_actions: A* in this state; on uncertain numbers, all that may be in it.
         reached: Whether the advisor's own actions lead here from the initial state, or only other
-            actions, or none.
+            actions, or none; or `"undecided"` if a path exists only in some possible models.
     """
 
     state: str
@@ -199,13 +268,21 @@ class Violation:
         figures = None if self._row is None else self._evidence.course.figures(self._row)
         return figures and to_fraction(figures[2])
 
+    @property
+    def loss_bounds(self) -> Enclosure | None:
+        """The trap action's loss over all possible models; None for clause ii."""
+        return None if self._row is None else row_losses(self._evidence.view).bounds(self._row)
+
+    def _loss_text(self, row: int) -> str:
+        return f"loss {cell(row_losses(self._evidence.view).shown(row))}"
+
     def __repr__(self) -> str:
         return f"<In {cell(self.state)}, the advisor {self}>"
 
     def __str__(self) -> str:
         chance = cell(self.probability)
-        if self.action is not None:
-            trap = f"{cell(self.action)} (loss {cell(self.loss)})"
+        if self._row is not None:
+            trap = f"{cell(self.action)} ({self._loss_text(self._row)})"
             return f"takes the trap {trap} with probability {chance}"
         optimal = f"an optimal action ({cell(self.optimal_actions)})"
         if self.probability:

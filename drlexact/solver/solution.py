@@ -18,7 +18,7 @@ from drlexact.exact.rationals import Indices, Mask, Rationals, filled
 from drlexact.exact.sharing import shared_property
 from drlexact.graph.components import heading_rows
 from drlexact.graph.lumping import Lumped
-from drlexact.model.objective import refuse_deadline
+from drlexact.model.objective import Objective, refuse_deadline
 from drlexact.model.view import RowView
 from drlexact.questions.dead_ends import arrived_states
 from drlexact.solver.arrival import arriving_totals, can_miss_cheaply, miss_view
@@ -76,6 +76,7 @@ __all__ = [
     "WeightedProblem",
     "Weights",
     "after_overspending",
+    "as_written",
     "can_miss_cheaply",
     "clock_of",
     "evaluate_chain",
@@ -108,6 +109,15 @@ def _solution_of(view: RowView) -> "Solution":
         if can_miss_cheaply(view, (amounts == 0)[codes], (amounts < 0)[codes]):
             return _ArrivalSolution(view)
     return Solution(view)
+
+
+def as_written(view: RowView) -> RowView:
+    """The model whose gain is the long-run average of this one's own rewards."""
+    return view.cached(_averaged) if solve(view).judges_arrival else view
+
+
+def _averaged(view: RowView) -> RowView:
+    return view.with_same_rows(objective=Objective(minimize=view.objective.minimize))
 
 
 def clock_of(view: RowView) -> Clock:
@@ -397,7 +407,7 @@ class _ArrivalSolution(Solution):
 
     @shared_property
     def as_written(self) -> Solution:
-        return Solution(self._asked)
+        return solve(as_written(self._asked))
 
     def measured_rewards(self, rewards: Rationals) -> Rationals:
         return self._view.row_rewards[self._view.first_rows[:-1]]

@@ -7,7 +7,6 @@ from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.matrix import starts_of
-from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ZERO, Indices, Mask, Rationals, distinct
 from drlexact.exact.sharing import read_only
 from drlexact.model.objective import Objective
@@ -93,6 +92,27 @@ def possibly_optimal_rows(view: RowView) -> Mask:
     return bounds(view).optimal_rows[1] if view.is_uncertain else solve(view).blackwell_rows
 
 
+def undecided_optimal_rows(view: RowView) -> Mask:
+    """The rows that are not proved to be in A* in every possible model, nor in none."""
+    return possibly_optimal_rows(view) & ~surely_optimal_rows(view)
+
+
+def least_gains(view: RowView, allowed: Mask) -> Rationals:
+    """By state, the least gain of any policy that takes only the `allowed` rows, in any possible
+    model. Unlike `kept_gains`, it counts what a policy loses by idling."""
+    view.require_endless("the least gain of a policy")
+    if view.is_uncertain:
+        return bounds(view).least_gains(allowed)
+    return _least_average(view, allowed, solve(view).measured.row_rewards)
+
+
+def _least_average(view: RowView, allowed: Mask, rewards: Rationals) -> Rationals:
+    rows = np.flatnonzero(allowed)
+    first_rows = starts_of(np.bincount(view.row_states[rows]))
+    negated = unnamed_view(first_rows, view.matrix.take(rows), -rewards[rows], Objective())
+    return -solve(negated).state_gains
+
+
 def kept_gains(view: RowView, allowed: Mask) -> Rationals:
     """By state, the gain that stays within reach of a learner that takes only the `allowed` rows.
 
@@ -102,10 +122,7 @@ def kept_gains(view: RowView, allowed: Mask) -> Rationals:
     view.require_endless("the gain that stays within reach")
     if view.is_uncertain:
         return bounds(view).worst_case_under(allowed).gains
-    rows = np.flatnonzero(allowed)
-    owners, gains = view.row_states[rows], Pooled.regathered(solve(view).state_gains)
-    first_rows, costs = starts_of(np.bincount(owners)), (gains * -1)[owners].expanded()
-    return -solve(unnamed_view(first_rows, view.matrix.take(rows), costs, Objective())).state_gains
+    return _least_average(view, allowed, solve(view).state_gains[view.row_states])
 
 
 def sure_entries(view: RowView) -> Mask:

@@ -58,7 +58,7 @@ def test_clause_two_alone_can_be_undecided():
 def test_a_state_that_is_worse_only_by_rounding_is_no_trap_state():
     mdp = near_tie(2)
     assert dx.analyze(mdp).gain["mean"] < dx.analyze(mdp).gain["s"]
-    assert dx.traps(mdp).trap_states == {"low": "unlucky", "pit": "avoidable"}
+    assert dx.traps(mdp).trap_states == {"low": "undecided", "pit": "avoidable"}
 
 
 def test_an_undecided_verdict_has_status_one(cli):
@@ -129,7 +129,9 @@ def test_rounding_never_condemns_a_sane_advisor(seed):
             advice[best] = advice.get(best, 0) + F(2, 3)
         assert dx.check_sanity(exact, advisor, "1/2").sane is True
         assert dx.check_sanity(rounded, advisor, "1/2").sane is not False
-    assert dx.traps(rounded).trap_states == dx.traps(exact).trap_states
+    kinds, true_kinds = dx.traps(rounded).trap_states, dx.traps(exact).trap_states
+    assert list(kinds) == list(true_kinds)
+    assert all(kinds[state] in ("undecided", true_kinds[state]) for state in kinds)
 
 
 def test_all_calls_on_one_model_solve_that_model():

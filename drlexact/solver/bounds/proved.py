@@ -12,6 +12,7 @@ from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO, Indices, Integers, Mask, Rationals, filled, objects
 from drlexact.exact.sharing import read_only, shared_property
 from drlexact.model.intervals import Intervals, RewardIntervals
+from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.questions.dead_ends import arrived_states
 from drlexact.solver.bounds.arrival import arriving_totals, may_miss_cheaply
@@ -25,6 +26,7 @@ from drlexact.solver.bounds.values import Totals, Values
 from drlexact.solver.solution import solve
 
 _FINE = 1e-11  # A narrower interval does not show in the ten digits that are printed.
+_CHANCE_BITS = 128
 
 
 class Ends(NamedTuple):
@@ -47,6 +49,14 @@ class WorstCase(NamedTuple):
     gains: Rationals
     policy: Indices
     losses: Rationals
+
+
+def _shortened(chance: mpq, side: int) -> mpq:
+    """Rounded outward if it is long, so that a further step costs no more than the last."""
+    if chance.numerator.bit_length() <= _CHANCE_BITS:
+        return chance
+    scale = 2 ** (_CHANCE_BITS + chance.denominator.bit_length() - chance.numerator.bit_length())
+    return mpq(-side * (-side * chance.numerator * scale // chance.denominator), scale)
 
 
 class Bounds:
@@ -143,12 +153,21 @@ class Bounds:
     def worst_case_under(self, allowed: Mask) -> WorstCase:
         """With L replaced by its least long-run expectation under the `allowed` rows. Those then
         lose nothing, in any possible model. Every state needs one."""
-        box, (gains, policy) = self._measured, self._values.guarantee
-        rows = np.append(np.flatnonzero(allowed), np.arange(self._count, len(box)))
-        costs, box = Pooled.regathered(gains) * -1, box.take(rows)
+        gains, policy = self._values.guarantee
+        costs, box = Pooled.regathered(gains) * -1, self._within(allowed)
         kinds = costs.codes[box.graph.sources]
         box = replace(box, kinds=kinds, reward_ends=(costs.values, costs.values))
         return self._relying_on(-Values(box, None, is_exact=self._is_exact).ceiling, policy)
+
+    def least_gains(self, allowed: Mask) -> Rationals:
+        """A lower bound on the gain of every policy that takes only these rows."""
+        least, most = self._measured.reward_ends
+        negated = replace(self._within(allowed), reward_ends=(-most, -least))
+        return -Values(negated, None, is_exact=self._is_exact).ceiling[: self._size]
+
+    def _within(self, allowed: Mask) -> Box:
+        box = self._measured
+        return box.take(np.append(np.flatnonzero(allowed), np.arange(self._count, len(box))))
 
     def _relying_on(self, gains: Rationals, policy: Indices) -> WorstCase:
         box, values = self._measured, Pooled.regathered(gains)
@@ -182,6 +201,14 @@ class Bounds:
         found = box.expectations(by_entry + box.rewards(side) if earning else by_entry, side)
         return found[np.arange(self._count)]
 
+    def gains_under(self, policy: Policy) -> Ends:
+        """Of a policy's gain. Under a deadline, the policy may follow the clock."""
+        return self.policy_gains(policy.row_chances)
+
+    def totals_under(self, policy: Policy) -> Ends:
+        """The same for its total."""
+        return self.policy_totals(policy.row_chances)
+
     def policy_gains(self, chances: Rationals) -> Ends:
         """Of the gain of the stationary policy that takes each row with these `chances`."""
         return self._gains_of(self._under(self._measured, chances))
@@ -198,9 +225,23 @@ class Bounds:
             return self._by_state(*(self._arriving(box, side)[0] / 2 for side in SIDES))
         return self._by_state(*(values.totals(side, known) / 2 for side in SIDES))
 
-    def meeting_chances(self, chances: Rationals, states: Mask) -> Ends:
-        """Of the probability that the policy is ever in one of these states."""
-        return self.taking_chances(chances, states[self._view.row_states])
+    def meeting_chances(self, chances: Rationals, states: Mask, horizon: int | None = None) -> Ends:
+        """Of the probability that the policy is ever in one of these states, or within `horizon`
+        steps. Those are outer bounds, as they let the model change from step to step."""
+        if horizon is None:
+            return self.taking_chances(chances, states[self._view.row_states])
+        return Ends(*(self._meeting_within(chances, states, horizon, side) for side in SIDES))
+
+    def _meeting_within(self, chances: Rationals, states: Mask, steps: int, side: int) -> Rationals:
+        found = np.where(states, ONE, ZERO)
+        for _ in range(steps):
+            after = self.expectations(Pooled.of(found), side, (ZERO, ONE)).expanded()
+            later = np.where(states, ONE, self._view.per_state(np.add, chances * after))
+            later = objects(_shortened(chance, side) for chance in later)
+            if np.array_equal(later, found):
+                break
+            found = later
+        return found
 
     def taking_chances(self, chances: Rationals, rows: Mask) -> Ends:
         """Of the probability that the policy ever takes one of these rows."""

@@ -13,6 +13,7 @@ from drlexact.exact.matrix import Matrix
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, Rationals, filled, objects
 from drlexact.model.objective import refuse_deadline
+from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.solver.bounds.box import Box
 from drlexact.solver.bounds.frames import SIDES
@@ -126,6 +127,21 @@ class DeadlineBounds(Bounds):
             earning = meeting is None and self._view.objective.is_total
             found.append(self._clocks[side].follow(padded, final, held, earning, horizon))
         return self._ends(*found)
+
+    def gains_under(self, policy: Policy) -> Ends:
+        assert self._view.objective.deadline
+        return self.followed(policy.phases(self._view.objective.deadline.allowance))
+
+    def totals_under(self, policy: Policy) -> Ends:
+        return self.gains_under(policy)
+
+    def remaining(self, phases: Phases, side: int) -> Rationals:
+        """A bound on the probability that is left at the end, if a policy's rows sum to less than
+        1. After an unseen outcome, all or none of it may be."""
+        unseen = objects([ZERO, ONE])[: self._box.size - self._size]
+        padded = ((left, np.append(chances, filled(len(unseen), ONE))) for left, chances in phases)
+        final = Pooled.of(np.append(filled(self._size, ONE), unseen))
+        return self._clocks[side].follow(padded, final).ends(side)[: self._size]
 
     def steps_before(
         self, side: int, final: Level, steps: int, held: Mask | None = None, earning: bool = False
