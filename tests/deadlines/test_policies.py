@@ -192,3 +192,9 @@ def test_an_ignored_time_limit_is_named():
     lake = dx.load("gym:FrozenLake-v1", reach="goal")
     assert any("after 100 steps" in note and "within" in note for note in lake.notes)
     assert not any("100 steps" in note for note in lake.ask(reach="goal", within=100).notes)
+
+
+def test_a_deadline_is_about_one_episode():
+    assert dx.analyze(dx.load("gym:CliffWalking-v1", within=20)).initial_total == -13
+    lake = dx.load("gym:FrozenLake-v1", within=100)
+    assert round(float(dx.analyze(lake).initial_total), 4) == 0.7442
