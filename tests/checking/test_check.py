@@ -181,3 +181,8 @@ def test_drawing_the_first_state_is_no_step():
 def test_a_goal_that_no_run_meets_is_noted(kite):
     (note,) = dx.check(kite, "P<=0 [ F h>3 ]").notes
     assert note.startswith("property 'P<=0 [ F h>3 ]': no run from the start can meet its goal")
+
+
+def test_an_environment_runs_for_one_episode():
+    pytest.importorskip("gymnasium")
+    assert values("gym:FrozenLake-v1", 'Pmax=? [ F "goal" ]', "Rmax=? [ C ]") == [F(14, 17)] * 2

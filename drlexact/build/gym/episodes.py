@@ -172,7 +172,8 @@ class Ends:
         by_kind, as_states = self._named_by_any(_stops(options))
         named = by_kind | as_states
         open_ends = [state for state in self.states if state not in given and state not in named]
-        is_one_episode = _stops(options) or options.within is not None
+        may_end_runs = options.within is not None or options.wanted_properties is not None
+        is_one_episode = _stops(options) or may_end_runs
         if open_ends and (not is_one_episode or options.terminal is not None):
             raise no_ending(open_ends, self._kinds)
         endings: dict[str, Ending | None] = {**given}
