@@ -11,7 +11,7 @@ from drlexact.build.policies import WrittenPolicy, read_policies
 from drlexact.build.table import Positions, RewardColumns, Table
 from drlexact.build.worlds import WrittenWorld, read_worlds
 from drlexact.errors import InputError, Message, Option, located
-from drlexact.exact.rationals import Mask
+from drlexact.exact.rationals import Indices, Mask
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import INITIAL_LABEL, Condition
 from drlexact.model.history import History, given_options
@@ -116,6 +116,11 @@ class Source:
         if UNNAMED in rewards and self.has_default:
             default = UNNAMED
         return WrittenWorld(table, rewards, default, self.is_lazy, self.origin)
+
+    def initial_states(self, options: Options) -> Indices:
+        """Those that the file marks, unless the options choose one. It may mark none."""
+        marked = self.labels.get(INITIAL_LABEL, ()) if options.initial is None else ()
+        return np.asarray(marked, dtype=np.int64)
 
     def question(self, options: Options) -> Question:
         """The question in the options, or the one that their property stands for."""

@@ -1,6 +1,6 @@
 """`check`: the answers to a model's properties, from one build of the model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
@@ -23,11 +23,12 @@ from drlexact.model.mdp import MDP, world_of
 from drlexact.model.names import Name
 from drlexact.model.world import World
 from drlexact.planning.figures import Figure
+from drlexact.planning.scope import ModelResult
 from drlexact.prism.properties.explicit import read_properties
 from drlexact.progress import announce
 from drlexact.questions.properties import PRINTING_FILTERS, Property, Stated
 from drlexact.results.rendering import ResultTable
-from drlexact.results.result import Result, plain
+from drlexact.results.result import plain
 from drlexact.results.wording import cell, counted
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class Answer:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Answers(Result):
+class Answers(ModelResult):
     """The answers to a model's properties. It is true if none is false or refused.
 
     Attributes:
@@ -84,6 +85,10 @@ class Answers(Result):
 
     properties: list[Answer]
     notes: tuple[str, ...] = field(default=(), compare=False)
+    _model_confidence: Fraction | None = None
+
+    def _models(self) -> Iterable[MDP]:
+        return ()  # Each property has a model of its own, and none is kept.
 
     @property
     def is_complete(self) -> bool:
@@ -99,13 +104,12 @@ class Answers(Result):
     def __iter__(self) -> Iterator[Answer]:
         return iter(self.properties)
 
-    def summary(self) -> list[str]:
+    def _summary(self) -> list[str]:
         refused = [answer for answer in self if answer.refused is not None]
         false_count = sum(answer.value is False for answer in self)
         count = counted(len(self.properties), "property", "properties")
-        headline = (
-            f"Answered {f'{len(self.properties) - len(refused):,} of ' * bool(refused)}{count}"
-        )
+        share = f"{len(self.properties) - len(refused):,} of " if refused else ""
+        headline = f"Answered {share}{count}"
         if false_count:
             headline += f"; {false_count:,} {'is' if false_count == 1 else 'are'} false"
         causes = (Message(f"Refused {quoted(own.name)}: ", own.refused) for own in refused)
@@ -188,13 +192,14 @@ def check(
             answer, own_notes = Answer(one.name, one.formula, refused=error.message), ()
         answers.append(answer)
         notes += (_about(one.name, note) for note in own_notes)
-    return Answers(answers, tuple(dict.fromkeys(notes)))
+    level = world.view.intervals.confidence if world.view.intervals else None
+    return Answers(answers, tuple(dict.fromkeys(notes)), level and to_fraction(level))
 
 
 def _read(model: Any, options: Options) -> tuple[World, Sequence[Stated[Mask]], Indices]:
     """The model, its properties and all of its initial states."""
     source = open_source(model, options)
-    starts = np.asarray(source.labels.get(INITIAL_LABEL, ()) if options.initial is None else ())
+    starts = source.initial_states(options)
     if len(starts):
         source = replace(source, labels={**source.labels, INITIAL_LABEL: starts[:1]})
     rules = {"literal": options.literal, "normalize": options.normalize}
@@ -250,6 +255,11 @@ def _reported(value: Value | bool) -> AnswerValue:
 
 
 def _about(name: str, note: str) -> str:
-    """The note, with the property named in place of the option that would have chosen it."""
-    parts = Message(note).parts
-    return Message(*(f"property {quoted(name)}" if p == Option("property") else p for p in parts))
+    """The note, without the options of a question, which `check` does not have."""
+
+    def spelt(part: str | Option) -> str | Option:
+        if isinstance(part, Option) and part.name == "within":
+            return f"the bound in F<={part.value}"
+        return f"property {quoted(name)}" if part == Option("property") else part
+
+    return Message(*map(spelt, Message(note).parts))

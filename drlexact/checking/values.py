@@ -136,9 +136,12 @@ class _Solver:
         is_reach, fails = measure.kind == "reach", nowhere
         if is_reach and measure.forbidden is not None:
             fails = Selection(measure.forbidden)
-        reach = nowhere if is_reach else None
         question = Question(
-            reach=reach, avoid=fails, minimize=measure.minimize, within=measure.after
+            reach=nowhere if is_reach else None,
+            avoid=fails,
+            minimize=measure.minimize,
+            within=measure.after,
+            is_property=True,
         )
         first_part = asked(self.world, question).view
         if measure.after and self.side:

@@ -60,7 +60,7 @@ class ModelResult(Result):
             whose = "model" if len(views) == 1 else "models"
             lines = [Message(f"In the nominal {whose} only: ", *lines[:1]), *lines[1:]]
         if (level := self._model_confidence) is not None:
-            whose = "the true model" if len(views) == 1 else "each true model"
+            whose = "the true model" if len(views) <= 1 else "each true model"
             lines.append(
                 f"This is statistical: with confidence {cell(level)}, {whose} is among those "
                 "that the samples allow."

@@ -63,7 +63,7 @@ def posed(source: Source, options: Options) -> Source:
 def _starts(source: Source, found: Property[Mask], options: Options) -> Indices:
     """The states that the property is about; none if that is the model's one initial state."""
     if found.states is None or found.filter in PRINTING_FILTERS:
-        return np.asarray(source.labels.get(INITIAL_LABEL, ()) if options.initial is None else ())
+        return source.initial_states(options)
     if options.initial is not None:
         raise InputError("its filter says where a run starts, so ", Option("initial"), " cannot")
     if not found.states.any():
