@@ -75,7 +75,8 @@ def set_start(table: Table, initial: Any) -> None:
     index = dict(zip(table.states, range(len(table.states))))
     name = add_start(table, {START: {index[state]: chance for state, chance in chances.items()}})
     table.notes.append(
-        f"an added state, {name}, draws the first state; that takes a step with reward 0"
+        f"an added state, {name}, draws the first state; that takes a step with reward 0, "
+        "which no deadline counts"
     )
 
 

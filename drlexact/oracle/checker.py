@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import cache, cmp_to_key, lru_cache
+from functools import cache, lru_cache, reduce
 from math import gcd, lcm
 from typing import Any, NamedTuple
 
@@ -491,7 +491,7 @@ def check_deadline(model: Model, claims: Json) -> None:
         for state in moving:
             rows = model.rows[state].items()
             own = {a: add(mean(r, later), r.reward if is_total else (0, 1)) for a, r in rows}
-            best = max(own.values(), key=cmp_to_key(lambda x, y: add(x, minus(y))[0]))
+            best = reduce(lambda x, y: x if add(x, minus(y))[0] >= 0 else y, own.values())
             values[state] = best
             losses.update({(state, action): add(best, minus(q)) for action, q in own.items()})
 

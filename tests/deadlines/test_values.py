@@ -1,5 +1,6 @@
 """Values and traps under a deadline, against the unrolled model."""
 
+import random
 from fractions import Fraction
 
 import numpy as np
@@ -70,6 +71,23 @@ def test_rounded_numbers_enclose_the_exact_ones(seed, monkeypatch):
         assert set(found.safe_actions[state]) <= set(right["safe_actions"][state])
         for action, loss in dx.traps(rounded).trap_actions.get(state, {}).items():
             assert holds(loss, traps[state][action])
+
+
+@pytest.mark.parametrize("within", [4, 40])
+def test_rows_with_denominators_of_their_own(within, monkeypatch):
+    """Their common multiple is long, but the values are not until many rows have mixed."""
+    rng, size = random.Random(1), 300 if within == 4 else 12
+    rows = {
+        state: {a: {to: rng.randrange(10**12) for to in rng.sample(range(size), 2)} for a in "ab"}
+        for state in range(size)
+    }
+    if within > 4:
+        monkeypatch.setattr(level, "LONGEST_BITS", 3000)
+    mdp = dx.MDP(rows, {1: "1/3"}, normalize=True, within=within)
+    (value, _), found = by_steps(mdp), dx.analyze(mdp)
+    assert all(holds(found.gain[state], value(state, within)) for state in mdp.states)
+    assert isinstance(found.initial_gain, Fraction) == (within == 4)
+    assert holds(dx.risk(mdp, found.policy).gain, value("0", within))
 
 
 def test_a_million_steps_give_an_enclosure():

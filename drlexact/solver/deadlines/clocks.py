@@ -229,9 +229,7 @@ class CostClock:
 
     def values_after(self, row: int) -> Level:
         induction, (first, stop) = self._finished, self._view.matrix.starts[row : row + 2]
-        return Level(
-            induction.outcomes[first:stop], np.arange(stop - first), mpz(1), induction.error
-        )
+        return _level(Pooled.regathered(induction.outcomes[first:stop]), induction, None)
 
     def stages(self) -> Iterator[Stage]:
         induction = self._started(final_values(self._view))
@@ -269,13 +267,13 @@ class CostClock:
 
     def _values(self, induction: CostInduction) -> Level:
         values = Pooled.regathered(induction.values)
-        return Level(values.values, values.codes, mpz(1), induction.error, induction.held)
+        return _level(values, induction, induction.held)
 
     def _stage(self, induction: CostInduction, left: mpq) -> Stage:
         view = self._view
         rows = induction.row_values(np.arange(len(view.matrix)))
         exact = induction.held[view.row_states]
-        row_values = Level(rows.values, rows.codes, mpz(1), induction.error, exact)
+        row_values = _level(rows, induction, exact)
         return Stage(view, left, self._values(induction), row_values, induction.policy.copy())
 
     def _started(self, final: Pooled, held: Mask | None = None) -> CostInduction:
@@ -284,3 +282,7 @@ class CostClock:
 
     def _induction(self, final: Rationals, held: Mask) -> CostInduction:
         return CostInduction(self._view, final, held, self._solve_gains)
+
+
+def _level(values: Pooled, induction: CostInduction, exact: Mask | None) -> Level:
+    return Level(values.values, values.codes, mpz(1), induction.error, exact, is_rational=True)

@@ -11,6 +11,7 @@ from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.pooled import Pooled, alike_rows
 from drlexact.exact.rationals import (
+    ONE,
     Indices,
     Integers,
     Mask,
@@ -28,9 +29,10 @@ LONGEST_BITS = 100_000  # Numbers are rounded if they are on course to outgrow t
 SURE_DIGITS = 25  # An enclosure is about this many decimal places wide.
 
 
-def is_too_long(bits: int, done: int, allowance: int) -> bool:
+def is_too_long(bits: int, done: int, allowance: int, at_first: int = 0) -> bool:
     """Whether to round numbers that have grown to this length in a part of the allowance."""
-    return bits > SHORT_BITS and bits * allowance > LONGEST_BITS * done
+    grown = bits - at_first
+    return bits > LONGEST_BITS or (grown > SHORT_BITS and grown * allowance > LONGEST_BITS * done)
 
 
 def grid_for(allowance: int) -> mpz:
@@ -45,11 +47,11 @@ def is_narrow(slack: mpz | int, denominator: mpz) -> bool:
 @dataclass(frozen=True, eq=False, slots=True)
 class Level:
     """Entry k is `numerators[codes[k]] / denominator`. One denominator spares nearly all gcds.
-    Where numbers have no short common denominator, it is 1, and the numerators are rationals.
 
     Attributes:
         slack: If it is not 0, the numbers were rounded, and each numerator is off by at most this.
         exact: The entries that are exact in spite of that, if any are known to be.
+        is_rational: Whether the numerators are rationals, for lack of a short common denominator.
     """
 
     numerators: Integers
@@ -57,6 +59,7 @@ class Level:
     denominator: mpz
     slack: mpz | int = 0
     exact: Mask | None = None
+    is_rational: bool = False
 
     @classmethod
     def of(cls, values: Pooled) -> "Level":
@@ -76,6 +79,12 @@ class Level:
             return ~self.exact
         return np.full(len(self.codes), bool(self.slack))
 
+    @property
+    def bits(self) -> int:
+        """The length of the longest denominator."""
+        own = (top.denominator.bit_length() for top in self.numerators) if self.is_rational else ()
+        return self.denominator.bit_length() + max(own, default=0)
+
     def expanded(self) -> Integers:
         """The numerator of each entry."""
         return self.numerators[self.codes]
@@ -91,11 +100,13 @@ class Level:
         if factor == 1:
             return self
         numerators, slack = self.numerators * factor, self.slack * factor
-        return Level(numerators, self.codes, denominator, slack, self.exact)
+        return replace(self, numerators=numerators, denominator=denominator, slack=slack)
 
     def rounded(self, grid: mpz, exact: Mask) -> "Level":
-        """These exact numbers over `grid`, of which the `exact` ones must be multiples."""
-        return Level(self.numerators * grid // self.denominator, self.codes, grid, 1, exact)
+        """These exact numbers over `grid`. The `exact` ones stay so, if all of them fit it."""
+        scaled = self.numerators * grid
+        fits = (scaled % self.denominator == 0)[self.codes[exact]].all()
+        return Level(scaled // self.denominator, self.codes, grid, 1, exact if fits else None)
 
     def __sub__(self, other: "Level") -> "Level":
         denominator = gmpy2.lcm(self.denominator, other.denominator)
@@ -103,7 +114,8 @@ class Level:
         tops = Pooled(left.numerators, left.codes) - Pooled(right.numerators, right.codes)
         slack = left.slack + right.slack
         exact = ~(left.inexact | right.inexact) if slack else None
-        return Level(tops.values, tops.codes, denominator, slack, exact)
+        is_rational = left.is_rational or right.is_rational
+        return Level(tops.values, tops.codes, denominator, slack, exact, is_rational)
 
     def replaced(self, positions: Indices, other: "Level") -> "Level":
         """A copy with `other` at these positions."""
@@ -114,7 +126,8 @@ class Level:
         )
         inexact = old.inexact
         inexact[positions] = new.inexact
-        return Level(tops.values, tops.codes, denominator, max(old.slack, new.slack), ~inexact)
+        slack, is_rational = max(old.slack, new.slack), old.is_rational or new.is_rational
+        return Level(tops.values, tops.codes, denominator, slack, ~inexact, is_rational)
 
     def exceeds(self, bound: mpq) -> tuple[Mask, Mask]:
         """The entries that are surely above `bound`, and those that may be."""
@@ -173,6 +186,8 @@ def weighted_means(matrix: Matrix, level: Level, *keys: Indices) -> tuple[Level,
     scales = taken.scales.astype(object)
     if level.slack:
         return Level(sums // scales, groups, level.denominator, level.slack + 1), samples
+    if level.is_rational:
+        return Level(sums * ONE / scales, groups, level.denominator, is_rational=True), samples
     factor = gmpy2.lcm(1, *set(scales))
     return Level(sums * (factor // scales), groups, level.denominator * factor), samples
 

@@ -11,15 +11,16 @@ from functools import cached_property
 
 import gmpy2
 import numpy as np
-from gmpy2 import mpz
+from gmpy2 import mpq, mpz
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.matrix import Matrix, compressed, gather, owners_of
 from drlexact.exact.pooled import FEWEST_ROWS, Pooled
-from drlexact.exact.rationals import Indices, Integers, Mask
+from drlexact.exact.rationals import Indices, Integers, Mask, bit_length, short_common_denominator
 from drlexact.solver.deadlines.level import (
+    SHORT_BITS,
     Level,
     grid_for,
     is_narrow,
@@ -29,6 +30,7 @@ from drlexact.solver.deadlines.level import (
 )
 from drlexact.solver.deadlines.words import in_words
 
+_SPARE_BITS = 200
 _FIRST_LEAP = 256  # Up to this many steps, it is quicker to take them all.
 _STEPS_PER_PERIOD = 16  # A leap is tried with periods this much shorter than the steps so far.
 _WORK_BEFORE_WORDS = 5 * 10**6  # In entries: about a second. A step itself costs like the next.
@@ -54,7 +56,8 @@ class Induction:
         self._matrix, self._first_rows = matrix, first_rows
         self._rewards = Level.of(Pooled.constant(len(matrix)) if rewards is None else rewards)
         self._moving = np.ones(matrix.width, dtype=bool) if held is None else ~held
-        self._is_small = len(matrix) < FEWEST_ROWS
+        self._needs_rationals = not _have_short_multiple(matrix.scales)
+        self._is_small = len(matrix) < FEWEST_ROWS and not self._needs_rationals
         self._is_convex_or_concave = True  # Here T is a maximum of affine maps.
         self._earnings: tuple[mpz, Integers] = mpz(0), self._rewards.numerators
 
@@ -88,13 +91,14 @@ class Induction:
         A state whose distance exceeds the steps still to come does not matter, and is left behind.
         """
         level = final = self.fitted(final)
-        states = self._moving
+        states, at_first = self._moving, final.bits
+        base = final.denominator if at_first <= SHORT_BITS else self._rewards.denominator
         for done in range(1, steps + 1):
             if distances is not None:
                 states = states & (distances <= steps - done)
             level, changed = self.step(level, states)
-            if not level.slack and is_too_long(level.denominator.bit_length(), done, steps):
-                level = level.rounded(final.denominator * grid_for(steps), self._constant(final))
+            if not level.slack and is_too_long(level.bits, done, steps, at_first):
+                level = level.rounded(base * grid_for(steps), self._constant(final))
                 changed = self._moving
             elif done == 1 and final.slack:
                 level = replace(level, exact=self._constant(final))
@@ -107,11 +111,13 @@ class Induction:
 
     def fitted(self, level: Level) -> Level:
         """The same values, over a denominator that suits the rewards too. Steps need that."""
+        if self._needs_rationals and not level.slack:
+            level = replace(level, is_rational=True)
         return level.over(gmpy2.lcm(level.denominator, self._rewards.denominator))
 
     def step(self, level: Level, states: Mask) -> tuple[Level, Mask]:
         """The values one step earlier in these states, and the states in which they changed."""
-        if self._is_small:
+        if self._is_small and not level.is_rational:
             return self._plain_step(level, states)
         chosen = np.flatnonzero(states)
         rows, firsts = gather(self._first_rows, chosen)
@@ -241,7 +247,13 @@ def _following(level: Level, numerators: Integers, codes: Indices, factor: mpz) 
         return Level(numerators, codes, level.denominator, level.slack + 1, level.exact)
     if factor > 1 and (spare := gmpy2.gcd(factor, *numerators)) > 1:
         numerators, factor = numerators // spare, factor // spare
-    return Level(numerators, codes, level.denominator * factor)
+    return Level(numerators, codes, level.denominator * factor, is_rational=level.is_rational)
+
+
+def _have_short_multiple(scales: Integers) -> bool:
+    """If not, as when every row has a scale of its own, one denominator would be far too long."""
+    shares = (mpq(1, scale) for scale in set(scales.tolist()))
+    return short_common_denominator(shares, 4 * bit_length(scales) + _SPARE_BITS) is not None
 
 
 def _period_for(steps: int) -> int:
