@@ -226,7 +226,8 @@ class Shield(ModelResult):
         objective, views = self._view.objective, list(map(row_view, self.models))
         measures = dict(map(_measure, views))
         noun, limit = " or ".join(measures), "at most" if objective.minimize else "at least"
-        amount, is_class = f"{limit} {cell(self.guarantee)}", len(views) > 1
+        bound = min(max(self.guarantee, 0), 1) if objective.is_probability else self.guarantee
+        amount, is_class = f"{limit} {cell(bound)}", len(views) > 1
         scope = " under each hypothesis" * is_class
         scope += " in every possible model" * any(view.is_uncertain for view in views)
         if all(measures.values()) and not is_class:

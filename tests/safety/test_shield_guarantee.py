@@ -7,13 +7,17 @@ from fractions import Fraction as F
 from functools import cache
 
 import pytest
+from gmpy2 import mpq
 
 import drlexact as dx
+from drlexact.exact.rationals import filled
 from drlexact.model.mdp import with_view
+from drlexact.model.objective import Objective
 from drlexact.model.view import row_view
+from drlexact.solver.arrival import miss_view
 from drlexact.solver.deadlines import level
 from drlexact.solver.solution import solve
-from tests.solver.boxes import RandomBox
+from tests.solver.boxes import RandomBox, with_intervals
 
 QUESTIONS = [{"avoid": "pit"}, {"reach": "home"}, {"reach": "pit", "minimize": True}, {}]
 QUESTIONS += [{"minimize": True}, {"until": "home", "minimize": True}]
@@ -178,18 +182,41 @@ def boxed(seed, origin, **changes):
 
 
 @pytest.mark.parametrize("origin", ["given", "rounding"])
-@pytest.mark.parametrize("seed", [seed for seed in range(64) if seed % 8 < 3])
+@pytest.mark.parametrize("seed", [*range(24), 70, 86])
 def test_uncertain_models(seed, origin):
     mdp, corners = boxed(seed, origin)
+    # The nominal model decides whether the gain is the probability of never arriving.
+    is_arrival = solve(row_view(mdp)).judges_arrival
+    corners = [miss_view(c) if is_arrival else replace(c, objective=Objective()) for c in corners]
     rng, strict = random.Random(seed), dx.shield(mdp)
     amount = a_few_losses(mdp, rng)
     for shield in (strict, dx.shield(mdp, budget=amount), dx.shield(mdp, min_loss=amount)):
         assert min(worst_learner(shield, corner) for corner in corners) >= promised(shield)
     least = min(solve(corner).state_gains[corner.start] for corner in corners)
-    assert origin != "given" or strict.guarantee == least
+    assert origin != "given" or promised(strict) == least
     safe, traps = dx.analyze(mdp).safe_actions, dx.traps(mdp).trap_actions
     for state, allowed in strict.safe_actions.items():
         assert set(safe[state]) <= set(allowed) and not set(allowed) & set(traps.get(state, ()))
+
+
+@pytest.mark.parametrize("within", [None, 3])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_outcome_that_was_never_seen_may_be_the_worst(seed, within):
+    rng = random.Random(seed)
+    seen = ledges(rng, reach="home", within=within)
+    view, chance = row_view(seen), mpq(1, 50)
+    is_open = ~view.absorbing_states[view.row_states]
+    unseen = filled(len(is_open), chance) * is_open
+    mdp = with_view(seen, with_intervals(seen, lambda p: p * chance, "samples", unseen), ())
+    moves = {state: {} for state in view.states}
+    for state, actions in rows(view).items():
+        leak = chance * (state in "abc")
+        for action, outcomes in actions.items():
+            moves[state][action] = row = {target: p * (1 - leak) for target, p, _ in outcomes}
+            row["pit"] = row.get("pit", 0) + leak
+    leaky = row_view(dx.MDP(moves, initial=seen.initial, reach="home"))
+    shield = dx.shield(mdp, budget=a_few_losses(mdp, rng))
+    assert (worst_result if within else worst_learner)(shield, leaky) >= shield.guarantee
 
 
 @pytest.mark.parametrize("seed", range(10))
