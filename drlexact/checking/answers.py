@@ -133,8 +133,8 @@ def _listing(name: str, values: Mapping[str, AnswerValue]) -> ResultTable:
 
 
 def _shown(value: AnswerValue | None, bounds: Enclosure | None = None) -> object:
-    if bounds is not None:
-        return Figure(bounds.lower, bounds.upper)
+    if isinstance(ends := bounds or value, Enclosure):
+        return Figure(ends.lower, ends.upper)
     if isinstance(value, bool):
         return str(value).lower()
     return "refused" if value is None else value
@@ -146,7 +146,7 @@ def _json_of(value: AnswerValue | None) -> Any:
 
 def check(
     model: "FilePath | DataFrame | MDP",
-    *asked: str | int,
+    *asked: str | int | Sequence[str | int],
     properties: FilePath | None = None,
     initial: Name | None = None,
     hypothesis: Name | None = None,
@@ -165,8 +165,8 @@ def check(
 
     Args:
         model: Anything that `load` takes, or a model, whose own question then plays no part.
-        *asked: Each a property's name, its number from 1, or a formula in PRISM's syntax. With
-            none, all of the model's properties are answered.
+        *asked: Each a property's name, its number from 1, a formula in PRISM's syntax, or a list
+            of these. With none, all of the model's properties are answered.
         properties: A file of properties, in place of the one beside the model or those within it.
         initial, hypothesis, constants, terminal, env_args: As for `load`.
         columns, axes, normalize, literal: As for `load`.
@@ -179,7 +179,9 @@ def check(
     >>> [answer.value for answer in answers]
     [Fraction(14, 17), False]
     """
-    options = Options.among(locals() | {"checked": tuple(map(str, asked))})
+    groups = (own if isinstance(own, list | tuple) else [own] for own in asked)
+    checked = tuple(str(one) for group in groups for one in group)
+    options = Options.among(locals() | {"checked": checked})
     world, stated, starts = (
         _of_model(model, options) if isinstance(model, MDP) else _read(model, options)
     )

@@ -54,10 +54,11 @@ def values_of(world: World, measure: Measure[Mask], *, only_start: bool) -> Valu
     view, notes = rows_for(world, measure)
     solver = partial(_Solver, world, view, measure, only_start)
     comparison, enclosed = measure.comparison, None
-    is_given = view.intervals is not None and view.intervals.origin == "given"
+    used = world.view if measure.starts_late else view  # A delay may pass through the goal.
+    is_given = used.intervals is not None and used.intervals.origin == "given"
     if is_given and (side := _side_of_nature(measure)):
         at = solver(view.objective.signed(side)).values()
-    elif view.is_uncertain:
+    elif used.is_uncertain:
         at = _enclosing(solver(-1).values(), solver(1).values())
         if not (is_given or comparison):
             at, enclosed = solver(0).values(), at
@@ -111,8 +112,12 @@ class _Solver:
         values = self._totals() if measure.is_total else self._gains()
         return lambda state: signed(values[state])
 
+    def _varies(self, view: RowView) -> bool:
+        return bool(self.side) and view.is_uncertain
+
     def _gains(self) -> Rationals:
-        return bounds(self.view).gains[self.side > 0] if self.side else solve(self.view).state_gains
+        view = self.view
+        return bounds(view).gains[self.side > 0] if self._varies(view) else solve(view).state_gains
 
     def _totals(self) -> Rationals | Totals:
         return bounds(self.view).totals[self.side > 0] if self.side else solve(self.view).totals
@@ -122,7 +127,7 @@ class _Solver:
         view, deadline = self.view, self.view.objective.deadline
         if deadline is None:
             return Level.of(Pooled.regathered(self._gains()))
-        if self.side:
+        if self._varies(view):
             return deadline_bounds(view).values(self.side)
         if only_start and deadline.structure is None:
             steps, earning = int(deadline.allowance), view.objective.is_total
@@ -144,7 +149,7 @@ class _Solver:
             is_property=True,
         )
         first_part = asked(self.world, question).view
-        if measure.after and self.side:
+        if measure.after and self._varies(first_part):
             raise InputError("a lower bound on a reward needs exact numbers")
         if measure.after:
             return after_overspending(first_part, self._gains())
@@ -155,7 +160,7 @@ class _Solver:
         return self._before(first_part, level, measure.delay - 1, self.only_start)
 
     def _before(self, view: RowView, final: Level, steps: int, only_start: bool) -> Level:
-        if not self.side:
+        if not self._varies(view):
             return steps_before(view, final, steps, only_start=only_start)
         if deadline_bounds(view).intervals.unseen is not None:
             raise InputError("it starts to count late, which needs ", Option("support", "seen"))

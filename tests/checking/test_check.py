@@ -108,7 +108,7 @@ def test_several_initial_states(write):
     asked = 'filter(min, Rmax=? [ C ], "init")', "R>=3 [ C ]", "R<=4 [ C ]", "Rmax=? [ C ]"
     *answered, open_ = values(model, *asked)
     assert answered == [2, False, True] and "differs among 2 states" in open_
-    assert values(model, *asked, initial="h=1") == [2, False, True, 2]
+    assert values(model, asked, initial="h=1") == [2, False, True, 2]
     assert not dx.check(model, *asked).notes
 
 
