@@ -80,3 +80,19 @@ def test_rounding_leaves_a_near_tie_undecided():
     assert "d" in dx.analyze(mdp).undecided["s"]
     assert dx.check_sanity(mdp, {"s": "d"}).sane is None
     assert dx.check_sanity(mdp, {"s": "a"}).sane is False
+
+
+@pytest.mark.parametrize("within", [2, "default=2"])
+def test_an_unseen_outcome_may_be_the_best_or_the_worst(within):
+    moves = {"s": {"try": {"s": "1/2", "home": "1/2"}}}
+    view = row_view(dx.MDP(moves, {"s": 1}, absorbing=["home"], reach="home", within=within))
+    matrix, chances = view.matrix, view.matrix.entries()
+    lower, unseen = np.where(chances < 1, mpq(2, 5), chances), np.array([mpq(1, 5), mpq(0)])
+    rewards = RewardIntervals(view.row_rewards, view.row_rewards)
+    intervals = Intervals.between(
+        matrix.starts, matrix.columns, (lower, chances), rewards, 2, unseen
+    )
+    bounds = deadline_bounds(replace(view, intervals=intervals))
+    expected = [mpq(2, 5) + mpq(2, 5) ** 2, mpq(3, 5) + mpq(2, 5) * mpq(3, 5)]
+    assert [ends[0] for ends in bounds.gains] == expected
+    assert [ends[0] for ends in bounds.followed([(mpq(0), np.array([mpq(1)] * 2))])] == expected

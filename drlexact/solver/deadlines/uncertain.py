@@ -213,5 +213,5 @@ def _costs_of(possible: Matrix, view: RowView, costs: Rationals) -> Rationals:
     is_unseen = possible.columns >= matrix.width  # At no cost, it is as good or as bad as can be.
     if (varies[rows] & ~is_known & ~is_unseen).any():
         raise InputError(Option("within"), ": a move that the intervals allow has no known cost")
-    others = np.where(is_unseen, ZERO, firsts[rows])
+    others = np.where(varies[rows], ZERO, firsts[rows])
     return np.where(is_known, np.append(costs, ZERO)[places], others)
