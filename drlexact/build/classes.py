@@ -28,11 +28,11 @@ from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import Indices, Rationals, objects, to_fraction
 from drlexact.model.conditions import Vocabulary
 from drlexact.model.hypotheses import Prior
+from drlexact.model.intervals import Intervals
 from drlexact.model.mdp import MDP, advisor_of, with_view
 from drlexact.model.names import Numbering, named
 from drlexact.model.numbers import parse
 from drlexact.model.policy import policy_with
-from drlexact.model.rounding import Rounding
 from drlexact.model.view import RowView, outline
 from drlexact.results.wording import counted
 
@@ -130,6 +130,10 @@ def _with_added_start(mdp: MDP, name: str) -> MDP:
     started = replace(
         rows, objective=view.objective, coarseness=view.coarseness, refusal=view.refusal
     )
+    if view.intervals is not None:  # The new row is like a self-loop of the old start.
+        sources, owners = np.append(np.arange(len(view.matrix)), _NEW), view.row_states
+        intervals = view.intervals.rearranged(sources, np.append(owners, view.start))
+        started = replace(started, intervals=intervals.renumbered(np.arange(len(started.states))))
     if view.entry_costs is not None:
         started = replace(started, entry_costs=np.append(view.entry_costs, mpq(0)))
     note = f"an added state, {name}, leads to each hypothesis's own start, with reward 0"
@@ -138,7 +142,7 @@ def _with_added_start(mdp: MDP, name: str) -> MDP:
 
 def _table_of(view: RowView) -> Table:
     """The rows as a table of exact fractions, with the rewards in the solver's sign."""
-    matrix, rounding = view.matrix, view.rounding
+    matrix = view.matrix
     return Table(
         view.states,
         view.start,
@@ -152,8 +156,6 @@ def _table_of(view: RowView) -> Table:
         labels=dict(view.vocabulary.labels),
         state_values=view.vocabulary.values,
         recording=view.vocabulary.recording,
-        entry_radii=rounding.entries if rounding else None,
-        reward_radii=rounding.rewards if rounding else None,
     )
 
 
@@ -169,9 +171,14 @@ def _changed(mdp: MDP, view: RowView, notes: list[str], advice: Mapping[str, str
 
 def _is_at_rest(view: RowView, state: int) -> bool:
     """Whether all actions stay in `state` and earn the same, so that their names do not matter."""
-    rows = view.rows_of(state)
-    targets = view.matrix.columns[view.matrix.starts[rows.start] : view.matrix.starts[rows.stop]]
-    return bool((targets == state).all()) and len(set(view.row_rewards[rows])) == 1
+    rows, own = view.rows_of(state), view.intervals
+    moves = view.matrix if own is None else own.lower
+    first, stop = moves.starts[[rows.start, rows.stop]]
+    earned = [view.row_rewards[rows]]
+    if own is not None:
+        places = slice(first, stop) if own.rewards.by_entry else rows
+        earned = [own.rewards.lower[places], own.rewards.upper[places]]
+    return bool((moves.columns[first:stop] == state).all()) and len(set(zip(*earned))) == 1
 
 
 def _shared_layout(views: list[RowView]) -> _Layout:
@@ -246,7 +253,7 @@ def _with_rows(view: RowView, layout: _Layout, sources: Indices) -> RowView:
     def picked(numbers: NDArray[Any], added: Any, positions: Indices) -> NDArray[Any]:
         return np.append(numbers, np.full(count, added, dtype=numbers.dtype))[positions]
 
-    rewards, by_entry, rounding = layout.rewards[is_new], view.entry_rewards, view.rounding
+    rewards, by_entry = layout.rewards[is_new], view.entry_rewards
     weights, scales = picked(old.weights, 1, entries), picked(old.scales, 1, rows)
     labels = {name: np.sort(renumbered[states]) for name, states in view.vocabulary.labels.items()}
     start = int(renumbered[view.start])
@@ -262,6 +269,18 @@ def _with_rows(view: RowView, layout: _Layout, sources: Indices) -> RowView:
         entry_costs=None if view.entry_costs is None else picked(view.entry_costs, mpq(0), entries),
         entry_rewards=None if by_entry is None else picked(by_entry, rewards, entries),
         vocabulary=Vocabulary(labels, None, layout.values, start, view.vocabulary.recording),
-        rounding=rounding
-        and Rounding(picked(rounding.entries, 0, entries), picked(rounding.rewards, 0, rows)),
+        intervals=view.intervals and _shared_intervals(view.intervals, layout, sources, renumbered),
     )
+
+
+def _shared_intervals(
+    own: Intervals, layout: _Layout, sources: Indices, renumbered: Indices
+) -> Intervals:
+    """The intervals for `_with_rows`. A new self-loop earns exactly what the layout says."""
+    found = own.renumbered(renumbered).rearranged(sources, owners_of(layout.first_rows))
+    earned, is_new = found.rewards, sources == _NEW
+    rows = found.lower.rows if earned.by_entry else np.arange(len(sources))
+    lower, upper = (
+        np.where(is_new[rows], layout.rewards[rows], ends) for ends in (earned.lower, earned.upper)
+    )
+    return replace(found, rewards=replace(earned, lower=lower, upper=upper))

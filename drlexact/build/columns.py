@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import chain, count
+from numbers import Real
 from operator import methodcaller
 from typing import Any
 
@@ -65,6 +66,8 @@ def _coded_by(keys: Iterable[object], numbers: Sequence[Number]) -> Coded:
 def _identity(number: Any) -> object:
     if isinstance(number, float | np.number):
         return number
+    if type(number) in (list, tuple) and len(number) == 2:  # An interval, unless it is nested.
+        return tuple((type(end), end if isinstance(end, str | Real) else id(end)) for end in number)
     if hasattr(number, "as_integer_ratio") and hasattr(number, "denominator"):
         return number.as_integer_ratio()
     return id(number)

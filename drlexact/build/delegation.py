@@ -3,14 +3,18 @@
 from fractions import Fraction
 from typing import Any
 
+from gmpy2 import mpq
+
+from drlexact.build.listing import Outcome, intervals_of, outcomes_by_row
 from drlexact.build.mappings import tabulate
-from drlexact.build.provenance import provenance
 from drlexact.build.source import Options, Source
 from drlexact.errors import InputError
+from drlexact.exact.rationals import Rationals
 from drlexact.model.hypotheses import DELEGATE
-from drlexact.model.mdp import MDP, advisor_of
+from drlexact.model.intervals import Intervals
+from drlexact.model.mdp import MDP, advisor_of, with_intervals
 from drlexact.model.policy import Policy, PolicyLike
-from drlexact.model.view import row_view
+from drlexact.model.view import RowView, row_view
 
 
 def delegated(mdp: MDP, advisor: PolicyLike | None = None) -> MDP:
@@ -24,7 +28,8 @@ def delegated(mdp: MDP, advisor: PolicyLike | None = None) -> MDP:
         advisor: The advisor υ. By default, the model's own.
 
     Returns:
-        The model M[υ], with the labels and the objective of M.
+        The model M[υ], with the labels and the objective of M. If M is uncertain, its intervals
+        hold the M[υ] of every possible model. They hold more, as each copy varies on its own.
 
     >>> doors = MDP({"s": {"a": "s", "b": "pit"}, "pit": {}}, {"s": 1})
     >>> delegated(doors, {"s": {"a": "3/4", "b": "1/4"}}).transition("s|⊥", "⊥")
@@ -50,12 +55,35 @@ def delegated(mdp: MDP, advisor: PolicyLike | None = None) -> MDP:
         },
     )
     table.objective = mdp.objective
-    if radii := provenance(row_view(mdp)).get("rounding"):  # Radii are averaged like the numbers.
-        table.stated_rounding = {
-            "transitions": _by_target(radii["transitions"], policy, copies),
-            "rewards": _by_action(radii["rewards"], policy, copies),
-        }
-    return Source(table).build(Options())
+    exact = Source(table).build(Options())
+    if not (view := row_view(mdp)).is_uncertain:
+        return exact
+    return with_intervals(exact, _intervals(view, policy.row_chances, row_view(exact)))
+
+
+def _intervals(view: RowView, chances: Rationals, result: RowView) -> Intervals | None:
+    """Those of the `result` M[υ], in the user's sign, from those of M."""
+    assert view.intervals is not None
+    own, rows = outcomes_by_row(view), []
+
+    def after(row: int, last: str) -> list[Outcome]:
+        share = mpq(1) if last == DELEGATE else chances[row]
+        return [
+            Outcome(
+                result.state_index[f"{view.states[target]}|{last}"],
+                chance * share,
+                view.objective.signed(reward),
+            )
+            for target, chance, reward in (own[row] if share else ())
+        ]
+
+    for state in range(len(view.states)):
+        by_action = dict(zip(view.actions_of(state), view.rows_of(state)))
+        moves = {action: after(row, DELEGATE) for action, row in by_action.items()}
+        moves[DELEGATE] = [each for action, row in by_action.items() for each in after(row, action)]
+        copies = len(view.actions) + 1
+        rows += [moves[action] for action in result.actions_of(state * copies)] * copies
+    return intervals_of(rows, len(result.states), view.intervals.origin)
 
 
 def _by_target(numbers: Any, policy: Policy, copies: dict[str, list[str]]) -> dict[str, Any]:

@@ -13,9 +13,7 @@ from drlexact.build.positions import choices_by_state, is_list
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.exact.matrix import gather
 from drlexact.exact.rationals import (
-    ZERO,
     filled,
-    objects,
 )
 from drlexact.model.names import named, weighted
 from drlexact.model.numbers import Number, count, parameter, parse
@@ -121,12 +119,11 @@ def _chances(policy: WrittenPolicy, draft: Draft, read: Distributions, blank: li
     by_row[draft.columns] = entries
     if isinstance(policy.choices, Policy):  # Its fractions no longer show how they were written.
         return policy.choices._chances._replace(by_row=by_row, blank_states=())
-    written = read.sizes[draft.probabilities.codes]
-    readings = (written, entries) if read.notes and not draft.normalize else None
+    readings = (read.sizes, entries) if read.notes and not draft.normalize else None
     ends = None
-    if read.radii is not None and read.radii.any():
-        reach = objects(map(mpq, np.bincount(draft.columns, read.radii, draft.width).tolist()))
-        ends = np.maximum(by_row - reach, ZERO), by_row + reach
+    if read.intervals is not None:
+        ends = by_row.copy(), by_row.copy()
+        ends[0][draft.columns], ends[1][draft.columns] = read.intervals.ends()
     return Chances(by_row, read.notes, readings, tuple(blank), ends=ends)
 
 

@@ -5,13 +5,11 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any, get_args
 
-import numpy as np
-
+from drlexact.build.stated_rounding import statements
 from drlexact.build.table import Table
-from drlexact.errors import InputError, Option, described, located, quoted, unknown
-from drlexact.exact.rationals import Floats, size_of
+from drlexact.errors import InputError, Option, described, located, unknown
 from drlexact.model.names import name_list, named
-from drlexact.model.numbers import count, parse
+from drlexact.model.numbers import count
 from drlexact.model.objective import Deadline, Objective, ObjectiveKind
 from drlexact.model.view import RowView
 
@@ -35,13 +33,13 @@ def provenance(view: RowView, structures: Mapping[str, RowView] | None = None) -
             cause = f"a file cannot keep the limit {deadline}; save the model without a question, "
             raise InputError(cause, "and give ", Option("within"), " on reading it")
         entries["objective"]["within"] = int(deadline.allowance)
-    if view.rounding is not None:
-        entries["rounding"] = _radii_by_name(view)
+    if any((stated := statements(view)).values()):
+        entries["rounding"] = stated
     for name, own in (structures or {}).items():
         if own.objective.minimize:
             entries.setdefault("costs", []).append(name)
-        if own.rounding is not None and (radii := _radii_by_name(own)["rewards"]):
-            entries.setdefault("rounding", {}).setdefault("reward_structures", {})[name] = radii
+        if earned := statements(own)["rewards"]:
+            entries.setdefault("rounding", {}).setdefault("reward_structures", {})[name] = earned
     return entries
 
 
@@ -81,57 +79,7 @@ def _one_of(kind: str, value: Any, known: tuple[str, ...]) -> Any:
     return value
 
 
-def _radii_by_name(view: RowView) -> dict[str, Any]:
-    assert view.rounding is not None
-    states, actions, owners = view.states, view.row_actions, view.row_states.tolist()
-    transitions: dict[str, Any] = {}
-    rewards: dict[str, Any] = {}
-    entries = np.flatnonzero(view.rounding.entries)
-    rows, targets = view.matrix.rows[entries].tolist(), view.matrix.columns[entries].tolist()
-    for row, target, radius in zip(rows, targets, view.rounding.entries[entries].tolist()):
-        by_target = transitions.setdefault(states[owners[row]], {}).setdefault(actions[row], {})
-        by_target[states[target]] = f"{radius:.3g}"
-    for row in np.flatnonzero(view.rounding.rewards).tolist():
-        radius = view.rounding.rewards[row]
-        rewards.setdefault(states[owners[row]], {})[actions[row]] = f"{radius:.3g}"
-    return {"transitions": transitions, "rewards": rewards}
-
-
-def stated_entry_radii(stated: Mapping[str, Any], view: RowView) -> Floats:
-    """The radius that a file states for each probability."""
-    radii = np.zeros(len(view.matrix.columns))
-    for row, by_target in _by_row(stated.get("transitions", {}), view):
-        first, stop = view.matrix.starts[row : row + 2].tolist()
-        entries = dict(zip(view.matrix.columns[first:stop].tolist(), range(first, stop)))
-        for target, number in named("next state", by_target).items():
-            if (entry := entries.get(view.index_of(target))) is not None:
-                radii[entry] += _radius(number)
-    return radii
-
-
-def stated_reward_radii(
-    stated: Mapping[str, Any], view: RowView, default: str | None
-) -> dict[str | None, Floats]:
-    """The radius that a file states for each row's reward, by reward structure."""
+def stated_rewards(stated: Mapping[str, Any], default: str | None) -> dict[str | None, Any]:
+    """What a file states of the rounding of each reward structure."""
     structures: dict[Any, Any] = {**named("reward structure", stated.get("reward_structures", {}))}
-    if "rewards" in stated:
-        structures[default] = stated["rewards"]
-    radii = {name: np.zeros(len(view.matrix)) for name in structures}
-    for name, by_state in structures.items():
-        for row, number in _by_row(by_state, view):
-            radii[name][row] += _radius(number)
-    return radii
-
-
-def _by_row(by_state: object, view: RowView) -> list[tuple[int, Any]]:
-    return [
-        (view.row_of(state, action), value)
-        for state, by_action in named("state", by_state).items()
-        for action, value in named("action", by_action).items()
-    ]
-
-
-def _radius(number: object) -> float:
-    if not 0 <= (size := size_of(parse(number).value)) < np.inf:
-        raise InputError(f"{quoted(number)} is no radius")
-    return size
+    return structures | ({default: stated["rewards"]} if "rewards" in stated else {})

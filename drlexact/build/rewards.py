@@ -1,24 +1,23 @@
 """Adding up the rewards that a table has on its states, its rows and its entries."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from drlexact.build.columns import coded
 from drlexact.build.number_rules.distributions import (
     Amounts,
     Distributions,
-    Parsed,
-    Place,
 )
-from drlexact.build.number_rules.spellings import spellings_of
+from drlexact.build.number_rules.given import Parsed, Place, parsed
 from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import quoted
-from drlexact.exact.matrix import Matrix, gather, ratios, segment_sums
+from drlexact.exact.matrix import Matrix, gather, segment_sums
 from drlexact.exact.pooled import Pooled
-from drlexact.exact.rationals import Floats, Indices, Rationals, distinct, filled, size_of
+from drlexact.exact.rationals import Indices, Rationals, distinct, filled, grouped
+from drlexact.model.intervals import Intervals, Origin, RewardIntervals
 from drlexact.model.objective import Objective
 from drlexact.model.rewards import Rewards
 
@@ -28,7 +27,6 @@ class ParsedRewards(NamedTuple):
 
     kinds: list[str]
     numbers: list[Parsed]
-    radii: Floats | None
     notes: tuple[str, ...]
 
 
@@ -41,24 +39,22 @@ def reward_places(table: Table) -> dict[str, Place]:
     }
 
 
-def parsed_rewards(table: Table, rewards: RewardColumns) -> ParsedRewards:
+def parsed_rewards(table: Table, rewards: RewardColumns, *, literal: bool) -> ParsedRewards:
     places = reward_places(table)
-    columns = {k: coded(column) for k in places if (column := getattr(rewards, k)) is not None}
-    numbers = [Parsed(spellings_of(own, places[kind]), own.codes) for kind, own in columns.items()]
-    notes = tuple(rewards.notes)
-    return ParsedRewards(list(columns), numbers, rewards.radii, notes)
+    columns = {kind: column for kind in places if (column := getattr(rewards, kind)) is not None}
+    numbers = [parsed(column, places[kind], literal=literal) for kind, column in columns.items()]
+    return ParsedRewards(list(columns), numbers, tuple(rewards.notes))
 
 
 def summed_rewards(
-    parsed: ParsedRewards,
+    written: ParsedRewards,
     amounts: Sequence[Amounts],
     numbers: Distributions,
     row_states: Indices,
     objective: Objective,
-    known_radii: Sequence[Floats],
 ) -> Rewards:
     """The structure whose columns were read as `amounts`. Equal rewards share one object."""
-    matrix, columns = numbers.matrix, dict(zip(parsed.kinds, amounts))
+    matrix, columns = numbers.matrix, dict(zip(written.kinds, amounts))
     by_entry = columns.get("by_entry")
     parts = [columns["by_row"]] if "by_row" in columns else []
     if "by_state" in columns:
@@ -66,38 +62,74 @@ def summed_rewards(
     if by_entry is not None and _is_constant_in_rows(by_entry, matrix):
         parts.append(by_entry[matrix.starts[:-1]])
         by_entry = None
-    parts = [part for part in parts if part.values.any()]
-    by_row, merged, radii = Pooled.constant(len(matrix)), None, np.zeros(len(matrix))
-    averaged = None
-    if parts:
-        total = reduce(_added, parts)
-        by_row, radii = Pooled(total.values, total.codes), total.radii[total.codes]
+        columns["by_first_entry"] = columns.pop("by_entry")[matrix.starts[:-1]]
+    sums = [Pooled(part.values, part.codes) for part in parts if part.values.any()]
+    by_row = reduce(Pooled.__add__, sums) if sums else Pooled.constant(len(matrix))
+    merged, averaged, intervals = None, None, None
     if by_entry is not None:
-        if numbers.radii is not None or by_entry.radii.any():
-            radii += _expected_radii(by_entry, matrix, numbers.radii)
         expected, merged, averaged = _expected_and_merged(by_entry, matrix)
-        if parts:
+        if sums:
             fixed = by_row.expanded()
             expected, merged = expected + fixed, merged + fixed[matrix.tidied().rows]
         by_row = Pooled.regathered(expected)
-    for known in known_radii:
-        radii += known * by_row.nonzero()
-    return Rewards(
-        by_row, objective, merged, radii if radii.any() else None, parsed.notes, averaged
-    )
+    is_wide = any(own.lower is not own.upper for own in amounts)
+    if is_wide or (by_entry is not None and numbers.intervals is not None):
+        intervals = _intervals(columns, numbers, row_states)
+    return Rewards(by_row, objective, merged, intervals, written.notes, averaged)
 
 
-def _added(left: Amounts, right: Amounts) -> Amounts:
+def _intervals(
+    columns: Mapping[str, Amounts], numbers: Distributions, row_states: Indices
+) -> Intervals | None:
+    """The intervals of the probabilities, with those of the rewards that the columns add up to."""
+    matrix, is_given = numbers.matrix, any(own.is_given for own in columns.values())
+    origin: Origin = "given" if is_given else "rounding"
+    origin = origin if numbers.intervals is None else numbers.intervals.origin
+    by_entry = "by_entry" in columns
+    rows = matrix.rows if by_entry else np.arange(len(matrix))
+    places = {"by_state": row_states[rows], "by_entry": np.arange(len(rows))}
+    parts = [
+        _ends(own, places.get(kind, rows), may_be_alike=origin != "given")
+        for kind, own in columns.items()
+        if own.lower.any() or own.upper.any()
+    ]
+    rewards = reduce(_added, parts) if parts else RewardIntervals.exact(filled(len(rows)))
+    rewards = replace(rewards, by_entry=by_entry)
+    intervals = (numbers.intervals or Intervals.exact(matrix, rewards)).with_rewards(rewards)
+    return replace(intervals, origin=origin).where(intervals.upper != 0).if_uncertain()
+
+
+def _ends(column: Amounts, places: Indices, *, may_be_alike: bool) -> RewardIntervals:
+    """The rewards at these places of a column. Every one has a symbol: an exact number that of its
+    value, and a short rounded one that of its place, as a state's actions share its reward."""
+    count, codes = len(column.values), column.codes[places]
+    symbols = column.symbols * may_be_alike
+    if len(exact := np.flatnonzero(column.lower == column.upper)):
+        symbols[exact] = symbols.max() + 1 + distinct(column.values[exact])[1]
+    symbols = np.where(symbols[codes] > 0, symbols[codes], symbols.max() + count + places)
+    lower = column.lower[codes]
+    upper = lower if column.upper is column.lower else column.upper[codes]
+    return RewardIntervals(lower, upper, symbols=symbols)
+
+
+def _added(left: RewardIntervals, right: RewardIntervals) -> RewardIntervals:
     """The sum of two columns, with each different pair of numbers added once."""
-    pairs, codes = np.unique(left.codes * len(right.values) + right.codes, return_inverse=True)
-    first, second = np.divmod(pairs, len(right.values))
-    values = left.values[first] + right.values[second]
-    return Amounts(values, codes, left.radii[first] + right.radii[second])
+    assert left.symbols is not None and right.symbols is not None
+    samples, codes = grouped(left.symbols * (right.symbols.max() + 1) + right.symbols)
+    lower, upper = (
+        left.lower[samples] + right.lower[samples],
+        left.upper[samples] + right.upper[samples],
+    )
+    return RewardIntervals(lower[codes], upper[codes], symbols=1 + codes)
 
 
 def _is_constant_in_rows(amounts: Amounts, matrix: Matrix) -> bool:
-    levels = distinct(amounts.values)[1][amounts.codes]
-    return bool((levels == levels[matrix.starts[matrix.rows]]).all())
+    firsts = matrix.starts[matrix.rows]
+    if (amounts.codes == amounts.codes[firsts]).all():
+        return True
+    ends = [amounts.values] if amounts.lower is amounts.upper else [amounts.lower, amounts.upper]
+    levels = (distinct(own)[1][amounts.codes] for own in ends)
+    return all((own == own[firsts]).all() for own in levels)
 
 
 def _expected_and_merged(
@@ -131,12 +163,3 @@ def _expected(amounts: Amounts, matrix: Matrix) -> Rationals:
     expected = filled(len(matrix))
     expected[rows] = earned[rows] / matrix.scales[rows]
     return expected
-
-
-def _expected_radii(amounts: Amounts, matrix: Matrix, radii: Floats | None) -> Floats:
-    """The rewards are uncertain, and so are the probabilities that weigh them."""
-    firsts, chances = matrix.starts[:-1], ratios(matrix.weights, matrix.scales[matrix.rows])
-    sizes = np.nan_to_num(np.array(list(map(size_of, amounts.values))))[amounts.codes]
-    spread = np.abs(sizes - np.add.reduceat(chances * sizes, firsts)[matrix.rows])
-    of_chances = 0 if radii is None else radii * spread
-    return np.add.reduceat(chances * amounts.radii[amounts.codes] + of_chances, firsts)

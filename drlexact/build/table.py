@@ -8,7 +8,7 @@ import numpy as np
 
 from drlexact.build.columns import Column, extended
 from drlexact.errors import quoted
-from drlexact.exact.rationals import Floats, Indices
+from drlexact.exact.rationals import Indices
 from drlexact.exact.sharing import read_only
 from drlexact.model.conditions import Variables, Vocabulary
 from drlexact.model.numbers import Number
@@ -25,7 +25,6 @@ class RewardColumns(NamedTuple):
     by_state: Column | None = None
     by_row: Column | None = None
     by_entry: Column | None = None
-    radii: Floats | None = None  # By row. Set by a reader that computes with rounded numbers.
     notes: Sequence[str] = ()
 
 
@@ -35,7 +34,8 @@ class Table:
 
     State s has the rows from `first_rows[s]` up to `first_rows[s+1]`, and row r has the entries
     from `first_entries[r]` up to `first_entries[r+1]`. A target may repeat within a row. The
-    rewards are those that have no name; see `RewardColumns`.
+    rewards are those that have no name; see `RewardColumns`. In place of a number, a column may
+    hold a pair of ends or an `Interval`.
     """
 
     states: Sequence[str]
@@ -57,9 +57,7 @@ class Table:
     state_values: Sequence[Any] | None = None  # what predicates get, in place of the names
     objective: Objective = field(default_factory=Objective)  # Rewards keep the user's sign.
     costs: Sequence[str] = ()  # the reward structures of which less is better
-    stated_rounding: Mapping[str, Any] | None = None  # radii by name, as `provenance` gives them
-    entry_radii: Floats | None = None  # Set by a reader that multiplies rounded numbers.
-    reward_radii: Floats | None = None  # The same for the reward of each row.
+    stated_rounding: Mapping[str, Any] | None = None  # by name, as `provenance` gives it
     rowless: Rowless | None = None
     distinct_names: bool = False  # True if the names are known to differ, and need no check.
     recording: Recording | None = None  # of the Gymnasium environment, if there is one
@@ -67,13 +65,12 @@ class Table:
 
     @property
     def rewards(self) -> RewardColumns:
-        columns = self.state_rewards, self.row_rewards, self.entry_rewards
-        return RewardColumns(*columns, self.reward_radii)
+        return RewardColumns(self.state_rewards, self.row_rewards, self.entry_rewards)
 
     def set_rewards(self, rewards: RewardColumns) -> None:
         own = self.padded(rewards)
         self.state_rewards, self.row_rewards = own.by_state, own.by_row
-        self.entry_rewards, self.reward_radii = own.by_entry, own.radii
+        self.entry_rewards = own.by_entry
 
     def with_rewards(self, rewards: RewardColumns) -> "Table":
         (copy := replace(self)).set_rewards(rewards)
@@ -92,7 +89,6 @@ class Table:
             by_state=pad(rewards.by_state, len(self.states)),
             by_row=pad(rewards.by_row, len(self.row_actions)),
             by_entry=pad(rewards.by_entry, len(self.targets)),
-            radii=pad(rewards.radii, len(self.row_actions)),
         )
 
     def add_states(self, states: Mapping[str, Mapping[str, Mapping[int, Number]]]) -> None:
@@ -110,8 +106,6 @@ class Table:
         self.first_entries = np.append(self.first_entries, entry_stops)
         self.targets = np.append(self.targets, [target for row in rows for target in row])
         self.probabilities = extended(self.probabilities, chances)
-        if self.entry_radii is not None:
-            self.entry_radii = np.pad(self.entry_radii, (0, len(chances)))
         self.set_rewards(self.rewards)
 
     def vocabulary(self) -> Vocabulary:

@@ -7,26 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drlexact.build.columns import coded
 from drlexact.build.number_rules.distributions import (
     Distributions,
     Draft,
     read_amounts,
     read_drafts,
 )
-from drlexact.build.provenance import stated_entry_radii, stated_reward_radii
+from drlexact.build.provenance import stated_rewards
 from drlexact.build.rewards import ParsedRewards, parsed_rewards, summed_rewards
+from drlexact.build.stated_rounding import with_statements
 from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, located, quoted, unknown
-from drlexact.exact.coded import Coded
-from drlexact.exact.matrix import Matrix
-from drlexact.exact.rationals import Floats, filled, first_of
+from drlexact.exact.rationals import filled, first_of, objects
 from drlexact.model.names import require_distinct
 from drlexact.model.objective import Objective
 from drlexact.model.rewards import UNNAMED, Rewards, Structures
-from drlexact.model.rounding import Rounding
 from drlexact.model.view import RowView
 from drlexact.model.world import World
+from drlexact.questions.asking import with_rewards
 
 
 class WrittenWorld(NamedTuple):
@@ -43,7 +41,7 @@ def read_worlds(
     worlds: Sequence[WrittenWorld], *, literal: bool = False, normalize: bool = False
 ) -> list[World]:
     """Read worlds together, so that a number has one reading in all of them."""
-    parsed = list(map(_parsed_structures, worlds))
+    parsed = [_parsed_structures(world, literal) for world in worlds]
     drafts = []
     for world, structures in zip(worlds, parsed):
         at_hand = {} if world.is_lazy else structures.faultless()
@@ -55,9 +53,10 @@ def read_worlds(
     return [_world(*parts, literal) for parts in zip(worlds, parsed, read)]
 
 
-def _parsed_structures(world: WrittenWorld) -> Structures[ParsedRewards]:
+def _parsed_structures(world: WrittenWorld, literal: bool) -> Structures[ParsedRewards]:
     def parse(name: str) -> ParsedRewards:
-        return parsed_rewards(world.table, world.table.padded(world.rewards[name]()))
+        columns = world.table.padded(world.rewards[name]())
+        return parsed_rewards(world.table, columns, literal=literal)
 
     return Structures({name: partial(parse, name) for name in world.rewards})
 
@@ -77,13 +76,14 @@ def _draft(table: Table) -> Draft:
     if (entry := first_of((targets < 0) | (targets >= len(table.states)))) is not None:
         raise InputError(f"{table.entry_place(entry)}: there is no state {targets[entry]}")
     return Draft(
-        coded(table.probabilities),
+        table.probabilities,
         starts,
         targets,
         len(table.states),
         table.place,
         table.entry_place,
         lambda entry: quoted(table.states[targets[entry]]),
+        takes_intervals=True,
     )
 
 
@@ -91,18 +91,17 @@ def _world(
     written: WrittenWorld, parsed: Structures[ParsedRewards], numbers: Distributions, literal: bool
 ) -> World:
     table, default, is_lazy = written.table, written.default, written.is_lazy
-    if table.entry_radii is not None:
-        own = 0 if numbers.radii is None else numbers.radii
-        numbers = numbers._replace(radii=table.entry_radii + own)
     stated = {} if literal else table.stated_rounding or {}
     with located(written.origin):
         for name in table.costs:
             if name not in parsed:
                 with located("costs"):
                     raise unknown("reward structure", name, parsed)
-        view = _view(table, numbers, stated)
+        view = as_read = _view(table, numbers)
         with located("rounding"):
-            stated_radii = stated_reward_radii(stated, view, default)
+            by_structure, transitions = stated_rewards(stated, default), stated.get("transitions")
+            if transitions:
+                view = view.with_same_rows(intervals=with_statements(view, transitions, {}))
     if np.array_equal(numbers.matrix.columns, view.matrix.columns):
         numbers = numbers._replace(matrix=view.matrix)  # Tidying changed nothing: keep one copy.
     unused = iter(numbers.others)
@@ -119,17 +118,21 @@ def _world(
         is_stated = name == UNNAMED or UNNAMED not in parsed
         meaning = objective if is_stated else Objective(episodic=objective.episodic)
         meaning = replace(meaning, minimize=meaning.minimize or name in costs)
-        given = [] if literal else [own.radii, stated_radii.get(name)]
-        known = [radii for radii in given if radii is not None]
-        return summed_rewards(own, amounts.pop(name), numbers, view.row_states, meaning, known)
+        found = summed_rewards(own, amounts.pop(name), numbers, view.row_states, meaning)
+        earned = by_structure.get(name, {})
+        if not (earned or (transitions and (found.intervals or found.by_entry is not None))):
+            return found
+        with located(written.origin), located("rounding"):
+            rewarded = with_rewards(as_read, found, Objective())
+            return replace(found, intervals=with_statements(rewarded, transitions or {}, earned))
 
     rewards = Structures({name: partial(read, name) for name in parsed})
     notes = (*table.notes, *numbers.notes)
     return World(view, rewards, default, table.rowless, notes, written.origin)
 
 
-def _view(table: Table, numbers: Distributions, stated: Mapping[str, Any]) -> RowView:
-    matrix = numbers.matrix.tidied()
+def _view(table: Table, numbers: Distributions) -> RowView:
+    matrix, intervals = numbers.matrix.tidied(), numbers.intervals
     view = RowView(
         table.states if table.distinct_names else tuple(table.states),
         tuple(table.actions or dict.fromkeys(table.row_actions)),
@@ -142,28 +145,11 @@ def _view(table: Table, numbers: Distributions, stated: Mapping[str, Any]) -> Ro
         table.objective,
         table.vocabulary(),
         coarseness=numbers.coarseness,
+        intervals=intervals and intervals.where(intervals.upper != 0),
     )
     if not table.distinct_names:
         _require_distinct_names(view)
-    if numbers.radii is None and not stated:
-        return view
-    with located("rounding"):
-        radii = _merged_radii(numbers, matrix) + stated_entry_radii(stated, view)
-    # If a row has only one rounded probability, it is 1 minus the others, and so exact too.
-    inexact = np.add.reduceat((radii > 0).astype(np.int64), matrix.starts[:-1])
-    radii[(inexact == 1)[matrix.rows]] = 0
-    return view.with_same_rows(rounding=Rounding.of(matrix, radii, None))
-
-
-def _merged_radii(numbers: Distributions, matrix: Matrix) -> Floats:
-    """The radius of each entry of `matrix`, in which a row's repeated targets are one entry."""
-    if numbers.radii is None:
-        return np.zeros(len(matrix.columns))
-    given = numbers.matrix
-    kept = np.flatnonzero(given.weights != 0)
-    keys = (given.rows * given.width + given.columns)[kept]
-    merged = np.searchsorted(matrix.rows * matrix.width + matrix.columns, keys)
-    return np.bincount(merged, numbers.radii[kept], len(matrix.columns)).astype(float)
+    return view
 
 
 def _require_distinct_names(view: RowView) -> None:
@@ -179,25 +165,17 @@ def _require_distinct_names(view: RowView) -> None:
 
 
 def with_numbers_read(table: Table, *, literal: bool = False, normalize: bool = False) -> Table:
-    """The same table with exact fractions for numbers, and their radii beside them.
+    """The same table with a fraction or an `Interval` for each number.
 
     This is for a reader that goes on to multiply them, since a product would hide how its factors
-    were rounded. The number rules leave fractions alone, so nothing is read twice.
+    were rounded. The number rules leave both alone, so nothing is read twice.
     """
-    parsed = parsed_rewards(table, table.rewards)
-    draft = replace(_draft(table), others=parsed.numbers, normalize=normalize)
-    (numbers,) = read_drafts([draft], literal=literal)
-    row_states = np.repeat(np.arange(len(table.states)), np.diff(table.first_rows))
-    rewards = summed_rewards(parsed, numbers.others, numbers, row_states, table.objective, [])
-    columns: dict[str, Any] = {
-        kind: Coded(own.values, own.codes) for kind, own in zip(parsed.kinds, numbers.others)
-    }
-    radii = numbers.radii
-    if table.entry_radii is not None:
-        radii = table.entry_radii + (0 if radii is None else radii)
+    rewards = parsed_rewards(table, table.rewards, literal=literal)
+    draft = replace(_draft(table), others=rewards.numbers, normalize=normalize)
+    (read,) = read_drafts([draft], literal=literal)
+    columns: dict[str, Any] = {kind: own.numbers() for kind, own in zip(rewards.kinds, read.others)}
     return replace(
-        table.with_rewards(RewardColumns(**columns, radii=rewards.radii)),
-        probabilities=numbers.matrix.entries(),
-        entry_radii=radii,
-        notes=[*table.notes, *numbers.notes],
+        table.with_rewards(RewardColumns(**columns)),
+        probabilities=objects(number.plain() for number in read.numbers()),
+        notes=[*table.notes, *read.notes],
     )

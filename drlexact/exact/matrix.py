@@ -20,6 +20,7 @@ from drlexact.exact.rationals import (
     Mask,
     Rationals,
     bit_length,
+    grouped,
     multiplied,
     narrowed,
     objects,
@@ -69,6 +70,16 @@ def _summable(weights: Integers, count: int) -> Integers:
 def ratios(tops: Integers, bottoms: Integers) -> Floats:
     """Quotients of at most moderate size as floats, however long their parts are."""
     return (tops / bottoms).astype(np.float64, copy=False)
+
+
+def ratio_codes(tops: Integers, bottoms: Integers, sizes: Floats | None = None) -> Indices:
+    """A code that only equal fractions share. Their `sizes` propose, and a comparison proves it."""
+    samples, codes = grouped(ratios(tops, bottoms) if sizes is None else sizes)
+    own = np.flatnonzero(samples[codes] != np.arange(len(codes)))
+    peers = samples[codes[own]]
+    strays = own[multiplied(tops[own], bottoms[peers]) != multiplied(tops[peers], bottoms[own])]
+    codes[strays] = len(samples) + np.arange(len(strays))
+    return codes
 
 
 def compressed(values: NDArray[Any], columns: Integers, starts: Indices, width: int) -> csr_array:

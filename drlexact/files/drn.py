@@ -8,13 +8,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from drlexact import build
+from drlexact.build.listing import WrittenRows
 from drlexact.build.source import Options, Source
 from drlexact.build.table import RewardColumns, Table
+from drlexact.build.uncertain import Interval, pair_or_number
 from drlexact.errors import InputError, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices
@@ -22,7 +24,7 @@ from drlexact.files.metadata import COMMENT_MARK, apply_comment, export_of, labe
 from drlexact.inputs.streams import NumberedLines, text_lines
 from drlexact.model.mdp import MDP
 from drlexact.model.names import require_distinct
-from drlexact.model.view import outline
+from drlexact.model.view import RowView, outline
 from drlexact.prism.conventions import action_names, require_discrete
 
 _SECTIONS = (
@@ -33,6 +35,8 @@ _TARGET = re.compile(r"[ \t]*[0-9]{1,18}[ \t]*")
 _LABEL = re.compile(r'"([^"]*)"|(\S+)')
 # Rewards are in brackets that start a word. Other brackets belong to a name, as in x[1].
 _UP_TO_REWARDS = re.compile(r'((?:\s*+(?:"[^"]*+"|[^\s\["]\S*+))*+)\s*+\[')
+_REWARDS = re.compile(r"((?:[^][]++|\[[^][]*+\])*+)\](.*)", re.DOTALL)  # Each may be an interval.
+_REWARD_COMMA = re.compile(r",(?![^][,]*+\])")
 _ATTACHED_NUMBERS = re.compile(r"\S\[[-+0-9.,/eE $]+\](?!\")")
 
 
@@ -68,12 +72,11 @@ def read_with_parameters(path: Path) -> tuple[Source, list[str]]:
     definitions = (line.partition(":") for line in header.sections.get("@placeholders", ()))
     placeholders = {name.strip(): value.strip() for name, _, value in definitions}
 
-    def resolved(numbers: Iterable[str]) -> list[str]:
-        return [placeholders.get(number, number) for number in map(str.strip, numbers)]
+    def resolved(numbers: Iterable[str]) -> list[Any]:
+        texts = (placeholders.get(number, number) for number in map(str.strip, numbers))
+        return [pair_or_number(text) if "[" in text else text for text in texts]
 
     chances = resolved(body.chances)
-    if any("[" in chance for chance in chances):
-        require_discrete("IMDP")
     if [word.lower() for word in header.words("@value_type")] == ["double"]:
         # In a file of doubles, "1" may be a rounded number, so it must not read as an integer.
         chances = ["1.0" if chance == "1" else chance for chance in chances]
@@ -87,7 +90,7 @@ def read_with_parameters(path: Path) -> tuple[Source, list[str]]:
         probabilities=Coded(chances, np.frombuffer(body.chance_codes, np.int64)),
         row_lines=np.frombuffer(body.row_lines, np.int64),
     )
-    vectors = [resolved(text.split(",")) if text else [] for text in body.rewards]
+    vectors = [resolved(_REWARD_COMMA.split(text)) if text else [] for text in body.rewards]
     names = _reward_names(header, vectors, body.reward_lines)
     by_state, by_row = np.array(body.state_rewards), np.array(body.row_rewards)
 
@@ -148,10 +151,7 @@ def _header(lines: NumberedLines) -> _Header:
         raise InputError("there is no @model line; is this a DRN file, and is it whole?")
     if not header.words("@type"):
         raise InputError("there is no @type line before @model")
-    values = " ".join(header.words("@value_type")).lower()
     require_discrete(header.words("@type")[0])
-    if "interval" in values:
-        require_discrete("IMDP")
     return header
 
 
@@ -249,9 +249,9 @@ class _Body:
         before, inside, after = text, "", ""
         if match := _UP_TO_REWARDS.match(text):
             before = match[1]
-            inside, closing, after = text[match.end() :].partition("]")
-            if not closing:
+            if not (rewards := _REWARDS.match(text, match.end())):
                 raise InputError("a ] is missing; is the file cut off?")
+            inside, after = rewards.groups()
         elif self._has_rewards and _ATTACHED_NUMBERS.search(text):
             raise InputError(
                 f"is the bracket in {quoted(text)} a reward, or part of a name? "
@@ -270,18 +270,30 @@ def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
 
 def _model_lines(mdp: MDP) -> Iterator[str]:
     view, export = outline(mdp), export_of(mdp, for_prism=False)
-    matrix, zeros = view.matrix, ", ".join("0" * len(export.rewards))
-    columns = (map(str, own.objective.signed(own.row_rewards)) for own in export.rewards.values())
-    rewards = list(map(", ".join, zip(*columns)))
+    written, structures = WrittenRows(view), map(_reward_texts, export.rewards.values())
+    by_state, by_row = (list(map(", ".join, zip(*columns))) for columns in zip(*structures))
+    has_intervals = written.has_intervals or any("[" in text for text in (*by_state, *by_row))
     labels = labels_by_state(export.labels)
     labels.setdefault(view.start, []).insert(0, "init")
-    yield f"// {COMMENT_MARK} {json.dumps(export.metadata)}\n@type: MDP\n@value_type: rational\n"
+    yield f"// {COMMENT_MARK} {json.dumps(export.metadata)}\n@type: MDP\n"
+    yield f"@value_type: rational{'-interval' * has_intervals}\n"
     yield f"@parameters\n\n@reward_models\n{' '.join(export.rewards)}\n"
-    yield f"@nr_states\n{len(view.states)}\n@nr_choices\n{len(matrix)}\n@model\n"
-    targets, chances, bounds = matrix.columns.tolist(), matrix.entries(), matrix.starts.tolist()
+    yield f"@nr_states\n{len(view.states)}\n@nr_choices\n{len(view.matrix)}\n@model\n"
+    targets, chances, bounds = written.targets.tolist(), written.chances(), written.starts.tolist()
     for state in range(len(view.states)):
-        yield " ".join([f"state {state} [{zeros}]", *labels.get(state, ())]) + "\n"
+        yield " ".join([f"state {state} [{by_state[state]}]", *labels.get(state, ())]) + "\n"
         for row in view.rows_of(state):
-            yield f"\taction {export.row_actions[row]} [{rewards[row]}]\n"
+            yield f"\taction {export.row_actions[row]} [{by_row[row]}]\n"
             for entry in range(bounds[row], bounds[row + 1]):
                 yield f"\t\t{targets[entry]} : {chances[entry]}\n"
+
+
+def _reward_texts(view: RowView) -> tuple[list[str], list[str]]:
+    """By state and by row. An interval that a state's actions share is written once."""
+    by_state, by_row = ["0"] * len(view.states), WrittenRows(view).row_rewards().tolist()
+    for state, first in enumerate(view.first_rows[:-1].tolist()):
+        if type(shared := by_row[first]) is Interval:
+            span = slice(first, view.rows_of(state).stop)
+            if all(earned == shared for earned in by_row[span]):
+                by_state[state], by_row[span] = str(shared), [0] * len(by_row[span])
+    return by_state, list(map(str, by_row))

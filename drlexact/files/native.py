@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from drlexact import build
+from drlexact.build.listing import WrittenRows
 from drlexact.build.mappings import mapping_source
 from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
 from drlexact.build.source import Options, Source, build_together
@@ -142,16 +143,18 @@ def _entries(mdp: MDP) -> dict[str, Any]:
     if view.refusal:
         del entries["rewards"]
     if structures:
-        entries["reward_structures"] = {k: _rewards_by_name(own) for k, own in structures.items()}
+        entries["reward_structures"] = {
+            name: _rewards_by_name(own, WrittenRows(own)) for name, own in structures.items()
+        }
     return entries
 
 
 def describe(mdp: MDP) -> dict[str, Any]:
     """The arguments that build `mdp` again, without its provenance, in the user's sign."""
     view = outline(mdp)
-    states, matrix = mdp.states, view.matrix
-    targets = [states[column] for column in matrix.columns.tolist()]
-    chances, bounds = matrix.entries().tolist(), matrix.starts.tolist()
+    states, written = mdp.states, WrittenRows(view)
+    targets = [states[column] for column in written.targets.tolist()]
+    chances, bounds = written.chances().tolist(), written.starts.tolist()
     transitions: dict[str, dict[str, Any]] = {state: {} for state in states}
     for row, (owner, action) in enumerate(zip(view.row_states.tolist(), view.row_actions)):
         span = slice(bounds[row], bounds[row + 1])
@@ -161,7 +164,7 @@ def describe(mdp: MDP) -> dict[str, Any]:
         "states": list(states),
         "actions": _common_order(mdp),
         "initial": mdp.initial,
-        "rewards": _rewards_by_name(view),
+        "rewards": _rewards_by_name(view, written),
         "transitions": transitions,
         **({"grid": [[name or "" for name in row] for row in mdp.grid]} if mdp.grid else {}),
         **({"labels": dict(mdp.labels)} if mdp.labels else {}),
@@ -169,22 +172,22 @@ def describe(mdp: MDP) -> dict[str, Any]:
     }
 
 
-def _rewards_by_name(view: RowView) -> dict[str, Any]:
+def _rewards_by_name(view: RowView, written: WrittenRows) -> dict[str, Any]:
     """The rewards in the user's sign: by state, by action or by next state, as they need."""
-    states, signed, bounds = view.states, view.objective.signed, view.matrix.starts.tolist()
-    entry_rewards = None if view.entry_rewards is None else signed(view.entry_rewards)
+    states, bounds, amounts = view.states, written.starts.tolist(), written.entry_rewards().tolist()
     rewards: dict[str, Any] = {state: {} for state in states}
     for row, (owner, action) in enumerate(zip(view.row_states.tolist(), view.row_actions)):
-        span, earned = slice(bounds[row], bounds[row + 1]), signed(view.row_rewards[row])
-        if entry_rewards is not None and (entry_rewards[span] != earned).any():
-            targets = map(states.__getitem__, view.matrix.columns[span].tolist())
-            earned = dict(zip(targets, entry_rewards[span]))
+        span = slice(bounds[row], bounds[row + 1])
+        earned = amounts[span.start]
+        if amounts[span].count(earned) < span.stop - span.start:
+            targets = map(states.__getitem__, written.targets[span].tolist())
+            earned = dict(zip(targets, amounts[span]))
         rewards[states[owner]][action] = earned
     for state, by_action in rewards.items():
         first, *others = by_action.values()
         if not isinstance(first, dict) and all(earned == first for earned in others):
             rewards[state] = first
-    return {state: earned for state, earned in rewards.items() if earned}
+    return {state: earned for state, earned in rewards.items() if earned != 0}
 
 
 def _common_order(mdp: MDP) -> list[str]:

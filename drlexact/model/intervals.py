@@ -30,12 +30,24 @@ class RewardIntervals:
     by_entry: bool = False
     symbols: Indices | None = None
 
+    @classmethod
+    def exact(cls, by_row: Rationals) -> "RewardIntervals":
+        return cls(by_row, by_row)
+
+    @property
+    def is_wide(self) -> Mask:
+        """The rewards that are uncertain."""
+        if self.lower is self.upper:
+            return np.zeros(len(self.lower), dtype=bool)
+        return self.lower != self.upper
+
     def __neg__(self) -> "RewardIntervals":
         return replace(self, lower=-self.upper, upper=-self.lower)
 
     def taken(self, places: Indices) -> "RewardIntervals":
         """The rewards at these places, and an exact 0 where a place is −1."""
-        lower, upper = (np.append(ends, ZERO)[places] for ends in (self.lower, self.upper))
+        lower = np.append(self.lower, ZERO)[places]
+        upper = lower if self.upper is self.lower else np.append(self.upper, ZERO)[places]
         symbols = None if self.symbols is None else np.append(self.symbols, 0)[places]
         return RewardIntervals(lower, upper, self.by_entry, symbols)
 
@@ -93,6 +105,57 @@ class Intervals:
         least = Matrix(starts, columns, lower, joint.scales, width)
         return cls(least, upper, rewards, unseen=None if unseen is None else rest)
 
+    @classmethod
+    def exact(cls, matrix: Matrix, rewards: RewardIntervals) -> "Intervals":
+        """Probabilities with no width."""
+        return cls(matrix, matrix.weights, rewards, "rounding")
+
+    @property
+    def is_wide(self) -> Mask:
+        """The entries whose probability is uncertain."""
+        return self.lower.weights != self.upper
+
+    def if_uncertain(self) -> "Intervals | None":
+        """These intervals, unless they allow only one model."""
+        has_unseen = self.unseen is not None and self.unseen.any()
+        return self if has_unseen or self.is_wide.any() or self.rewards.is_wide.any() else None
+
+    def ends(self) -> tuple[Rationals, Rationals]:
+        """The lower and the upper end of each probability."""
+        return self.lower.entries(), replace(self.lower, weights=self.upper).entries()
+
+    def uncertain_rows(self) -> Mask:
+        """The rows that list an uncertain probability or reward."""
+        earns = self.rewards.is_wide
+        is_wide = self.is_wide | (earns if self.rewards.by_entry else earns[self.lower.rows])
+        return np.logical_or.reduceat(is_wide, self.lower.starts[:-1])
+
+    def contents(self) -> tuple[object, ...]:
+        """A value that is equal for the same intervals, however their entries are listed."""
+        rewards, lower = self.rewards, self.lower
+        earned = rewards if rewards.by_entry else rewards.taken(lower.rows)
+        keys = zip(lower.rows.tolist(), lower.columns.tolist(), earned.lower, earned.upper)
+        sums: dict[object, tuple[mpq, mpq]] = {}
+        for key, least, most in zip(keys, *self.ends()):
+            before = sums.get(key, (ZERO, ZERO))
+            sums[key] = before[0] + least, before[1] + most
+        unseen = None if self.unseen is None else list(map(mpq, self.unseen, lower.scales))
+        return sums, unseen, self.reward_range
+
+    def where(self, kept: Mask) -> "Intervals":
+        """Only these entries."""
+        if kept.all():
+            return self
+        return replace(
+            self,
+            lower=self.lower.where(kept),
+            upper=self.upper[kept],
+            rewards=self.rewards.taken(np.flatnonzero(kept))
+            if self.rewards.by_entry
+            else self.rewards,
+            symbols=None if self.symbols is None else self.symbols[kept],
+        )
+
     def impossible_rows(self) -> Mask:
         """The rows whose intervals hold no distribution."""
         lower = self.lower
@@ -121,6 +184,11 @@ class Intervals:
             symbols=None if self.symbols is None else np.append(self.symbols, 0)[entries],
             unseen=None if self.unseen is None else np.append(self.unseen, 0)[rows],
         )
+
+    def renumbered(self, numbers: Indices) -> "Intervals":
+        """The same intervals where state s has the number `numbers[s]`."""
+        columns, width = numbers[self.lower.columns], int(numbers.max()) + 1
+        return replace(self, lower=replace(self.lower, columns=columns, width=width))
 
     def with_rewards(
         self, rewards: RewardIntervals, reward_range: tuple[mpq, mpq] | None = None

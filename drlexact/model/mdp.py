@@ -2,22 +2,26 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NoReturn
 
+import numpy as np
 from numpy.typing import NDArray
 
 from drlexact import build  # Only to read the constructor's arguments.
 from drlexact.errors import InputError, Option, located
+from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.pooled import Pooled
-from drlexact.exact.rationals import to_fraction
+from drlexact.exact.rationals import ZERO, to_fraction
 from drlexact.model.conditions import Condition
 from drlexact.model.history import History
+from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective, Within
 from drlexact.model.policy import Policy, PolicyLike, traced_to
-from drlexact.model.rewards import UNNAMED
+from drlexact.model.rewards import UNNAMED, Structures
 from drlexact.model.view import RowView, Viewed, outline, row_view
 from drlexact.model.world import World
 from drlexact.questions.asking import Question, asked
@@ -29,7 +33,8 @@ class MDP(Viewed):
     """A finite Markov decision process with named states and actions. It cannot be changed.
 
     The arguments have the shape of a native model file. A number is a text such as "1/3", an
-    integer, a fraction or a float; a name is any hashable value, and stands for its text.
+    integer, a fraction or a float; a name is any hashable value, and stands for its text. In place
+    of a probability or a reward, a pair `[lower, upper]` gives an interval.
 
     Args:
         transitions: `{state: {action: {next state: probability}}}`. A bare next state is certain.
@@ -208,9 +213,29 @@ class MDP(Viewed):
         return self._view.actions_of(self._view.index_of(state))
 
     def transition(self, state: Name, action: Name) -> dict[str, Fraction]:
-        """The probability of each possible next state."""
+        """The probability of each possible next state, in the nominal model."""
         row = self._view.matrix.row(self._view.row_of(state, action))
         return {self.states[target]: to_fraction(chance) for target, chance in row.items()}
+
+    def transition_bounds(self, state: Name, action: Name) -> dict[str, Enclosure]:
+        """The interval round the probability of each next state, as given or from rounding.
+
+        >>> leap = MDP({"s": {"go": {"s": [0.6, 0.7], "pit": [0.3, 0.4]}}}, absorbing=["pit"])
+        >>> leap.transition_bounds("s", "go")["pit"].upper, leap.transition("s", "go")["pit"]
+        (Fraction(2, 5), Fraction(7, 20))
+        """
+        view, row = self._view, np.array([self._view.row_of(state, action)])
+        own = view.intervals or Intervals.exact(
+            view.matrix, RewardIntervals.exact(view.row_rewards)
+        )
+        lower, upper = (
+            ends.take(row) for ends in (own.lower, replace(own.lower, weights=own.upper))
+        )
+        least, most = lower.tidied().row(0), upper.tidied().row(0)
+        return {
+            self.states[target]: Enclosure(to_fraction(least.get(target, ZERO)), to_fraction(end))
+            for target, end in most.items()
+        }
 
     def reward(self, state: Name, action: Name) -> Fraction:
         """R(s, a), expected over the next state."""
@@ -287,6 +312,20 @@ def with_view(mdp: MDP, view: RowView, notes: Iterable[str]) -> MDP:
     """The model with other rows for its question, more notes, and no advisor."""
     changes = {"_view": view, "_question_notes": (*mdp._question_notes, *notes), "advisor": None}
     return _assembled(**vars(mdp) | changes)
+
+
+def with_intervals(mdp: MDP, intervals: Intervals | None) -> MDP:
+    """A model with exact numbers and one kind of reward, made uncertain for every question.
+
+    The rewards of the `intervals` are in the user's sign.
+    """
+    if intervals is None:
+        return mdp
+    world, rewards = mdp._world, replace(mdp._world.rewards[UNNAMED], intervals=intervals)
+    unrewarded = intervals.with_rewards(RewardIntervals.exact(world.view.row_rewards))
+    view = world.view.with_same_rows(intervals=unrewarded.if_uncertain())
+    world = replace(world, view=view, rewards=Structures({UNNAMED: lambda: rewards}))
+    return _assembled(**vars(mdp) | {"_world": world, "_view": asked(world, Question()).view})
 
 
 def _assembled(**attributes: object) -> MDP:

@@ -19,7 +19,6 @@ from drlexact.model.conditions import Condition, Vocabulary
 from drlexact.model.mdp import MDP, with_view
 from drlexact.model.numbers import Number, parameter
 from drlexact.model.policy import Chances, Policy, PolicyLike, policy_with
-from drlexact.model.rounding import Rounding
 from drlexact.model.view import RowView, outline
 from drlexact.results.result import plain
 from drlexact.results.wording import cell, counted
@@ -62,7 +61,7 @@ def copies_of(view: RowView, start: int, layers: Sequence[tuple[int, Indices]]) 
         mode = np.maximum(following[layer, sources], following[layer, matrix.columns])
         return replace(matrix, columns=matrix.columns * modes + mode, width=width)
 
-    entries, rounding = gather(view.matrix.starts, rows)[0], view.rounding
+    entries = gather(view.matrix.starts, rows)[0]
     labels = {
         label: (states[:, None] * modes + np.arange(modes)).ravel()
         for label, states in view.vocabulary.labels.items()
@@ -80,7 +79,6 @@ def copies_of(view: RowView, start: int, layers: Sequence[tuple[int, Indices]]) 
         row_rewards=view.row_rewards[rows],
         entry_rewards=None if view.entry_rewards is None else view.entry_rewards[entries],
         vocabulary=Vocabulary(labels),
-        rounding=rounding and Rounding(rounding.entries[entries], rounding.rewards[rows]),
         intervals=intervals,
     )
     return Copies(copied, modes, rows, layer_of)

@@ -24,6 +24,7 @@ Number = str | SupportsFloat
 MAX_DIGITS = 1_000_000
 MAX_EXPONENT = 10_000
 LONG_DIGITS = 10  # A decimal with this many digits was probably rounded by a program.
+ALIKE_DIGITS = 12  # Rounded numbers that agree in this many digits are taken to be equal.
 FULL_DIGITS = 15  # A decimal with this many digits is probably a double printed in full.
 DOUBLE, SINGLE = 2.0**-52, 2.0**-23  # The relative precision of binary floats.
 _FRACTION = re.compile(r"([+-]?[0-9]+)(?:\s*/\s*([0-9]+))?")
@@ -106,6 +107,8 @@ def _parse_text(text: str) -> Written:
     power = mpz((exponent or "0").lstrip("+"))
     if abs(power) > MAX_EXPONENT:
         raise LimitError(f"the exponent of {quoted(text)} is past the limit of {MAX_EXPONENT:,}")
+    if exponent and not power and not (whole + decimals).strip("0"):  # Only 0 prints as 0.00e+00.
+        return Written(ZERO)
     places = len(decimals) - int(power)
     value = mpz(sign.strip("+") + whole + decimals) * _unit(places)
     return _decimal(value, places, len((whole + decimals).lstrip("0")))

@@ -8,7 +8,8 @@ from typing import Any, Generic, TypeVar
 
 from drlexact.errors import InputError
 from drlexact.exact.pooled import Pooled
-from drlexact.exact.rationals import Floats, Rationals
+from drlexact.exact.rationals import Rationals
+from drlexact.model.intervals import Intervals
 from drlexact.model.objective import Objective
 
 UNNAMED = ""  # The key of rewards that come without a name, such as `rewards` in a native file.
@@ -23,7 +24,7 @@ class Rewards:
         by_row: The reward of each state-action pair, expected over the next state.
         objective: What their gain stands for, if a question does not say otherwise.
         by_entry: The reward of each transition, if they differ within a row.
-        radii: How far rounding may have moved each row's reward, unless all are exact.
+        intervals: The world's with these rewards, unless `by_row` says all about them.
         notes: What was assumed in reading them.
         averaged_row: A row that lists one next state with different rewards, if there is one.
             `by_entry` has their mean.
@@ -32,7 +33,7 @@ class Rewards:
     by_row: Pooled
     objective: Objective
     by_entry: Rationals | None = None
-    radii: Floats | None = None
+    intervals: Intervals | None = None
     notes: tuple[str, ...] = ()
     averaged_row: int | None = None
 

@@ -6,25 +6,22 @@ from functools import cached_property, lru_cache
 from itertools import count, islice
 from threading import RLock
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from drlexact.errors import InputError, Message, located, unknown, wrong_kind
+from drlexact.errors import InputError, Message, located, quoted, unknown, wrong_kind
 from drlexact.exact.matrix import Matrix, owners_of
 from drlexact.exact.rationals import Indices, Mask, Rationals, distinct
 from drlexact.exact.sharing import read_only
 from drlexact.model.conditions import Condition, Selection, Vocabulary
+from drlexact.model.intervals import Intervals
 from drlexact.model.names import Name, name_of
 from drlexact.model.objective import Objective, refuse_deadline
-from drlexact.model.rounding import Rounding
 from drlexact.results.columns import ByState
 from drlexact.results.result import ByName, Value, plain
-
-if TYPE_CHECKING:
-    from drlexact.model.intervals import Intervals
 
 _INDEXES = ("row_states", "state_index", "_row_bounds")
 
@@ -58,10 +55,9 @@ class RowView:
     entry_rewards: Rationals | None  # by entry of `matrix`, if they depend on the next state
     objective: Objective = field(default_factory=Objective)
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
-    rounding: Rounding | None = None  # None for a model of exact numbers
     coarseness: float = 0.0  # How coarsely decimals were rounded, judging by the rows' sums.
     refusal: Message | None = None  # Why nothing can be computed, if no rewards were chosen.
-    intervals: "Intervals | None" = None  # If None, they are those that `rounding` gives.
+    intervals: Intervals | None = None  # None for a model of exact numbers
     entry_costs: Rationals | None = None  # What each move uses of a deadline that is not in steps.
 
     def __post_init__(self) -> None:
@@ -81,6 +77,7 @@ class RowView:
         return self is other or (
             self._names() == other._names()
             and all(map(np.array_equal, self._numbers(), other._numbers()))
+            and self._possibilities() == other._possibilities()
         )
 
     def __hash__(self) -> int:
@@ -103,6 +100,11 @@ class RowView:
         yield self.rewards_by_entry()
         if self.entry_costs is not None:
             yield self.entry_costs
+
+    def _possibilities(self) -> object:
+        """How numbers were rounded is no part of a model's value, but any other interval is."""
+        own = self.intervals
+        return None if own is None or own.origin == "rounding" else own.contents()
 
     def with_same_rows(self, **changes: Any) -> "RowView":
         """A copy with other numbers for the same states and actions, which shares their indexes."""
@@ -130,7 +132,7 @@ class RowView:
     @property
     def is_uncertain(self) -> bool:
         """Whether other models than this one are possible."""
-        return self.intervals is not None or self.rounding is not None
+        return self.intervals is not None
 
     def cached(self, derive: Callable[["RowView"], Value]) -> Value:
         """`derive(self)`, computed once, so that all calls on one model share its solution."""
@@ -214,6 +216,10 @@ class RowView:
             with located("state", state):
                 raise unknown("action", action, actions)
         return self.rows_of(index)[actions.index(name_of(action))]
+
+    def place_of(self, row: int) -> str:
+        state, action = self.states[self.row_states[row]], self.row_actions[row]
+        return f"state {quoted(state)}, action {quoted(action)}"
 
     def by_state(self, make: Callable[[int], Value]) -> ByState[Value]:
         """`{state: make(its number)}`, made on access."""

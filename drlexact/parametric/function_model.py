@@ -74,9 +74,8 @@ class FunctionModel:
         varying, advice = self._varying_rows(), self._varying_advice()
         self.mdp = model.at({self.variable: self.sample})
         self.view = row_view(self.mdp)
-        if (rounding := self.view.rounding) is not None:
-            entries = np.maximum.reduceat(rounding.entries, self.view.matrix.starts[:-1])
-            raise self._rounded(int(np.argmax((entries > 0) | (rounding.rewards > 0))))
+        if self.view.intervals is not None:
+            raise self._rounded(int(np.argmax(self.view.intervals.uncertain_rows())))
         self.rows = self._rows(varying)
         self.advisor = self._advisor(advice)
 

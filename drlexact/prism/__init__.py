@@ -47,6 +47,8 @@ def read_open(path: Path, options: Options, symbols: Mapping[str, Any]) -> Sourc
     """
     with nesting_limited():
         model, chosen = _parsed(path, options)
+        # A model checker takes every decimal as written, so for a property they are exact too.
+        model.scope.doubts_decimals = chosen is None and not options.literal
         given = given_constants(options.constants, model.scope)
         given |= {name: constant(symbol) for name, symbol in symbols.items()}
         optional = chosen.open_constants if chosen else ()

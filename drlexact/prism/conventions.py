@@ -35,7 +35,7 @@ def action_names(labels: list[str], first_rows: Sequence[int]) -> list[str]:
 
 _UNSUPPORTED = {
     "it is partially observable (a POMDP)": ("POMDP", "POPTA", "IPOMDP"),
-    "it has interval probabilities": ("IMDP", "IDTMC", "UMDP"),
+    "its uncertainty is not given by intervals": ("UMDP",),
     "it is a game": ("SMG", "CSG", "S2PG"),
     "it is parametric; give each parameter a value first": ("PMDP", "PDTMC"),
     "it is a continuous-time model": ("CTMC", "CTMDP", "MA", "MARKOV", "PTA", "STA", "TA"),
@@ -44,10 +44,10 @@ _UNSUPPORTED = {
 
 def require_discrete(model_type: str) -> None:
     """Refuse, with the cause, every type of model but MDPs and discrete-time Markov chains."""
-    if (kind := model_type.upper()) not in ("MDP", "DTMC", "LTS"):
+    if (kind := model_type.upper()) not in ("MDP", "DTMC", "LTS", "IMDP", "IDTMC"):
         causes = (cause for cause, kinds in _UNSUPPORTED.items() if kind in kinds)
         cause = next(causes, f"its type is {quoted(model_type)}")
-        raise InputError(f"{cause}; only MDPs and DTMCs with exact probabilities can be read")
+        raise InputError(f"{cause}; only MDPs and DTMCs can be read")
 
 
 def named_rows(labels: Coded, first_rows: Indices) -> tuple[list[str], list[str]]:

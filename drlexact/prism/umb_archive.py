@@ -11,12 +11,11 @@ from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from drlexact.errors import InputError, LimitError, quoted
-from drlexact.exact.coded import Coded
+from drlexact.exact.coded import Coded, zipped
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.inputs.limits import require_modest_packing
 from drlexact.inputs.packed import is_tar, tar_members, unpacked
 from drlexact.inputs.streams import reading
-from drlexact.prism.conventions import require_discrete
 from drlexact.prism.language.program import Variable
 
 _INDEX = "index.json"
@@ -81,9 +80,11 @@ class Archive:
         return np.unpackbits(data, count=count, bitorder="little").view(bool)
 
     def numbers(self, name: str, count: int, declared: dict[str, Any]) -> Coded:
-        """Floats or rationals, as the type that is `declared` says."""
-        if (kind := declared["type"]).endswith("interval"):
-            require_discrete("IMDP")
+        """Floats, rationals or pairs of them, as the type that is `declared` says."""
+        if (kind := declared["type"]) in ("double-interval", "rational-interval"):
+            end = {"type": kind.removesuffix("-interval"), "size": declared.get("size", 256) // 2}
+            ends = self.numbers(name, 2 * count, end)
+            return zipped([Coded(ends.values, ends.codes[side::2]) for side in (0, 1)])
         if kind == "double":
             floats = np.frombuffer(self._bytes(name, 8 * count), "<f8")
             values, codes = np.unique(floats, return_inverse=True)

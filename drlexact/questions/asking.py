@@ -15,9 +15,9 @@ from drlexact.exact.digraph import Digraph
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO, Mask, first_of, narrowed, objects
 from drlexact.model.conditions import Condition, Selection
+from drlexact.model.intervals import RewardIntervals
 from drlexact.model.objective import Deadline, Objective, Within
 from drlexact.model.rewards import Rewards
-from drlexact.model.rounding import Rounding
 from drlexact.model.view import RowView
 from drlexact.model.world import World
 from drlexact.questions.dead_ends import with_dead_ends
@@ -119,7 +119,7 @@ def asked(world: World, question: Question) -> Asked:
     if rewards is None:
         view = world.view.with_same_rows(refusal=_no_rewards(world))
     else:
-        view = _with_rewards(world.view, rewards, _objective(rewards.objective, question))
+        view = with_rewards(world.view, rewards, _objective(rewards.objective, question))
     if ends.any():
         view = _absorbing(view, ends, keeps_earning=question.until is None)
     if question.until is not None:
@@ -157,7 +157,7 @@ def _objective(own: Objective, question: Question) -> Objective:
     return replace(own, kind=kind, minimize=own.minimize or bool(question.minimize), goal=goal)
 
 
-def _with_rewards(view: RowView, rewards: Rewards, objective: Objective) -> RowView:
+def with_rewards(view: RowView, rewards: Rewards, objective: Objective) -> RowView:
     """A world's rows with these rewards, in the solver's sign."""
 
     def signed(amounts: Pooled) -> Any:
@@ -166,12 +166,14 @@ def _with_rewards(view: RowView, rewards: Rewards, objective: Objective) -> RowV
     by_entry = rewards.by_entry
     if by_entry is not None and objective.minimize:
         by_entry = signed(Pooled.regathered(by_entry))
-    entry_radii = None if view.rounding is None else view.rounding.entries
+    by_row, intervals = signed(rewards.by_row), rewards.intervals
+    if intervals is not None and objective.minimize:
+        span = intervals.reward_range
+        intervals = intervals.with_rewards(-intervals.rewards, span and (-span[1], -span[0]))
+    elif intervals is None and view.intervals is not None:
+        intervals = view.intervals.with_rewards(RewardIntervals.exact(by_row))
     return view.with_same_rows(
-        row_rewards=signed(rewards.by_row),
-        entry_rewards=by_entry,
-        objective=objective,
-        rounding=Rounding.of(view.matrix, entry_radii, rewards.radii),
+        row_rewards=by_row, entry_rewards=by_entry, objective=objective, intervals=intervals
     )
 
 
@@ -185,18 +187,20 @@ def _absorbing(view: RowView, ends: Mask, *, keeps_earning: bool) -> RowView:
     columns[loops], weights[loops] = view.row_states[is_ended], 1
     scales = narrowed(np.where(is_ended, 1, old.scales))
     matrix = replace(old, columns=columns, weights=weights, scales=scales).where(kept)
-    by_row, by_entry, rounding = view.row_rewards, view.entry_rewards, view.rounding
+    by_row, by_entry, intervals = view.row_rewards, view.entry_rewards, view.intervals
     if not keeps_earning:
         by_row = by_row.copy()
         by_row[is_ended] = ZERO
-    is_loop = is_ended[matrix.rows] if by_entry is not None or rounding else kept[:0]
     if by_entry is not None:
-        by_entry = np.where(is_loop, by_row[matrix.rows], by_entry[kept])
-    if rounding:
-        entry_radii = np.where(is_loop, 0, rounding.entries[kept])
-        rounding = Rounding.of(matrix, entry_radii, np.where(is_ended, 0, rounding.rewards))
+        by_entry = np.where(is_ended[matrix.rows], by_row[matrix.rows], by_entry[kept])
+    if intervals is not None:
+        rows = np.where(is_ended, -1, np.arange(len(old)))
+        intervals = intervals.rearranged(rows, view.row_states)
+        if keeps_earning:  # The rewards are then the question's own, which are exact.
+            intervals = replace(intervals, rewards=RewardIntervals.exact(by_row))
+        intervals = intervals.if_uncertain()
     return view.with_same_rows(
-        matrix=matrix, row_rewards=by_row, entry_rewards=by_entry, rounding=rounding
+        matrix=matrix, row_rewards=by_row, entry_rewards=by_entry, intervals=intervals
     )
 
 
@@ -208,7 +212,7 @@ def _with_deadline(view: RowView, world: World, ends: Mask, deadline: Deadline) 
     if deadline.structure is not None:
         if not view.objective.is_probability:
             raise InputError("a limit on a reward structure needs ", Option("reach"))
-        paying = _with_rewards(world.view, counted_costs(world, deadline.structure), Objective())
+        paying = with_rewards(world.view, counted_costs(world, deadline.structure), Objective())
         costs = _absorbing(paying, ends, keeps_earning=False).rewards_by_entry()
         deadline = inclusive(deadline, costs)
     objective = replace(view.objective, deadline=deadline)
@@ -219,7 +223,8 @@ def _unmet(view: RowView, question: Question) -> list[str]:
     """A note for each condition that no run can meet, since every policy then passes for safe."""
     if not question.conditions:
         return []
-    reached = Digraph.of(view.matrix, view.row_states).reachable(np.array([view.start]))
+    moves = view.matrix if view.intervals is None else view.intervals.lower
+    reached = Digraph.of(moves, view.row_states).reachable(np.array([view.start]))
     notes: list[str] = []
     for keyword, selection in question.conditions.items():
         if unmet := _unreached_parts(selection, reached):

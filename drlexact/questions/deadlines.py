@@ -43,8 +43,8 @@ def counted_costs(world: World, structure: str) -> Rewards:
     if structure not in keys and structure not in world.rewards:
         raise unknown("reward structure", structure, keys)
     costs, view = world.rewards[keys.get(structure, UNNAMED)], world.view
-    if costs.radii is not None and costs.radii.any():
-        cause = "seem to be rounded, so what fits the limit is not known; write fractions, or give "
+    if costs.intervals is not None and costs.intervals.rewards.is_wide.any():
+        cause = "are intervals or rounded, so what fits is not known; write fractions, or give "
         raise InputError(f"the rewards {quoted(structure)} {cause}", Option("literal"))
     is_negative = (costs.by_row.values < 0)[costs.by_row.codes]
     if costs.by_entry is not None:

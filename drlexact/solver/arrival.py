@@ -55,7 +55,7 @@ def miss_view(view: RowView) -> RowView:
     objective = Objective("avoid", view.objective.minimize)
     rewards = np.where(arrived_states(view)[view.row_states], ZERO, objective.signed(ONE))
     return replace(
-        view, row_rewards=rewards, entry_rewards=None, objective=objective, rounding=None
+        view, row_rewards=rewards, entry_rewards=None, objective=objective, intervals=None
     )
 
 

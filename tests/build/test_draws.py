@@ -201,4 +201,4 @@ def test_a_restart_keeps_the_rounding_of_thresholds():
 
     p = 0.7310585786300049
     env = Twofold(lambda rng: rng.random() < p)
-    assert row_view(dx.from_simulator(env, state, terminal="restart")).rounding is not None
+    assert row_view(dx.from_simulator(env, state, terminal="restart")).is_uncertain

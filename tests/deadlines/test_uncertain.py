@@ -74,7 +74,7 @@ def test_the_bounds_are_attained(within):
 def test_rounding_leaves_a_near_tie_undecided():
     a, b = {"home": "0.333", "s": "0.667"}, {"home": "1/3", "s": "2/3"}
     moves = {"s": {"a": {"home": "0.271", "s": "0.271", "pit": "0.457"}, "b": b, "c": a}}
-    moves["s"]["d"] = {"home": "0.334", "s": "0.665"}
+    moves["s"]["d"] = {"home": "0.333", "s": "0.666"}
     mdp = dx.MDP(moves, absorbing=["home", "pit"], reach="home", within=4)
     assert list(dx.traps(mdp).trap_actions["s"]) == ["a"]
     assert "d" in dx.analyze(mdp).undecided["s"]

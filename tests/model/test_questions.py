@@ -103,7 +103,7 @@ def test_a_cost_and_its_rounding_survive_beside_a_reward(write, tmp_path, suffix
     dx.save(table, path := tmp_path / f"m{suffix}")
     costs, rewards = dx.load(path, reward="cost"), dx.load(path, reward="reward")
     assert costs.objective.minimize and not rewards.objective.minimize
-    assert dict(dx.traps(costs).undecided) == {"s": ["b"]}
+    assert dict(dx.traps(costs).undecided) == {"s": ["a", "b"]}
     assert dict(dx.traps(rewards).trap_actions) == {"s": {"b": 1}}
 
 

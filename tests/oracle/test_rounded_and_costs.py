@@ -61,7 +61,7 @@ def test_a_refusal_says_when_the_certificate_may_have_to_be_made_again(mdp, is_r
 
 
 def test_a_certificate_with_an_advisor_is_about_the_same_model():
-    rows = {"a": {"won": "0.333", "lost": "0.667"}, "b": {"won": "1/3", "lost": "2/3"}}
+    rows = {"a": {"won": "0.331", "lost": "0.669"}, "b": {"won": "1/3", "lost": "2/3"}}
     mdp = dx.MDP({"s": rows | {"c": rows["b"]}}, {"won": 1}, absorbing=["won", "lost"])
     advisor = {"s": dict.fromkeys("abc", "0.333")}
     certificate = dx.certify(mdp, advisor, claims="risk")

@@ -104,7 +104,7 @@ def test_rounded_numbers_can_be_taken_as_written():
 
 
 def test_plain_rows_follow_the_number_rules():
-    rows = {"s": {"a": dict.fromkeys("xyz", "0.333"), "b": {"x": "p", "y": "1-p"}}}
+    rows = {"s": {"a": dict.fromkeys("xyz", "0.333333"), "b": {"x": "p", "y": "1-p"}}}
     model = dx.ParametricMDP(rows, {"x": 1}, ranges={"p": (0, 1)}, absorbing=list("xyz"))
     assert str(dx.regions(model).breakpoints) == "(1/3,)"
 

@@ -53,7 +53,7 @@ def test_names_constants_and_reward_structures(prism):
         ("const double p;", "const double pp;", "did you mean 'pp'"),
         ("mdp", "ctmc", "continuous-time"),
         ("mdp", "pomdp", "partially observable"),
-        ("1/10:", "[0.1,0.2]:", "interval"),
+        ("1/10:", "[0.2,0.3]:", "hold no distribution"),
         (
             "(x'=2);\n  []",
             "(x'=x+7);\n  []",
@@ -186,11 +186,11 @@ def test_a_reward_structure_can_have_an_item_for_each_state(prism):
 
 
 def test_a_product_of_short_decimals_stays_exact(prism):
-    text = """module m x : bool; [a] !x -> 0.333333:(x'=true) + 0.666667:true; endmodule
+    text = """module m x : bool; [a] !x -> 0.314159:(x'=true) + 0.685841:true; endmodule
         module n = m [x=y] endmodule"""
     mdp = prism(text, goal="x")
-    assert mdp.transition(mdp.initial, "a")["x=true,y=true"] == F(333333, 10**6) ** 2
-    assert row_view(mdp).rounding is None
+    assert mdp.transition(mdp.initial, "a")["x=true,y=true"] == F(314159, 10**6) ** 2
+    assert not row_view(mdp).is_uncertain
 
 
 def test_a_chain_takes_its_enabled_commands_equally_often(prism):

@@ -92,7 +92,6 @@ def test_states_with_equal_values_go_by_number(write):
     [
         ('"discrete"', '"stochastic"', "continuous-time"),
         ('"#players": 1', '"#players": 2', "game"),
-        ('"rational"', '"double-interval"', "interval"),
         ('"#branches": 4', '"#branches": 4000000000000', "has 32 bytes"),
         ('"#states": 3', '"#states": "many"', "'many' states"),
         ('"time"', '"tim"', "lacks 'time'"),

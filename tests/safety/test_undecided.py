@@ -71,8 +71,9 @@ def test_an_undecided_verdict_has_status_one(cli):
 def test_epsilon_is_read_like_the_advisor():
     mdp = dx.MDP({"s": dict.fromkeys("abc", "s")})
     advisor = {"s": dict.fromkeys("abc", "0.333")}
-    assert dx.check_sanity(mdp, advisor, "0.333").sane is False
-    assert dx.check_sanity(mdp, advisor, "0.332").sane is True
+    verdicts = [dx.check_sanity(mdp, advisor, e).sane for e in ("0.332", "0.333", "0.335")]
+    assert verdicts == [True, None, False]
+    assert dx.check_sanity(mdp, {"s": dict.fromkeys("abc", "0.333333")}, "0.333333").sane is False
 
 
 def test_a_policy_brings_its_notes(cli, write):
@@ -142,4 +143,4 @@ def test_all_calls_on_one_model_solve_that_model():
     loss = dx.analyze(mdp).gain["s"] - mdp.transition("s", "a")["win"]
     assert (dx.check_sanity(mdp, advisor).sane is False) == bool(dx.traps(mdp).trap_actions)
     assert dx.evaluate(mdp, advisor).gain_loss["s"] == loss / 3
-    assert dx.check_sanity(mdp, dx.repair(mdp, advisor, "1/2").advisor, "1/2")
+    assert dx.check_sanity(mdp, dx.repair(mdp, advisor, "1/2").advisor, "1/2").sane is None

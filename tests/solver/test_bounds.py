@@ -266,7 +266,7 @@ def test_an_exact_model_imports_no_bounds():
     program = (
         "import sys, drlexact as dx; mdp = dx.load('example:frozen_lake'); "
         "dx.traps(mdp).to_json(); dx.check_sanity(mdp, dx.analyze(mdp).policy); "
-        "sys.exit(any('.bounds.' in name or 'intervals' in name for name in sys.modules))"
+        "sys.exit(any('.bounds.' in name for name in sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from drlexact.build.arrays.axis_labels import AxisLabels, depth_of, has_labels, unstacked
+from drlexact.build.arrays.entries import Ends, paired
 from drlexact.build.arrays.layouts import (
     Rewards,
     Transitions,
@@ -33,7 +34,7 @@ from drlexact.results.wording import counted
 
 KEYS = (
     "P", "R", "Q", "next_states", "s_indices", "a_indices", "states", "actions", "initial",
-    "advisor",
+    "advisor", "upper", "R_upper",
 )  # fmt: skip
 # A NumPy array, nested lists, a SciPy sparse matrix, a pandas object, or a list or mapping of such.
 Array = Any
@@ -45,6 +46,8 @@ def from_arrays(
     *,
     Q: Array = None,
     next_states: Array = None,
+    upper: Array = None,
+    R_upper: Array = None,
     s_indices: Array = None,
     a_indices: Array = None,
     axes: str | None = None,
@@ -75,6 +78,8 @@ def from_arrays(
             `s_indices[k]`, `a_indices[k]`.
         next_states: In place of `P`, the number of the state that surely follows, by `[s, a]`.
             It is −1 where a state lacks the action.
+        upper: For intervals, the upper ends of the probabilities. `P` or `Q` has the lower ends.
+        R_upper: The same for `R`.
         s_indices: The state of each pair.
         a_indices: The action of each pair.
         axes: Another order of the three axes, such as `"sta"` for R and MATLAB.
@@ -112,10 +117,13 @@ def array_source(arrays: dict[str, Any], stated_axes: str | None, minimize: bool
     if len(arrays.keys() & {"P", "Q", "next_states"}) != 1:
         raise InputError("give the transitions as either P[a,s,t] or Q[s,a,t], or next_states[s,a]")
     key, axes = ("P", "ast") if "P" in arrays else ("Q", "sat")
+    for upper, lower in (("upper", key), ("R_upper", "R")):
+        if upper in arrays and lower not in arrays:
+            raise InputError(f"{upper} needs the lower ends in {lower}")
     if "s_indices" in arrays or "a_indices" in arrays:
         if stated_axes is not None:
             raise InputError(Option("axes"), " does not apply to state-action pairs")
-        arrays, hint = _without_labels(arrays, key, "kt"), None
+        arrays, hint = _with_ends(_without_labels(arrays, key, "kt"), key), None
         moves = paired_transitions(arrays)
     elif "next_states" in arrays:
         if stated_axes is not None:
@@ -126,13 +134,18 @@ def array_source(arrays: dict[str, Any], stated_axes: str | None, minimize: bool
             moves, hint = certain_transitions(arrays["next_states"]), None
     else:
         axes = axes if stated_axes is None else axis_order(stated_axes)
-        arrays = _without_labels(arrays, key, axes)
+        arrays = _with_ends(_without_labels(arrays, key, axes), key)
         with located(key):
             moves, hint = product_transitions(key, arrays[key], axes)
     moves, idle = _with_self_loops(moves)
     with located("R"):
         pair_count = None if moves.pairs is None else len(arrays["s_indices"])
         rewards = rewards_of(arrays["R"], moves, axes, pair_count) if "R" in arrays else None
+    if rewards is not None and "R_upper" in arrays:
+        with located("R_upper"):
+            most = rewards_of(arrays["R_upper"], moves, axes, pair_count)
+        by_target = rewards.depend_on_target or most.depend_on_target
+        rewards = Rewards(paired(rewards.values, most.values), by_target)
     table = _table(arrays, moves, rewards, barred=np.inf if minimize else -np.inf)
     if "next_states" not in arrays:
         table.notes += [hint] if hint else _notes_on_empty_rows(table, moves, idle, pair_count)
@@ -143,11 +156,20 @@ def array_source(arrays: dict[str, Any], stated_axes: str | None, minimize: bool
     return Source(table, None if "R" in arrays else {}, advisor=arrays.get("advisor"))
 
 
+def _with_ends(arrays: dict[str, Any], key: str) -> dict[str, Any]:
+    return arrays | {key: Ends(arrays[key], arrays["upper"])} if "upper" in arrays else arrays
+
+
 def _without_labels(arrays: Mapping[str, Any], key: str, axes: str) -> dict[str, Any]:
     """The same arrays with all labelled axes in one order, which `states` and `actions` give."""
     plain = dict(arrays)
-    if not any(has_labels(arrays.get(name)) for name in (key, "R", "s_indices", "a_indices")):
+    labelled = (key, "R", "s_indices", "a_indices", "upper", "R_upper")
+    if not any(has_labels(arrays.get(name)) for name in labelled):
         return plain
+    if "upper" in arrays or "R_upper" in arrays:
+        raise InputError(
+            "give intervals as arrays without labels, or as a table with lower and upper"
+        )
     kinds = {"state": "states", "action": "actions"}
     labels = AxisLabels({kind: members_of(arrays[k]) for kind, k in kinds.items() if k in arrays})
     layouts = {key: axes}

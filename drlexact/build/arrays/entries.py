@@ -10,7 +10,7 @@ from scipy.sparse import coo_array, issparse
 
 from drlexact.build.positions import is_list
 from drlexact.errors import InputError
-from drlexact.exact.rationals import Indices, objects
+from drlexact.exact.rationals import Indices, grouped, objects
 from drlexact.inputs.limits import require_small
 
 
@@ -32,6 +32,27 @@ class Entries(NamedTuple):
         return found
 
 
+class Ends(NamedTuple):
+    """Two arrays of one shape, with the lower and the upper end of each number."""
+
+    lower: Any
+    upper: Any
+
+
+def paired(lower: NDArray[Any], upper: NDArray[Any]) -> NDArray[Any]:
+    """A pair for each number whose ends differ."""
+    return objects(least if least == most else (least, most) for least, most in zip(lower, upper))
+
+
+def _entries_between(ends: Ends) -> Entries:
+    lower, upper = (entries_of(array, summed=True) for array in ends)
+    if lower.shape != upper.shape:
+        raise InputError(f"its shape {lower.shape} is not that of its upper ends, {upper.shape}")
+    keys = np.concatenate([np.ravel_multi_index(own.places, own.shape) for own in (lower, upper)])
+    places = np.unravel_index(keys[grouped(keys)[0]], upper.shape)
+    return Entries(upper.shape, places, paired(lower.at(places), upper.at(places)))
+
+
 def is_sparse(given: Any) -> bool:
     """Whether `given` is a sparse array, or a list that holds some."""
     is_flat = is_list(given) and getattr(given, "ndim", 1) == 1
@@ -40,6 +61,8 @@ def is_sparse(given: Any) -> bool:
 
 def entries_of(given: Any, *, summed: bool = False) -> Entries:
     """The entries of an array or a list of matrices. With `summed`, no place repeats."""
+    if isinstance(given, Ends):
+        return _entries_between(given)
     if not is_sparse(given):
         array = np.atleast_1d(dense(given))
         places = np.nonzero((array != 0) & (array != "0") if array.dtype == object else array)

@@ -5,24 +5,26 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from drlexact.build.gym.chance.thresholds import Reading
 from drlexact.build.gym.episodes import Ends, Episodes, Outcome
 from drlexact.build.gym.restarts import bypassing_start
 from drlexact.build.mappings import STAY, add_labels
 from drlexact.build.source import Options
 from drlexact.build.starts import set_start, unused_name
 from drlexact.build.table import Table
+from drlexact.build.uncertain import Interval
 from drlexact.errors import InputError, Option, located, quoted
 from drlexact.exact.matrix import starts_of
+from drlexact.exact.rationals import ZERO
 from drlexact.model.names import state_values
 from drlexact.model.numbers import Number, parameter
 from drlexact.model.world import Rowless
 
 # A probability, a next state and a reward. The next state of a restart is None.
-_Move = tuple[Number | Reading, str | None, Number]
+_Move = tuple[Number | Interval, str | None, Number]
 
 
 def continuing_table(episodes: Episodes, options: Options) -> Table:
@@ -105,9 +107,6 @@ def _table(
         entry_rewards=[reward for _, _, reward in moves],
     )
     set_start(table, {state: _value(chance) for state, chance in episodes.starts.items()})
-    chances = [*(chance for chance, _, _ in moves), *episodes.starts.values()]
-    radii = np.array([chance.radius if isinstance(chance, Reading) else 0 for chance in chances])
-    table.entry_radii = radii[: len(table.targets)] if radii.any() else None
     restarts = np.less(table.targets, 0)
     table.targets = np.where(restarts, table.initial, table.targets)
     if options.initial is not None:  # The note on the added start state would then mislead.
@@ -116,5 +115,8 @@ def _table(
     return bypassing_start(table, options) if has_added_start and restarts.any() else table
 
 
-def _value(chance: Number | Reading) -> Number:
-    return chance.value if isinstance(chance, Reading) else chance
+def _value(chance: Number | Interval) -> Any:
+    """A difference of thresholds may reach below 0, which a probability cannot."""
+    if not isinstance(chance, Interval):
+        return chance
+    return replace(chance, lower=max(chance.lower, ZERO)) if chance.is_wide else chance.value

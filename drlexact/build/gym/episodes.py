@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drlexact.build.gym.chance.thresholds import Reading
 from drlexact.build.gym.endings import (
     END,
     Ending,
@@ -19,6 +18,7 @@ from drlexact.build.gym.endings import (
 )
 from drlexact.build.mappings import tabulate_labels
 from drlexact.build.source import Options
+from drlexact.build.uncertain import Interval
 from drlexact.errors import InputError, Message, Option, located, quoted, unknown
 from drlexact.model.conditions import Vocabulary
 from drlexact.model.names import is_among, is_mask, members_of, name_of
@@ -33,7 +33,7 @@ _ONE_EPISODE = Message(
 class Outcome(NamedTuple):
     """One possible result of an action, with its numbers as written, or a chance as read."""
 
-    chance: Number | Reading
+    chance: Number | Interval
     target: str
     reward: Number
     ends: bool = False
@@ -53,7 +53,7 @@ class Episodes:
     """
 
     rows: dict[str, dict[str, list[Outcome]]]
-    starts: Mapping[str, Number | Reading]
+    starts: Mapping[str, Number | Interval]
     values: dict[str, Any]
     recording: Recording
     labels: Mapping[str, Any] = field(default_factory=dict)

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from drlexact.build.columns import coded
 from drlexact.build.source import Options
 from drlexact.build.table import Table
 from drlexact.build.worlds import with_numbers_read
 from drlexact.exact.coded import Coded, zipped
 from drlexact.exact.matrix import gather
-from drlexact.exact.pooled import Pooled
-from drlexact.exact.rationals import ONE, size_of
+from drlexact.exact.rationals import ONE
 
 
 def bypassing_start(table: Table, options: Options) -> Table:
@@ -26,18 +26,13 @@ def bypassing_start(table: Table, options: Options) -> Table:
     sequels = np.where(restarts, table.first_rows[table.initial], len(table.row_actions))
     second, bounds = gather(np.append(starts, count + 1), sequels)
     first = np.repeat(np.arange(count), np.diff(bounds))
-    chances = Pooled.of(np.append(np.asarray(table.probabilities), ONE))
+    chances = coded([*table.probabilities, ONE])
     pairs = zipped([chances[first], chances[second]])
     assert isinstance(table.entry_rewards, Coded)
-    table = replace(
+    return replace(
         table,
         first_entries=bounds[starts],
         targets=targets[np.where(restarts[first], second, first)],
         probabilities=Coded([own * then for own, then in pairs.values], pairs.codes),
         entry_rewards=table.entry_rewards[first],
     )
-    if table.entry_radii is not None:
-        sizes = np.array(list(map(size_of, chances.values)))[chances.codes]
-        radii = np.append(table.entry_radii, 0)
-        table.entry_radii = radii[first] * (sizes + radii)[second] + sizes[first] * radii[second]
-    return table

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER, Reading
+from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER
 from drlexact.build.gym.continuing import continuing_table
 from drlexact.build.gym.endings import Terminal, ending_rules
 from drlexact.build.gym.episodes import Episodes, Outcome, moves_of
@@ -17,6 +17,7 @@ from drlexact.build.gym.tabular import make
 from drlexact.build.gym.wrappers import is_a, layers, time_limits, with_time_limit
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import unused_name
+from drlexact.build.uncertain import Interval
 from drlexact.errors import InputError, Message, Option, located, quoted, wrong_kind
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP
@@ -215,7 +216,7 @@ def _episodes(
     names = {(seen.key, seen.ended): name for name, seen in states.items()}
 
     def outcomes(edges: list[Edge]) -> list[Outcome]:
-        chances: dict[Sighting, Reading] = {}
+        chances: dict[Sighting, Interval] = {}
         for edge in edges:
             chances[edge.result.seen] = chances.get(edge.result.seen, NEVER) + edge.result.chance
         return [

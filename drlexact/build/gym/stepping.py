@@ -12,10 +12,11 @@ from drlexact.build.exploring import StateLimit
 from drlexact.build.gym.chance.branching import Branching, Script, Unfollowable, cannot_follow
 from drlexact.build.gym.chance.generator import ScriptedGenerator
 from drlexact.build.gym.chance.other_sources import generator_states, used_generator
-from drlexact.build.gym.chance.thresholds import Reading, Thresholds
+from drlexact.build.gym.chance.thresholds import Thresholds
 from drlexact.build.gym.chance.uniform import Uniform
 from drlexact.build.gym.observing import Observer
 from drlexact.build.gym.wrappers import layers
+from drlexact.build.uncertain import Interval
 from drlexact.errors import DrlexactError, InputError, Message, Option, quoted
 from drlexact.model.names import is_hashable
 from drlexact.model.recording import Appearances, Arrival
@@ -37,7 +38,7 @@ class Result(NamedTuple):
     """One outcome of a reset or a step, with the draws that lead to it."""
 
     seen: Sighting
-    chance: Reading
+    chance: Interval
     taken: Script
     widths: Script
 

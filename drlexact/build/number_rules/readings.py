@@ -3,20 +3,36 @@
 docs/numbers.md states the rules. Floats help to choose each reading, which is an exact fraction.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from drlexact.build.number_rules.spellings import Spellings
-from drlexact.exact.rationals import Floats, Indices, Integers, Mask, narrowed
+from drlexact.build.uncertain import LONG, UNRELATED, Interval
+from drlexact.exact.coded import ranked
+from drlexact.exact.rationals import (
+    Floats,
+    Indices,
+    Integers,
+    Mask,
+    Rationals,
+    narrowed,
+    objects,
+    simplest_between,
+    size_of,
+)
 from drlexact.exact.snapping import CHANCE, simple_fractions, snapping_tolerances
-from drlexact.model.numbers import DOUBLE, LONG_DIGITS, SINGLE
+from drlexact.model.numbers import ALIKE_DIGITS, DOUBLE, LONG_DIGITS, SINGLE, Written
 
 _FLOAT_ERROR = 4  # The units in the last place that a short computation in floats may be off by.
 _FINEST_SHORT = 1e-13  # A smaller miss comes from floats, and not from rounded decimals.
 _ROW_CHANCE = 1e-3  # The accepted chance that a whole row fits simple fractions by accident.
 _ROW_DENOMINATOR = 1000
+ROUNDED_PLACES = 3  # With fewer decimal places, a number is more likely exact, or a mistake.
+FLOAT_MISS = 1e-9  # A distribution whose tail was cut off can fall this far short of 1.
+_VERY_SIMPLE = 0.075  # As a `chance`, this admits denominators up to 12 at 3 places, and 38 at 4.
+_SMALL_DENOMINATOR = 100
 
 
 class Readings(NamedTuple):
@@ -34,6 +50,34 @@ class Readings(NamedTuple):
 
     def value(self, index: int) -> mpq:
         return mpq(int(self.tops[index]), int(self.bottoms[index]))
+
+    def take(self, chosen: slice | Indices) -> "Readings":
+        return Readings._make([array[chosen] for array in self])
+
+    def values(self) -> Rationals:
+        return objects(map(mpq, self.tops.tolist(), self.bottoms.tolist()))
+
+    def ends(self, values: Rationals) -> tuple[Rationals, Rationals]:
+        """The lower and the upper ends round the `values`, which are those of these readings."""
+        if not len(wide := np.flatnonzero(self.radii)):
+            return values, values
+        digits, places = decimal_radii(self.radii[wide])
+        kinds, codes = ranked(places * 100 + digits)
+        radii = objects(kind % 100 / mpq(10) ** (kind // 100) for kind in kinds)[codes]
+        lower, upper = values.copy(), values.copy()
+        lower[wide], upper[wide] = values[wide] - radii, values[wide] + radii
+        return lower, upper
+
+
+def decimal_radii(radii: Floats) -> tuple[Indices, Indices]:
+    """Each radius rounded up to `digits / 10**places`, with at most two digits.
+
+    The float for half a unit in a decimal place gives exactly that half unit.
+    """
+    logs = np.log10(radii, where=radii > 0, out=np.ones(len(radii)))
+    places = np.ceil(np.log10(4.99) - logs)
+    digits = np.ceil(10 ** (logs + places) * (1 - 1e-11)) * (radii > 0)
+    return digits.astype(np.int64), places.astype(np.int64)
 
 
 def with_single_precision(numbers: Spellings, codes: Indices, starts: Indices) -> Spellings:
@@ -70,15 +114,14 @@ def float_errors(numbers: Spellings) -> Floats:
 
 
 def read_numbers(
-    numbers: Spellings, coarseness: float, missing: Indices, starts: Indices
+    numbers: Spellings, coarseness: float, missing: tuple[Indices, Indices] | None = None
 ) -> Readings:
     """Read numbers of which some may be rounded.
 
     Args:
         numbers: All the different numbers.
         coarseness: The largest error in a decimal that the rows' sums give evidence of.
-        missing: The numbers of the rows of decimals that miss 1, row after row.
-        starts: Where each of those rows starts.
+        missing: The numbers of the rows of decimals that miss 1, and where each row starts.
     """
     half_digits = _decimal_errors(numbers, coarseness)
     radii = np.maximum(half_digits, float_errors(numbers))
@@ -89,11 +132,13 @@ def read_numbers(
         if abs(mpq(int(tops[k]), int(bottoms[k])) - numbers.value(k)) > tolerances[k]:
             bottoms[k] = 0
     # A number may lie near a fraction with a large denominator by chance, so it keeps a radius.
-    is_sure = (bottoms > 0) & ((bottoms <= 100) | (tolerances * bottoms**2.0 <= CHANCE / 100))
-    if len(missing):
-        _snap_rows(numbers.sizes, tolerances, missing, starts, tops, bottoms, is_sure)
+    is_small = bottoms <= _SMALL_DENOMINATOR
+    is_sure = (bottoms > 0) & (is_small | (tolerances * bottoms**2.0 <= CHANCE / 100))
+    if missing is not None and len(missing[0]):
+        _snap_rows(numbers.sizes, tolerances, *missing, tops, bottoms)
+    radii = np.where(rounds_simple_fraction(numbers), numbers.half_digits, radii)
     snapped = _in_order(numbers.sizes, tops, bottoms)
-    radii[snapped] = np.where(is_sure[snapped], 0, 2 * radii[snapped])
+    radii[snapped] = np.where(is_sure[snapped], 0, 2 * np.maximum(radii, tolerances)[snapped])
     is_changed = np.zeros(len(radii), dtype=bool)
     new_tops, new_bottoms = tops[snapped].astype(object), bottoms[snapped].astype(object)
     is_changed[snapped] = new_tops * numbers.bottoms[snapped] != new_bottoms * numbers.tops[snapped]
@@ -102,6 +147,65 @@ def read_numbers(
         _replaced(numbers.bottoms, snapped, bottoms[snapped]),
     )
     return Readings(tops, bottoms, radii, is_changed)
+
+
+def rounds_simple_fraction(numbers: Spellings) -> Mask:
+    """The short decimals, such as 0.333, that a very simple fraction other than them rounds to."""
+    is_short = (numbers.places >= ROUNDED_PLACES) & (numbers.digits < LONG_DIGITS)
+    if is_short.any():
+        own = numbers.take(np.flatnonzero(is_short))
+        bottoms = simple_fractions(own.sizes, own.half_digits, _VERY_SIMPLE)[1]
+        is_short[is_short] = _is_very_simple(bottoms, own.half_digits) & (bottoms != own.bottoms)
+    return is_short
+
+
+def _is_very_simple(bottoms: Any, half_digits: Any) -> Any:
+    chances = half_digits * bottoms**2.0
+    is_small = (bottoms <= _SMALL_DENOMINATOR) & (chances <= _VERY_SIMPLE)
+    return (bottoms > 0) & (is_small | (chances <= CHANCE))
+
+
+def lone_number(written: Written) -> Interval | mpq:
+    """A number in an expression, as written or as an interval if it may have been rounded."""
+    value, radius = written.value, written.half_digit
+    if written.epsilon:
+        radius = max(radius, _FLOAT_ERROR * mpq(written.epsilon) * abs(value))
+    if not written.is_long:
+        if not (value and ROUNDED_PLACES <= (written.places or 0) < 2 * LONG_DIGITS):
+            return value
+        simplest = simplest_between(abs(value) - radius, abs(value) + radius)
+        if simplest == abs(value) or not _is_very_simple(
+            int(simplest.denominator), size_of(radius)
+        ):
+            return value
+    symbols = LONG if written.digits >= ALIKE_DIGITS else UNRELATED
+    return Interval(value - radius, value, value + radius, symbols)
+
+
+def _long_errors(numbers: Spellings) -> float:
+    """The rounding that long decimals are evidence of, even if every row sums to 1.
+
+    A number such as 0.9999999998 is none: it is long only as the complement of a short one.
+    """
+    is_long = (numbers.digits >= LONG_DIGITS) & (numbers.places > 0) & (numbers.epsilons == 0)
+    own = numbers.take(np.flatnonzero(is_long))
+    short = np.round(own.sizes, 2)
+    is_complement = (short != 0) & (np.abs(own.sizes - short) < 1e-6)
+    return min(own.half_digits[~is_complement].max(initial=0), 5e-11)
+
+
+def zero_errors(numbers: Spellings, coarseness: float) -> Floats:
+    """How far above 0 each probability may be that is written as a zero with decimal places."""
+    errors = np.zeros(len(numbers.sizes))
+    zeros = np.flatnonzero(numbers.is_decimal & (numbers.digits == 0) & (numbers.places > 0))
+    if len(zeros):
+        coarsest = max(coarseness, _long_errors(numbers))
+        if numbers.epsilons.any() and coarsest <= FLOAT_MISS:  # Among floats, 0.0 is a bare 0.
+            coarsest = 0.0
+        own = numbers.take(zeros)
+        is_full = (own.places >= LONG_DIGITS) & (numbers.digits.max() >= LONG_DIGITS)
+        errors[zeros] = np.where(is_full, own.half_digits, np.minimum(own.half_digits, coarsest))
+    return errors
 
 
 def _decimal_errors(numbers: Spellings, coarseness: float) -> Floats:
@@ -113,8 +217,7 @@ def _decimal_errors(numbers: Spellings, coarseness: float) -> Floats:
         # so its own last place gives its error.
         kept = min(-np.log10(2 * coarseness) - 0.5, max(numbers.digits.max(), 3))
         is_full |= numbers.digits >= kept
-    # Long decimals are evidence of rounding too, even if every row sums to 1.
-    coarsest = max(coarseness, min(own[is_long & (numbers.epsilons == 0)].max(initial=0), 5e-11))
+    coarsest = max(coarseness, _long_errors(numbers))
     # A number with many more places than the coarsest was rounded to significant digits, so its
     # error is in proportion to its size.
     scales = np.where(own < 0.01 * coarsest, np.minimum(10 * np.abs(numbers.sizes), 1), 1)
@@ -131,12 +234,11 @@ def _snap_rows(
     starts: Indices,
     tops: Indices,
     bottoms: Indices,
-    is_sure: Mask,
 ) -> None:
     """Read rows such as 0.333 three times as simple fractions, on the evidence of the whole row.
 
-    The fractions must sum to 1, over a denominator that a random row would be unlikely to fit. They
-    count as exact only if the fit is still unlikely when a repeated number is counted once.
+    The fractions must sum to 1, over a denominator that a random row would be unlikely to fit. The
+    numbers stay uncertain.
     """
     firsts, lengths = starts[:-1], np.diff(starts)
     owners = np.repeat(np.arange(len(lengths)), lengths)
@@ -148,25 +250,16 @@ def _snap_rows(
     factors, remainders = np.divmod(common[owners], np.maximum(own_bottoms, 1))
     fits = (np.add.reduceat(own_tops * factors, firsts) == common) & (common > 0)
     fits &= ~np.logical_or.reduceat(remainders != 0, firsts)
-    order = np.lexsort((entry_sizes, owners))
     # An exact number, such as 0.5, counts as coarse as its row, so as not to overstate the fit.
-    widths = np.where(errors > 0, errors, np.maximum.reduceat(errors, firsts)[owners])[order]
-    is_new = np.diff(entry_sizes[order], prepend=-1) != 0
-    is_new[firsts] = True
-
-    def is_unlikely(marks: Mask) -> Mask:
-        """Whether the marked numbers are unlikely to be near multiples of 1/common by accident.
-
-        The coarsest of them is no evidence, since the others and the row's sum determine it.
-        """
-        count = np.add.reduceat(marks.astype(np.int64), firsts)
-        logs = np.where(marks, np.log(np.clip(2 * widths * common[owners], 1e-30, 1)), 0)
-        coarsest = np.maximum.reduceat(np.where(marks, logs, -np.inf), firsts)
-        chance = common * np.exp(np.add.reduceat(logs, firsts) - coarsest)
-        return fits & ((count <= 1) | (chance <= _ROW_CHANCE * count))
-
-    taken = is_unlikely(entry_sizes[order] != 0)[owners] & (errors > 0)
-    sure = is_unlikely(is_new & (entry_sizes[order] != 0))[owners] & taken
+    widths = np.where(errors > 0, errors, np.maximum.reduceat(errors, firsts)[owners])
+    # The chance that the numbers are near multiples of 1/common by accident. The coarsest of them
+    # is no evidence, since the others and the row's sum determine it.
+    is_positive = entry_sizes != 0
+    count = np.add.reduceat(is_positive.astype(np.int64), firsts)
+    logs = np.where(is_positive, np.log(np.clip(2 * widths * common[owners], 1e-30, 1)), 0)
+    coarsest = np.maximum.reduceat(np.where(is_positive, logs, -np.inf), firsts)
+    chance = common * np.exp(np.add.reduceat(logs, firsts) - coarsest)
+    taken = (fits & ((count <= 1) | (chance <= _ROW_CHANCE * count)))[owners] & (errors > 0)
     if not taken.any():
         return
     # Another spelling of the same number, such as a reward, gets the same reading.
@@ -175,7 +268,6 @@ def _snap_rows(
     same = np.flatnonzero((known[nearest] == sizes) & (tolerances > 0) & (bottoms == 0))
     source = np.flatnonzero(taken)[entries[nearest[same]]]
     tops[same], bottoms[same] = own_tops[source], own_bottoms[source]
-    is_sure[same] = np.isin(sizes[same], entry_sizes[sure])
 
 
 def _in_order(sizes: Floats, tops: Indices, bottoms: Indices) -> Indices:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drlexact.build.number_rules.readings import float_errors
+from drlexact.build.number_rules.readings import FLOAT_MISS, ROUNDED_PLACES, float_errors
 from drlexact.build.number_rules.spellings import Spellings
 from drlexact.exact.matrix import Matrix, gather, segment_sums
 from drlexact.exact.rationals import (
@@ -14,9 +14,7 @@ from drlexact.exact.rationals import (
 )
 from drlexact.model.numbers import DOUBLE, SINGLE
 
-_ROUNDED_PLACES = 3  # With fewer decimal places, a wrong sum is more likely a mistake.
 _PRINTED_DIGITS = 4
-_FLOAT_MISS = 1e-9  # A distribution whose tail was cut off can fall this far short of 1.
 _RESIDUES = (2.0**-72, 2.0**-48)
 _TAIL = 2.0**-40
 
@@ -72,23 +70,23 @@ def _explained(numbers: Spellings, codes: Indices, starts: Indices) -> tuple[Mas
     # `%g` prints 0.9999999 as 1. So beside a number such as 1.92875e-22, a 1 may be rounded.
     is_bare_one = (numbers.sizes == 1)[codes] & np.repeat(digits >= _PRINTED_DIGITS, lengths)
     decimals = np.where(numbers.is_decimal[codes] | is_bare_one, numbers.sizes[codes], 0)
-    is_float = (miss <= np.maximum(noise, _FLOAT_MISS)) & (np.add.reduceat(decimals, firsts) > 1e-6)
+    is_float = (miss <= np.maximum(noise, FLOAT_MISS)) & (np.add.reduceat(decimals, firsts) > 1e-6)
     half_digits = np.where(decimals > 0, numbers.half_digits[codes] + is_bare_one, 0)
     zeros = ((numbers.sizes == 0) & numbers.is_decimal)[codes]
     # The miss of a row such as 1.0, 1e-12 says nothing about how other decimals were rounded.
     errors = np.where((miss > noise) & (digits >= 8), miss, 0)
     is_rounded = is_float.copy()
-    own_places = np.where(numbers.places >= _ROUNDED_PLACES, numbers.places, places.max())
+    own_places = np.where(numbers.places >= ROUNDED_PLACES, numbers.places, places.max())
     fewest = np.minimum(np.minimum.reduceat(own_places[codes], firsts), places)
     for precision in (places, np.minimum(places, digits), fewest):
         error = 0.5 * 10.0 ** -np.clip(precision, 0, 400)
         each = np.repeat(error, lengths)
         room = np.add.reduceat(np.where(zeros, each, np.minimum(half_digits, each)), firsts)
-        fits = (precision >= _ROUNDED_PLACES) & (miss <= room + noise) & (room > noise)
+        fits = (precision >= ROUNDED_PLACES) & (miss <= room + noise) & (room > noise)
         errors = np.where(fits & ~is_rounded, error, errors)
         is_rounded |= fits
     # Counts and weights, which are only accepted to be normalised, may be rounded too.
-    by_places = np.where(places >= _ROUNDED_PLACES, 0.5 * 10.0 ** -np.clip(places, 0, 400), 0)
+    by_places = np.where(places >= ROUNDED_PLACES, 0.5 * 10.0 ** -np.clip(places, 0, 400), 0)
     return ~(miss <= noise), is_rounded, np.where(is_rounded, errors, by_places)
 
 
@@ -126,4 +124,18 @@ def residues(numbers: Spellings, codes: Indices, starts: Indices) -> Indices:
     # A row such as 1/2, 1/4, 1/8, … has tiny powers of two that are real probabilities.
     has_tail = np.logical_or.reduceat(is_tail[codes], starts[:-1])
     is_whole = np.repeat((np.abs(misses) <= 1e-3) & ~has_tail, lengths)
-    return np.flatnonzero((is_residue[codes] | (is_single[codes] & spoils)) & is_whole)
+    is_left = (is_residue[codes] | (is_single[codes] & spoils)) & is_whole
+    kinds = np.where(is_single, SINGLE, DOUBLE)[codes]
+    return np.flatnonzero(is_left & ((sizes < 0) | _could_be_left(sizes, is_left, kinds, starts)))
+
+
+def _could_be_left(sizes: Floats, is_tiny: Mask, epsilons: Floats, starts: Indices) -> Mask:
+    """The tiny entries that summing the others of their row, in floats of that precision, could
+    leave: each inexact term adds at most one rounding, and none has a bit below its last."""
+    firsts, lengths = starts[:-1], np.diff(starts)
+    is_term = ~is_tiny & (sizes > 0)
+    inexact = np.add.reduceat((is_term & (sizes % 2.0**-20 != 0)).astype(np.int64), firsts)
+    smallest = np.minimum.reduceat(np.where(is_term, sizes, 1), firsts)
+    last_bits = np.repeat(np.ldexp(0.5, np.frexp(smallest)[1]), lengths) * epsilons
+    most = np.repeat(np.where(inexact > 1, inexact, 0), lengths) * epsilons / 2
+    return (0.99 * last_bits <= sizes) & (sizes <= 1.01 * most)  # A residue may be printed short.

@@ -12,8 +12,18 @@ from numpy.typing import NDArray
 
 from drlexact.errors import InputError, located
 from drlexact.exact.coded import Coded
-from drlexact.exact.rationals import Floats, Indices, Integers, Mask, narrowed, objects, size_of
-from drlexact.model.numbers import DOUBLE, FULL_DIGITS, parse
+from drlexact.exact.matrix import ratio_codes
+from drlexact.exact.rationals import (
+    Floats,
+    Indices,
+    Integers,
+    Mask,
+    Rationals,
+    narrowed,
+    objects,
+    size_of,
+)
+from drlexact.model.numbers import ALIKE_DIGITS, DOUBLE, FULL_DIGITS, parse
 
 # At most 17 significant digits, which fit a machine word, and no exponent that a float cannot hold.
 _PLAIN = re.compile(r"-?(?=[0.]*[0-9.]{0,17}(?:e|$))[0-9]+\.[0-9]{1,30}(?:e[+-]?[0-9]{1,2})?")
@@ -44,6 +54,16 @@ class Spellings(NamedTuple):
 
     def value(self, index: int) -> mpq:
         return mpq(int(self.tops[index]), int(self.bottoms[index]))
+
+    def values(self) -> Rationals:
+        return objects(map(mpq, self.tops.tolist(), self.bottoms.tolist()))
+
+    def symbols(self) -> Indices:
+        """A positive number for each that is taken to equal those written like it, or else 0."""
+        symbols = np.zeros(len(self.sizes), dtype=np.int64)
+        long = np.flatnonzero((self.digits >= ALIKE_DIGITS) & (self.epsilons <= DOUBLE))
+        symbols[long] = 1 + ratio_codes(self.tops[long], self.bottoms[long], self.sizes[long])
+        return symbols
 
     @property
     def half_digits(self) -> Floats:

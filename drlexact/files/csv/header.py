@@ -22,6 +22,9 @@ _SPELLINGS = {
     "probability": ("p", "prob", "chance", "transitionprobability"),
     "reward": ("r", "rewards"),
     "cost": ("costs",),
+    "lower": ("lowerbound", "probabilitylower", "plower"),
+    "upper": ("upperbound", "probabilityupper", "pupper"),
+    "reward_lower": (), "reward_upper": (), "cost_lower": (), "cost_upper": (),
     "advisor": (),
     "labels": (),
     "count": ("counts",),
@@ -40,6 +43,11 @@ _ROLES = {
 
 class HeaderError(InputError):
     """No line has the columns that are needed."""
+
+
+def end_columns(column: str) -> tuple[str, str]:
+    """The two that can give intervals in place of the probability, the reward or the cost."""
+    return ("lower", "upper") if column == "probability" else (f"{column}_lower", f"{column}_upper")
 
 
 class Header(NamedTuple):
@@ -88,7 +96,9 @@ class Naming:
         """The columns that are needed or were named, and that `header` lacks."""
         titles = {role: title for title, role in self._roles.items()}
         wanted = dict.fromkeys([*required, *titles, *filter(None, self.order)])
-        return [titles.get(role, role) for role in wanted if role not in header.roles]
+        has_ends = set(end_columns("probability")) <= set(header.roles)
+        present = [*header.roles, *["probability"] * has_ends]
+        return [titles.get(role, role) for role in wanted if role not in present]
 
 
 def lacking(missing: Sequence[str], header: Header) -> InputError:
@@ -136,7 +146,9 @@ def _candidates(lines: list[str], naming: Naming) -> Iterator[Layout]:
 def _without_header(layout: Layout) -> Layout:
     """With columns given by position, the first line is a row unless it is plainly titles."""
     titles, roles = layout.header
-    numbers = [title for title, role in zip(titles, roles) if role in ("probability", "count")]
+    numbers = [
+        title for title, role in zip(titles, roles) if role in ("probability", "lower", "count")
+    ]
     is_named = roles == Naming().header(titles).roles
     if is_named or (numbers and not re.search("[0-9]", "".join(numbers))):
         return layout

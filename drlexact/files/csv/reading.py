@@ -20,7 +20,7 @@ from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
 from drlexact.files.csv import slips
 from drlexact.files.csv.cells import name_in
-from drlexact.files.csv.header import Columns, HeaderError, Naming, find_layout
+from drlexact.files.csv.header import Columns, HeaderError, Naming, end_columns, find_layout
 from drlexact.files.csv.next_states import from_next_states
 from drlexact.files.csv.sheet import MAX_LINE, Sheet, read_sheet, sheet_of
 from drlexact.inputs.streams import text_chunks
@@ -29,6 +29,7 @@ from drlexact.model.timetable import CLOCKS, Timetable
 from drlexact.model.world import Rowless
 
 LABEL_SEPARATOR = ";"
+ROUNDING_COLUMNS = {"probability_rounding": "transitions", "reward_rounding": "rewards"}
 _ADVISOR_COLUMNS = ("state", "action")
 _MODEL_COLUMNS = (*_ADVISOR_COLUMNS, "next_state", "probability")
 
@@ -69,8 +70,9 @@ def read_advisor(path: Path, columns: Columns | None) -> PolicyLike:
 
 def kind_of(path: Path) -> Literal["model", "advisor"] | None:
     """Whether a table has a model's header, or just the three columns of a saved advisor."""
-    roles = find_layout(next(text_chunks(path, MAX_LINE)), _ADVISOR_COLUMNS, Naming()).header.roles
-    if set(_MODEL_COLUMNS) <= set(roles):
+    header = find_layout(next(text_chunks(path, MAX_LINE)), _ADVISOR_COLUMNS, Naming()).header
+    roles = header.roles
+    if not Naming().missing(header, _MODEL_COLUMNS):
         return "model"
     return "advisor" if set(roles) - CLOCKS.keys() == {*_ADVISOR_COLUMNS, "probability"} else None
 
@@ -101,7 +103,14 @@ def _source(sheet: Sheet) -> Source:
     if unread := [*sheet.others, *sheet.cells.keys() & {"count"}]:
         notes.append(f"these columns have unknown names and were not read: {listed(unread)}")
 
-    def ordered(values: list[str]) -> Coded:
+    amounts = [column for column in ("reward", "cost") if _has(sheet, column)]
+    notes += [
+        f"the {column} is not read in rows that have {' and '.join(end_columns(column))}"
+        for column in ("probability", *amounts)
+        if _has(sheet, column) and {column, *end_columns(column)} <= sheet.cells.keys()
+    ]
+
+    def ordered(values: list[Any]) -> Coded:
         spellings, codes = _numbered(values)
         return Coded(list(spellings), codes[order])
 
@@ -112,11 +121,11 @@ def _source(sheet: Sheet) -> Source:
         row_actions=[actions[row] for row in rows],
         first_entries=np.append(np.flatnonzero(is_first), len(order)),
         targets=targets[order],
-        probabilities=ordered(sheet.numbers("probability")),
+        probabilities=ordered(_numbers_or_ends(sheet, "probability")),
         row_lines=[sheet.lines[row] for row in rows],
         entry_lines=np.array(sheet.lines)[order],
         labels=_labels(sheet.cells.get("labels", ()), owners),
-        costs=["cost"] if "cost" in sheet.cells else [],
+        costs=["cost"] if "cost" in amounts else [],
         notes=notes,
     )
     restore(table, _provenance(sheet, sources, actions, successors))
@@ -128,15 +137,41 @@ def _source(sheet: Sheet) -> Source:
         table.rowless = Rowless(np.arange(len(states), len(table.states)), error)
 
     def structure(column: str) -> RewardColumns:
-        doubts = slips.check_empty_amounts(sheet, column, sources)
-        by_entry = ordered(sheet.numbers(column, empty="0"))
+        has_ends = end_columns(column)[0] in sheet.cells
+        doubts = [] if has_ends else slips.check_empty_amounts(sheet, column, sources)
+        by_entry = ordered(_numbers_or_ends(sheet, column, None if has_ends else "0"))
         return RewardColumns(by_entry=by_entry, notes=doubts)
 
-    amounts = (column for column in ("reward", "cost") if column in sheet.cells)
     source = Source(table, {column: partial(structure, column) for column in amounts})
     if any(map(str.strip, sheet.cells.get("advisor", ()))):
         source.advisor = _advice(sheet, sheet.numbers("advisor", empty=""), may_repeat=True)
     return source
+
+
+def _has(sheet: Sheet, column: str) -> bool:
+    """Whether the table has this column of numbers, or the two for its ends."""
+    lower, upper = end_columns(column)
+    if (lower in sheet.cells) != (upper in sheet.cells):
+        raise InputError(f"an interval needs both of the columns {lower} and {upper}")
+    return column in sheet.cells or lower in sheet.cells
+
+
+def _numbers_or_ends(sheet: Sheet, column: str, empty: str | None = None) -> list[Any]:
+    """For each row its two ends, or if it has none, its number."""
+    lower, upper = end_columns(column)
+    if lower not in sheet.cells:
+        return sheet.numbers(column, empty)
+    numbers: list[Any] = (
+        sheet.numbers(column, "") if column in sheet.cells else [""] * len(sheet.lines)
+    )
+    for row, ends in enumerate(zip(sheet.numbers(lower, ""), sheet.numbers(upper, ""))):
+        if all(ends):
+            numbers[row] = ends
+        elif any(ends) or not numbers[row]:
+            raise InputError(
+                f"line {sheet.lines[row]}, {upper if ends[0] else lower}: the cell is empty"
+            )
+    return numbers
 
 
 def _fill_merged_names(sheet: Sheet) -> list[str]:
@@ -205,15 +240,12 @@ def _provenance(
         raise InputError(f"a model has one objective_kind, not {listed(kinds)}")
     if kinds:
         entries["objective"] = {"kind": kinds[0].lower()}
-    for column, key in (("probability_rounding", "transitions"), ("reward_rounding", "rewards")):
-        radii = sheet.numbers(column, empty="") if column in sheet.cells else []
-        for state, action, successor, radius in zip(sources, actions, successors, radii):
-            if radius:
+    for column, key in ROUNDING_COLUMNS.items():
+        cells = map(name_in, sheet.cells.get(column, ()))
+        for state, action, successor, cell in zip(sources, actions, successors, cells):
+            if cell:
                 row = entries.setdefault("rounding", {}).setdefault(key, {}).setdefault(state, {})
-                if key == "rewards":
-                    row[action] = radius
-                else:
-                    row.setdefault(action, {})[successor] = radius
+                row.setdefault(action, {})[successor] = cell.replace(",", ".")
     return entries
 
 

@@ -13,13 +13,22 @@ import numpy as np
 
 from drlexact.errors import InputError, LimitError, quoted
 from drlexact.files.csv.cells import decimal_marks, name_in, number_text
-from drlexact.files.csv.header import Columns, Header, Layout, Naming, find_layout, lacking
+from drlexact.files.csv.header import (
+    Columns,
+    Header,
+    Layout,
+    Naming,
+    end_columns,
+    find_layout,
+    lacking,
+)
 from drlexact.inputs.streams import read_text
 from drlexact.results.naming import text_of
 
 MAX_LINE = 2**22
 MAX_MISSING_CELLS = 10_000_000
-_AMOUNTS = ("reward", "cost", "count")  # These can be large enough to have their thousands grouped.
+# These can be large enough to have their thousands grouped.
+_AMOUNTS = ("reward", "cost", "count", *end_columns("reward"), *end_columns("cost"))
 _INDEX_TITLE = re.compile(r"\s*|Unnamed: 0(\.[0-9]+)?|\.\.\.1")  # as pandas and R write it
 _RULE = re.compile(r"[\s:]*+(?:---[-\s:]*+|```\w*)?")  # an empty row, or Markdown's rule or fence
 
@@ -82,7 +91,7 @@ class Sheet:
     def _decimal_mark(self) -> str | None:
         """The mark that the unambiguous cells use, if they agree."""
         marks: set[str] = set()
-        for column in self.cells.keys() & {"probability", "advisor", *_AMOUNTS}:
+        for column in self.cells.keys() & {"probability", "lower", "upper", "advisor", *_AMOUNTS}:
             marks |= decimal_marks(set(self.distinct(column)), column in _AMOUNTS)
         if not marks and self.separator != ";":
             amounts = (cell for column in _AMOUNTS for cell in self.distinct(column))

@@ -8,14 +8,16 @@ from functools import partial
 from itertools import compress
 from operator import not_
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from drlexact.build.source import Source
 from drlexact.build.table import RewardColumns, Table
+from drlexact.build.uncertain import pair_or_number
 from drlexact.errors import InputError, located, quoted
 from drlexact.exact.matrix import owners_of, starts_of
-from drlexact.exact.rationals import Indices, first_of
+from drlexact.exact.rationals import Indices, first_of, objects
 from drlexact.files.metadata import apply_comment
 from drlexact.files.tra import sidecar
 from drlexact.inputs.limits import MAX_EMPTY_ROWS, require_filled
@@ -25,6 +27,7 @@ from drlexact.model.numbers import Number
 from drlexact.prism.conventions import action_names, require_discrete, self_loop_note
 
 _GAP = r"[^\S\n]++"
+_INTERVAL = re.compile(r"\[ *+([^][,\s]++) *+, *+([^][,\s]++) *+\]")
 _TYPE = re.compile(r"Transitions \((\w+)\)", re.IGNORECASE)
 _STRUCTURE = re.compile(r'Reward structure:? "([^"]*)"', re.IGNORECASE)
 
@@ -64,29 +67,33 @@ class _Lines:
         self.numbers.pop(0)
         return self.texts.pop(0)
 
-    def columns(self, names: Sequence[str], value: str) -> tuple[Indices, list[str], list[str]]:
+    def columns(self, names: Sequence[str], value: str) -> tuple[Indices, list[Any], list[str]]:
         """Each line's whole numbers for `names`, its `value`, and its action or else nothing."""
         text, indices = "\n".join([*self.texts, ""]), len(names)
+        if has_intervals := "[" in text:
+            text = _INTERVAL.sub(r"[\1,\2]", text)
         self._require_shape(text, names, value)
         words, width = text.split(), indices + 2
         if len(words) == (width - 1) * len(self.texts):
             width, labels = width - 1, [""] * len(self.texts)
         else:
             if len(words) != width * len(self.texts):
-                words = [word for line in self.texts for word in [*line.split(), ""][:width]]
+                words = [
+                    word for line in text.split("\n")[:-1] for word in [*line.split(), ""][:width]
+                ]
             labels = words[width - 1 :: width]
         numbers = [np.array(words[column::width], dtype=np.int64) for column in range(indices)]
-        return np.stack(numbers, axis=1), words[indices::width], labels
+        values = words[indices::width]
+        values = list(map(pair_or_number, values)) if has_intervals else values
+        return np.stack(numbers, axis=1), values, labels
 
     def _require_shape(self, text: str, names: Sequence[str], value: str) -> None:
         # After a reward, a number is more likely a column too many than an action's name.
         action = r"[A-Za-z]\S*+" if value == "reward" else r"\S++"
-        line = rf"(?:[0-9]{{1,9}}+{_GAP}){{{len(names)}}}[^\s\[]++(?:{_GAP}{action})?+\n"
+        line = rf"(?:[0-9]{{1,9}}+{_GAP}){{{len(names)}}}\S++(?:{_GAP}{action})?+\n"
         well_formed = re.match(rf"(?:{line})*+", text)
         place = text.count("\n", 0, well_formed.end() if well_formed else 0)
         if place < len(self.texts):
-            if re.match(r"[0-9\s]*\[", self.texts[place]):
-                require_discrete("IMDP")
             shape, found = " ".join([*names, value]), quoted(self.texts[place])
             raise InputError(f"line {self.numbers[place]}: expected `{shape}`, found {found}")
 
@@ -154,7 +161,7 @@ def _layout(lines: _Lines) -> tuple[list[int], bool]:
     """The counts in the header, which is removed; and whether the lines number their choices."""
     for match in filter(None, map(_TYPE.match, lines.comments)):
         require_discrete(match[1])
-    words = lines.texts[0].split()
+    words = _INTERVAL.sub("0.5", lines.texts[0]).split()
     if words[0].lower() in ("dtmc", "mdp", "ctmc", "ma", "ctmdp"):
         raise InputError("this is Storm's own explicit format; have Storm export DRN instead")
     if all(map(_is_count, words)) and words[0] != "0":
@@ -201,7 +208,7 @@ def _transitions(lines: _Lines) -> tuple[Table, Indices | None]:
         row_actions=action_names(actions[firsts].tolist(), first_rows),
         first_entries=np.append(np.flatnonzero(is_first), len(order)),
         targets=targets[order],
-        probabilities=np.array(chances + ["1"] * len(idle), dtype=object)[order].tolist(),
+        probabilities=objects(chances + ["1"] * len(idle))[order].tolist(),
         row_lines=np.array(lines.numbers + [0] * len(idle))[firsts],
         notes=[self_loop_note(len(idle))] if len(idle) else [],
     )
@@ -313,7 +320,7 @@ def _rewards_at(places: dict[str, Indices], lines: _Lines, size: int) -> list[Nu
         cause = _mismatch(transitions[line], written[line])
         raise InputError(f"line {lines.numbers[line]}: {quoted(lines.texts[line])} {cause}")
     rewards = np.full(len(keys), "0", dtype=object)
-    rewards[by_key[np.isin(keys[by_key], given)]] = np.array(values, dtype=object)[by_given]
+    rewards[by_key[np.isin(keys[by_key], given)]] = objects(values)[by_given]
     return rewards.tolist()
 
 

@@ -71,9 +71,12 @@ def _restore_numbers(source: Source, kept: dict[str, Any]) -> None:
     if rewards is not None and not (type(rewards) is list and len(rewards) == len(table.targets)):
         raise InputError(f"expected a reward for each transition, found {described(rewards)}")
 
+    def fraction(text: Any) -> Any:
+        return tuple(map(fraction, text)) if type(text) is tuple else fractions.get(text, text)
+
     def exact(numbers: Column) -> Coded:
         column: Any = coded(numbers)
-        return Coded([fractions.get(text, text) for text in column.values], column.codes)
+        return Coded(list(map(fraction, column.values)), column.codes)
 
     table.probabilities = exact(table.probabilities)
     structures = dict(source.rewards or {})

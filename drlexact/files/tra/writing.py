@@ -12,8 +12,10 @@ from pathlib import Path
 import numpy as np
 from gmpy2 import mpq
 
+from drlexact.build.listing import WrittenRows
+from drlexact.build.uncertain import Interval
 from drlexact.errors import InputError, listed
-from drlexact.exact.rationals import Indices, Rationals, distinct
+from drlexact.exact.rationals import Indices, Rationals, distinct, objects
 from drlexact.files.metadata import COMMENT_MARK, export_of, labels_by_state
 from drlexact.files.tra import sidecar
 from drlexact.files.tra.reading import companions
@@ -28,18 +30,20 @@ _DOUBLE_DIGITS = 17
 def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
     """The text of the .tra file at `path`, and of each file beside it."""
     view, export, decimals = row_view(mdp), export_of(mdp, for_prism=True), _Decimals()
-    matrix, signed = view.matrix, view.objective.signed
-    owners = view.row_states[matrix.rows]
-    choices = matrix.rows - view.first_rows[owners]
+    written = WrittenRows(view)
+    owners, row_rewards = view.row_states[written.rows], written.row_rewards()
+    choices = written.rows - view.first_rows[owners]
+    if Interval in map(type, row_rewards):
+        raise InputError("PRISM's explicit files cannot keep a reward that is an interval")
     places = list(
-        map("{} {} {}".format, owners.tolist(), choices.tolist(), matrix.columns.tolist())
+        map("{} {} {}".format, owners.tolist(), choices.tolist(), written.targets.tolist())
     )
-    rows, counts = matrix.rows.tolist(), f"{len(view.states)} {len(matrix)}"
-    entries = zip(places, decimals.texts(matrix.entries()), rows)
+    rows, counts = written.rows.tolist(), f"{len(view.states)} {len(view.matrix)}"
+    entries = zip(places, decimals.chances(written), rows)
     transitions = f"{counts} {len(places)}\n" + "".join(
         f"{place} {chance} {export.row_actions[row]}\n" for place, chance, row in entries
     )
-    earned = decimals.texts(signed(view.row_rewards))
+    earned = decimals.texts(row_rewards)
     paid = [f"{place} {earned[row]}\n" for place, row in zip(places, rows) if earned[row] != "0"]
     rewards = f"{counts} {len(paid)}\n" + "".join(paid)
     labels = _label_text(export.labels, view.start)
@@ -51,8 +55,8 @@ def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
         **export.metadata,
         "fractions": decimals.fractions,
     }
-    if view.entry_rewards is not None:
-        kept["rewards"] = signed(view.entry_rewards).tolist()
+    if written.rewards_vary:
+        kept["rewards"] = written.entry_rewards().tolist()
     texts = {
         path: transitions,
         path.with_suffix(".lab"): labels,
@@ -83,6 +87,14 @@ class _Decimals:
 
     def __init__(self) -> None:
         self.fractions: dict[str, mpq] = {}
+
+    def chances(self, written: WrittenRows) -> list[str]:
+        if not written.has_intervals:
+            return self.texts(written.chances())
+        intervals = list(map(Interval.of, written.chances()))
+        lower = self.texts(objects(own.lower for own in intervals))
+        upper = self.texts(objects(own.upper for own in intervals))
+        return list(map("[{},{}]".format, lower, upper))
 
     def texts(self, numbers: Rationals) -> list[str]:
         values, codes = distinct(numbers)

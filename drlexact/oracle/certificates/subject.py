@@ -45,6 +45,6 @@ def objective_of(mdp: MDP) -> dict[str, Any]:
 
 def is_rounded(mdp: MDP) -> bool:
     """Whether some number of the model may have been rounded, or was not taken as written."""
-    return row_view(mdp).rounding is not None or any(
+    return row_view(mdp).is_uncertain or any(
         Option("literal") in getattr(note, "parts", ()) for note in mdp.notes
     )

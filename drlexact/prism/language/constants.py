@@ -32,7 +32,7 @@ def _value(place: str, value: Any, scope: Scope) -> Expression:
         return constant(mpq(parameter(place, value)))
     with located(place):
         parser = SyntaxParser(value.lower(), PRISM)
-        expression = Scope(long_decimals=scope.long_decimals).resolve(parser.expression())
+        expression = Scope(doubts_decimals=scope.doubts_decimals).resolve(parser.expression())
         parser.expect("")
         return constant(value_of(expression))
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from gmpy2 import mpq
 
+from drlexact.build.number_rules.readings import lone_number
 from drlexact.errors import InputError, LimitError, located, quoted, unknown
 from drlexact.inputs.syntax import MAX_DEPTH, Syntax, too_deep
 from drlexact.model.numbers import parse
@@ -49,12 +50,8 @@ class Scope:
     names: dict[str, Expression | Definition] = field(default_factory=dict)
     labels: dict[str, Expression | Definition] = field(default_factory=dict)
     renaming: Mapping[str, str] = field(default_factory=dict)  # in a renamed PRISM module
-    long_decimals: set[str] = field(default_factory=set)  # those met, which may have been rounded
+    doubts_decimals: bool = False  # whether one that looks rounded is an interval, here or below
     _resolved: dict[tuple[object, ...], Expression | None] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if self.parent is not None:
-            self.long_decimals = self.parent.long_decimals
 
     def declare(self, name: str, meaning: Expression | Definition) -> None:
         if name in self.names:
@@ -96,10 +93,9 @@ class Scope:
         if symbol == "bool":
             return constant(value)
         if symbol == "number":
-            number, is_long = _number(value)
-            if is_long:
-                self.long_decimals.add(value)
-            return number
+            exact, doubted = _number(value)
+            is_doubted = doubted is not exact and any(s.doubts_decimals for s in self.chain())
+            return doubted if is_doubted else exact
         if symbol == "name":
             return self.meaning(value)
         if symbol == "label":
@@ -187,9 +183,10 @@ def typed(expression: Expression, type_name: str | None) -> Expression:
 
 
 @lru_cache(maxsize=4096)
-def _number(text: str) -> tuple[Expression, bool]:
+def _number(text: str) -> tuple[Expression, Expression]:
+    """As it is written, and as an interval if it may have been rounded."""
     written = parse(text)
-    return constant(written.value), written.is_long
+    return constant(written.value), constant(lone_number(written))
 
 
 def _operator(symbol: str, operands: list[Expression]) -> Expression:

@@ -12,8 +12,9 @@ from drlexact.prism.modules.composition import System, parse_system
 
 _MODEL_TYPES = {
     "probabilistic": "dtmc", "nondeterministic": "mdp", "stochastic": "ctmc",
+    "imdp": "mdp", "idtmc": "dtmc",
     **{name: name for name in ("mdp", "dtmc", "lts", "ctmc", "ctmdp", "ma", "pomdp", "pta")},
-    **{name: name for name in ("popta", "smg", "csg", "imdp", "idtmc", "ipomdp")},
+    **{name: name for name in ("popta", "smg", "csg", "ipomdp")},
 }  # fmt: skip
 _TYPES = {"int": "int", "double": "real", "bool": "bool", "rate": "real", "prob": "real"}
 
@@ -179,11 +180,12 @@ def _command(parser: SyntaxParser) -> WrittenCommand:
     command = WrittenCommand(parser.peek().line, _action(parser), parser.expression(), [])
     parser.expect("->")
     while not command.branches or parser.accept("+"):
-        if parser.peek().text == "[":
-            require_discrete("imdp")
         ahead = [parser.peek(count).text for count in range(3)]
         probability = Syntax("number", value="1")
-        if ahead[::2] != ["(", "'"] and ahead[:2] not in (["true", ";"], ["true", "+"]):
+        if ahead[0] == "[":
+            probability = Syntax("interval", [_after(parser, "["), _after(parser, ",")])
+            parser.expect("]", ":")
+        elif ahead[::2] != ["(", "'"] and ahead[:2] not in (["true", ";"], ["true", "+"]):
             probability = parser.expression()
             parser.expect(":")
         command.branches.append((probability, _assignments(parser)))

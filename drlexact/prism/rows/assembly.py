@@ -41,12 +41,10 @@ def source_of(
     is_final = _settled(stated) if stated and options.initial is None else FALSE
     space = search(program, is_final)
     table = _unweighted(program, space)
-    # A model checker takes every decimal as written, so for a property they are exact too.
-    rounded = () if stated else program.scope.long_decimals
     stuck = (space.row_synchronisations[space.first_rows[:-1]] == SELF_LOOP).nonzero()[0]
     if len(stuck):
         table.notes.append(self_loop_note(len(stuck)))
-    put_probabilities(table, space, options, program.is_chain, rounded)
+    put_probabilities(table, space, options, program.is_chain)
     state_labels = {
         "deadlock": stuck,
         **_labels(program, space),
@@ -61,7 +59,7 @@ def source_of(
         with located("reward structure", name), nesting_limited():
             reward = (program.rewards.get(name) or defined[name])()
             reward = Reward(reward.of_state) if of_states else reward
-            return reward_columns(searched, space, program, reward, rounded, unrewarded)
+            return reward_columns(searched, space, program, reward, unrewarded)
 
     rewards: dict[str, Callable[[], RewardColumns]] = {
         name: partial(structure, name) for name in program.rewards

@@ -4,9 +4,8 @@ Each command's own distribution is checked by the number rules before any are mu
 averaged, because in a product a sum that is too high could hide one that is too low.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from math import prod
 
 import gmpy2
 import numpy as np
@@ -16,44 +15,51 @@ from drlexact.build.columns import coded
 from drlexact.build.number_rules.distributions import Distributions, Draft, read_drafts
 from drlexact.build.source import Options
 from drlexact.build.table import Table
-from drlexact.errors import printable
+from drlexact.build.uncertain import Interval
+from drlexact.errors import InputError, printable
 from drlexact.exact.coded import Coded, ranked, zipped
 from drlexact.exact.matrix import owners_of, starts_of
-from drlexact.model.numbers import LONG_DIGITS, Number, decimal, parse
-from drlexact.prism.language.arithmetic import Value, is_symbolic, operate
+from drlexact.exact.rationals import ZERO
+from drlexact.model.numbers import LONG_DIGITS, Number, decimal
+from drlexact.prism.language.arithmetic import Value, is_symbolic, nominal, operate
 from drlexact.prism.search.outcomes import Factors
 from drlexact.prism.search.reachable import StateSpace
 
 _TYPED_DIGITS = 20  # No one types more, and a product of short decimals soon has more.
+_FLOAT_NOISE = mpq(2) ** -50
 Rows = Mapping[int, Sequence[Value]]  # by the number of the distribution
 
 
-def put_probabilities(
-    table: Table, space: StateSpace, options: Options, is_chain: bool, rounded: Collection[str]
-) -> None:
-    """`rounded` has the decimals in the program that are long enough to have been rounded."""
+def put_probabilities(table: Table, space: StateSpace, options: Options, is_chain: bool) -> None:
     outcomes, codes = ranked(space.entry_outcomes)
     factors = [space.outcomes.factors[outcome] for outcome in outcomes]
     rows: Rows = {n: space.outcomes.distributions[n] for own in factors for n, _ in own}
     is_mixed = is_chain and len(space.row_synchronisations) > len(space.states)
+    is_joint = is_mixed or max(map(len, factors)) > 1
     # A sum that depends on an open constant is checked later, for the parametric model.
-    numeric = rows
-    if set(map(type, chain.from_iterable(rows.values()))) != {mpq}:
+    numeric, given = rows, {}
+    if (kinds := set(map(type, chain.from_iterable(rows.values())))) != {mpq}:
         numeric = {n: row for n, row in rows.items() if not any(map(is_symbolic, row))}
-    if numeric and (rounded or not all(sum(r) == 1 and min(r) >= 0 for r in numeric.values())):
-        written = {number: with_decimal_places(row) for number, row in numeric.items()}
+        given = {n: row for n, row in rows.items() if any(map(_is_given, row))}
+        numeric = {n: row for n, row in numeric.items() if n not in given}
+    if not all(map(_is_exact_distribution, numeric.values())):
+        written = {n: with_decimal_places(list(map(nominal, row))) for n, row in numeric.items()}
         read = _checked(written, space, options)
-        radii = _inherited_radii(written, () if options.literal else rounded)
-        if is_mixed or max(map(len, factors)) > 1:
-            rows = {**rows, **_by_row(written, read.matrix.entries())}
-            radii += 0 if read.radii is None else read.radii
+        if is_joint or Interval in kinds:
+            numbers = map(_covering, read.numbers(), chain.from_iterable(numeric.values()))
+            rows = {**rows, **_by_row(written, numbers)}
             table.notes += read.notes
         else:  # Each row is one command's, so the model can read it along with its other numbers.
             rows = {**rows, **written}
-        if radii.any():
-            by_row = _by_row(written, radii)
-            by_outcome = [_product_radius(own, numeric, by_row) for own in factors]
-            table.entry_radii = np.array(by_outcome)[codes]
+    if given:
+        _checked(given, space, options)
+        if is_mixed or any(
+            len(own) > 1 and not given.keys().isdisjoint(dict(own)) for own in factors
+        ):
+            table.notes.append(
+                "intervals were multiplied end by end, as in PRISM; the products allow more "
+                "distributions than the commands do, so bounds hold but may not be attained"
+            )
     column = Coded([_product(own, rows) for own in factors], codes)
     if is_mixed:
         entry_counts = np.diff(space.first_entries[space.first_rows])
@@ -61,6 +67,34 @@ def put_probabilities(
         chances = [operate("/", [chance, mpq(count)]) for chance, count in shares.values]
         column = Coded(chances, shares.codes)
     table.probabilities = column
+
+
+def _is_given(value: Value) -> bool:
+    return type(value) is Interval and value.is_given
+
+
+def _is_exact_distribution(row: Sequence[Value]) -> bool:
+    return Interval not in map(type, row) and sum(row) == 1 and min(row) >= 0
+
+
+def _covering(read: Interval, computed: Value) -> Value:
+    """A probability as the number rules `read` its nominal value, widened to all that the rounding
+    of the decimals in its expression allows."""
+    is_snapped = not read.is_wide and read.value != nominal(computed)
+    if type(computed) is not Interval or is_typed(computed, 0 if is_snapped else LONG_DIGITS):
+        return read.plain()
+    lower, upper = max(min(read.lower, computed.lower), ZERO), max(read.upper, computed.upper)
+    return Interval(lower, read.value, upper, computed.symbols)
+
+
+def is_typed(number: Interval, least_places: int = LONG_DIGITS) -> bool:
+    """Whether it is a decimal with these many places that is only as uncertain as it looks."""
+    places = _decimal_places(number.value)
+    if places is None or places < least_places:
+        return False
+    return number.upper - number.value <= max(
+        mpq(1, 2 * 10**places), _FLOAT_NOISE * abs(number.value)
+    )
 
 
 def with_decimal_places(values: Sequence[Value]) -> list[Number]:
@@ -97,6 +131,7 @@ def _checked(rows: Rows, space: StateSpace, options: Options) -> Distributions:
         entry_place=lambda entry: _place(space, numbers[owners[entry]]),
         outcome_name=lambda entry: f"branch {branches[entry] + 1}",
         normalize=options.normalize,
+        takes_intervals=True,
     )
     return read_drafts([draft], literal=options.literal)[0]
 
@@ -109,30 +144,15 @@ def _place(space: StateSpace, distribution: int) -> str:
     return f"{space.outcomes.places[distribution]}: in state {printable(space.states[state])}"
 
 
-def _by_row(rows: Rows, by_entry: np.ndarray) -> Rows:
-    items = iter(by_entry.tolist())
+def _by_row(rows: Rows, by_entry: Iterable[Value]) -> Rows:
+    items = iter(by_entry)
     return {number: [next(items) for _ in row] for number, row in rows.items()}
-
-
-def _inherited_radii(rows: Rows, rounded: Collection[str]) -> np.ndarray:
-    """A fraction such as p/7 is as uncertain as the long decimal p, whose denominator it keeps."""
-    error = float(max((parse(text).half_digit for text in rounded), default=0))
-    chances = (chance for row in rows.values() for chance in row)
-    return error * np.fromiter(map(has_long_denominator, chances), float)
-
-
-def has_long_denominator(value: Value) -> bool:
-    """Whether it is a fraction that a long decimal has gone into."""
-    return type(value) is mpq and value.denominator % 5 ** (LONG_DIGITS - 2) == 0
 
 
 def _product(factors: Factors, rows: Rows) -> Value:
     if len(factors) == 1:
         return rows[factors[0][0]][factors[0][1]]
-    return operate("*", [mpq(1), *(rows[n][k] for n, k in factors)])
-
-
-def _product_radius(factors: Factors, rows: Rows, radii: Rows) -> float:
-    """To first order, the relative errors of the factors add up."""
-    known = [(float(rows[n][k]), radii[n][k]) for n, k in factors if n in rows]
-    return prod(size for size, _ in known) * sum(radius / size for size, radius in known if size)
+    values = [mpq(1), *(rows[n][k] for n, k in factors)]
+    if Interval in map(type, values) and any(map(is_symbolic, values)):
+        raise InputError("an interval or a rounded number cannot be multiplied by an open constant")
+    return operate("*", values)

@@ -1,18 +1,18 @@
 """A reward structure, evaluated in each state and on each step."""
 
-from collections.abc import Collection
-
 import numpy as np
 from gmpy2 import mpq
 
 from drlexact.build.table import RewardColumns, Table
+from drlexact.build.uncertain import Interval
 from drlexact.exact.coded import Coded, compacted, merged, ranked, zipped
 from drlexact.exact.matrix import owners_of
-from drlexact.exact.rationals import Floats, Indices, Mask, size_of
+from drlexact.exact.rationals import Indices, Mask
 from drlexact.model.numbers import parse
+from drlexact.prism.language.arithmetic import Value
 from drlexact.prism.language.expressions import ZERO
 from drlexact.prism.language.program import Program, Reward
-from drlexact.prism.rows.probabilities import has_long_denominator, with_decimal_places
+from drlexact.prism.rows.probabilities import is_typed, with_decimal_places
 from drlexact.prism.search.outcomes import rational
 from drlexact.prism.search.reachable import StateSpace
 from drlexact.prism.search.steps import SELF_LOOP
@@ -25,21 +25,15 @@ def reward_columns(
     space: StateSpace,
     program: Program,
     reward: Reward,
-    rounded: Collection[str],
     unrewarded: Mask | None = None,
 ) -> RewardColumns:
-    """`rounded` has the program's decimals that are long enough to have been rounded.
-
-    The `unrewarded` states earn nothing, so their rewards need not even be defined.
-    """
+    """The `unrewarded` states earn nothing, so their rewards need not even be defined."""
 
     def column(found: Coded) -> Coded | None:
         values = [rational(value) for value in found.values]
         if all(value == 0 for value in values):
             return None
-        return Coded(
-            [with_decimal_places([v])[0] for v in values] if rounded else values, found.codes
-        )
+        return Coded(list(map(_as_typed, values)), found.codes)
 
     states = np.arange(len(space.states))
     is_skipped = np.zeros(len(states), dtype=np.int64) if unrewarded is None else unrewarded * 1
@@ -67,27 +61,15 @@ def reward_columns(
         found = found._replace(by_row=column(by_row))
     else:
         found = found._replace(by_entry=column(by_entry))
-    if rounded:
-        owners = owners_of(np.asarray(table.first_rows))
-        radii = _inherited_radii(by_state, rounded)[owners] + np.maximum.reduceat(
-            _inherited_radii(by_entry, rounded), starts[:-1]
-        )
-        found = found._replace(radii=radii)
     return found
 
 
-def _inherited_radii(rewards: Coded, rounded: Collection[str]) -> Floats:
-    """A reward such as 100*p/7 has the relative error of the long decimal p, and 1-p its radius."""
-    decimals = {abs(number.value): number.half_digit for number in map(parse, rounded)}
-    absolute = max(decimals.values())
-    relative = max((radius / value for value, radius in decimals.items() if value), default=0)
-    radii = [
-        size_of(max(absolute, relative * abs(value)))
-        if has_long_denominator(value) and abs(value) not in decimals
-        else 0.0
-        for value in rewards.values
-    ]
-    return np.array(radii)[rewards.codes]
+def _as_typed(reward: Value) -> Value:
+    """A long decimal is left to the number rules, which may find the fraction behind it."""
+    if type(reward) is Interval and is_typed(reward):
+        (typed,) = with_decimal_places([reward.value])
+        return typed if parse(typed).is_long else reward
+    return reward
 
 
 def _each(expressions: Coded, states: Valuations, owners: Indices) -> Coded:

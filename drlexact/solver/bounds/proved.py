@@ -21,7 +21,6 @@ from drlexact.solver.bounds.comparison import Comparison, sides
 from drlexact.solver.bounds.fixed_point import FixedPoint
 from drlexact.solver.bounds.frames import SIDES
 from drlexact.solver.bounds.orders import LaterOrders, Padded, Twins, compare_gains
-from drlexact.solver.bounds.radii import rounding_intervals
 from drlexact.solver.bounds.values import Totals, Values
 from drlexact.solver.solution import solve
 
@@ -67,7 +66,8 @@ class Bounds:
 
     def __init__(self, view: RowView) -> None:
         self._view, self._lock = view, vars(view)["lock"]
-        self.intervals = view.intervals or rounding_intervals(view)
+        assert view.intervals is not None
+        self.intervals = view.intervals
         self._size, self._count = len(view.states), len(view.matrix)
         self._is_exact = self.intervals.origin == "given"
         self._miss = view.objective.signed(

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from drlexact.exact.matrix import Matrix, ratios, segment_sums, starts_of
-from drlexact.exact.rationals import Indices, Integers, Mask, grouped, multiplied
+from drlexact.exact.matrix import Matrix, ratio_codes, segment_sums, starts_of
+from drlexact.exact.rationals import Indices, Mask, grouped
 from drlexact.solver.bounds.box import Box
 
 
@@ -46,16 +46,6 @@ def twins(box: Box, blocks: Indices, rounds: int) -> tuple[Indices, bool]:
         blocks = finer
     apart = np.where(box.reaching(is_split), box.size + np.arange(box.size), blocks)
     return grouped(apart)[1], False
-
-
-def ratio_codes(tops: Integers, bottoms: Integers) -> Indices:
-    """A code that only equal probabilities share. Floats propose, and a comparison proves it."""
-    samples, codes = grouped(ratios(tops, bottoms))
-    own = np.flatnonzero(samples[codes] != np.arange(len(codes)))
-    peers = samples[codes[own]]
-    strays = own[multiplied(tops[own], bottoms[peers]) != multiplied(tops[peers], bottoms[own])]
-    codes[strays] = len(samples) + np.arange(len(strays))
-    return codes
 
 
 def _sums(box: Box, labels: Indices) -> Matrix:

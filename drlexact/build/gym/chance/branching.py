@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from math import prod
 from typing import NoReturn
 
-from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER, Reading, Thresholds, exactly
+from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER, Thresholds, exactly
+from drlexact.build.uncertain import Interval
 from drlexact.errors import InputError
 
 Script = tuple[int, ...]
@@ -30,8 +31,8 @@ class Span:
     """The part of [0, 1) that a uniform draw is known to lie in, given the branches taken."""
 
     draw: str
-    low: Reading = NEVER
-    high: Reading = ALWAYS
+    low: Interval = NEVER
+    high: Interval = ALWAYS
 
 
 class Branching:
@@ -56,7 +57,7 @@ class Branching:
         self.failure: Unfollowable | None = None
         self.is_over = False
 
-    def chance(self) -> Reading:
+    def chance(self) -> Interval:
         """The probability of the branches that were taken."""
         return prod((span.high - span.low for span in self.spans), start=self._chance)
 
@@ -80,14 +81,14 @@ class Branching:
         self._chance *= exactly(1, count)
         return self.fork(count)
 
-    def weighted(self, chances: Sequence[Reading]) -> int:
+    def weighted(self, chances: Sequence[Interval]) -> int:
         """A position in a list of probabilities."""
         possible = [place for place, chance in enumerate(chances) if chance.value]
         place = possible[self.fork(len(possible))]
         self._chance *= chances[place]
         return place
 
-    def narrow(self, span: Span, cuts: Sequence[Reading]) -> None:
+    def narrow(self, span: Span, cuts: Sequence[Interval]) -> None:
         """Put a uniform draw on one side of each of these points."""
         inside = {cut.value: cut for cut in cuts if span.low.value < cut.value < span.high.value}
         ends = [span.low, *map(inside.__getitem__, sorted(inside)), span.high]

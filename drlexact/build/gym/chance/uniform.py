@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from drlexact.build.gym.chance.branching import Branching, Span
-from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER, Reading, exactly
+from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER, exactly
+from drlexact.build.uncertain import Interval
 
 _HUGE = 1e100  # It stands for an infinite threshold, which the number rules would refuse.
 _IS_LESS = {np.less: True, np.less_equal: True, np.greater: False, np.greater_equal: False}
@@ -21,7 +22,7 @@ class Uniform:
     """
 
     def __init__(
-        self, branching: Branching, span: Span, scale: Reading = ALWAYS, shift: Reading = NEVER
+        self, branching: Branching, span: Span, scale: Interval = ALWAYS, shift: Interval = NEVER
     ) -> None:
         self._branching, self._span, self._scale, self._shift = branching, span, scale, shift
 
@@ -107,7 +108,7 @@ class Uniform:
     def fail(self, cause: str) -> NoReturn:
         self._branching.fail(cause, self._span.draw)
 
-    def _is_below(self, limits: list[Reading]) -> list[bool]:
+    def _is_below(self, limits: list[Interval]) -> list[bool]:
         if self._branching.is_over:
             self.fail("its value is kept beyond the step that drew it")
         if (self._scale, self._shift) != (ALWAYS, NEVER):
@@ -116,15 +117,15 @@ class Uniform:
         is_rising = self._scale.value > 0
         return [(self._span.high.value <= cut.value) == is_rising for cut in limits]
 
-    def _read(self, number: Any) -> Reading:
+    def _read(self, number: Any) -> Interval:
         if isinstance(number, Uniform):
             self.fail("it is combined with another uniform draw")
         return self._branching.thresholds.number(number)
 
-    def _times(self, factor: Reading) -> Any:
+    def _times(self, factor: Interval) -> Any:
         return self._with(self._scale * factor, self._shift * factor)
 
-    def _with(self, scale: Reading, shift: Reading) -> Any:
+    def _with(self, scale: Interval, shift: Interval) -> Any:
         if not scale.value:
             return float(shift.value)
         return Uniform(self._branching, self._span, scale, shift)
