@@ -18,7 +18,7 @@ from drlexact.solver.verdicts import bounds
 
 Ends = tuple[Rationals, Rationals]
 
-_DIGITS, _LEAST_DIGITS = 10, 6
+_DIGITS, _LEAST_DIGITS, _LONGEST_FRACTION = 10, 6, 11
 
 
 class Figure(Enclosure):
@@ -36,7 +36,7 @@ class Figure(Enclosure):
             return texts[0]
         if _agree(ends, _DIGITS):
             return f"≈{_decimal(self.lower, _DIGITS)}"
-        if any(text.startswith("≈") for text in texts):
+        if any(text.startswith("≈") or len(text) > _LONGEST_FRACTION for text in texts):
             digits = _DIGITS if _agree(ends, _LEAST_DIGITS - 2) else _LEAST_DIGITS
             texts = [outward_text(end, side, digits) for end, side in zip(ends, (-1, 1))]
         return f"[{texts[0]}, {texts[1]}]"

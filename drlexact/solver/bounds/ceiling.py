@@ -123,7 +123,8 @@ class _Proposal:
                 scores = self._steps + (values[targets] - values[sources])
                 chances = box.rough_corner(scores + room)
                 needed = np.bincount(box.lower.rows, chances * (scores + room / 2), len(box))
-                if (needed <= 0).all():
+                # The first values may meet every inequality, and yet be far too high.
+                if (needed <= 0).all() and (self._policy is not None or self._floors.min() >= 0):
                     self.has_settled = True
                     break
                 self._solve(chances, self._steps + room)
