@@ -12,7 +12,7 @@ from drlexact.exact.enclosure import Enclosure, End, outward_text, reported
 from drlexact.exact.rationals import Rationals, decimal_text, short_text
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
-from drlexact.planning.by_state import UNDEFINED, Total, shown_total, signed_total
+from drlexact.planning.by_state import UNDEFINED, Total, shown_total, signed_fractions, signed_total
 from drlexact.solver.solution import as_written, solve
 from drlexact.solver.verdicts import bounds
 
@@ -112,9 +112,10 @@ def best_gains(view: RowView) -> Quantity:
     return measured_gains(as_written(view))
 
 
-def policy_gains(view: RowView, policy: Policy, nominal: Callable[[int], Any]) -> Quantity:
-    """A policy's own gain."""
-    return Quantity(view, nominal, cache(lambda: bounds(as_written(view)).gains_under(policy)))
+def policy_gains(view: RowView, policy: Policy, gains: Rationals) -> Quantity:
+    """A policy's own gain, given its nominal `gains` in the solver's sign."""
+    ends = cache(lambda: bounds(as_written(view)).gains_under(policy, gains))
+    return Quantity(view, signed_fractions(view, gains), ends)
 
 
 def policy_total(view: RowView, policy: Policy, nominal: Callable[[int], Any]) -> Quantity:

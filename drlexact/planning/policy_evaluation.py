@@ -68,6 +68,7 @@ class PolicyValues(ModelResult):
     notes: tuple[str, ...] = field(compare=False)
     _mdp: MDP
     _policy: Policy = field(compare=False)
+    _own_gains: Rationals = field(compare=False)  # In the solver's sign.
     _shown_totals: ByState[Total | str] | None = field(compare=False)
 
     @cached_property
@@ -92,8 +93,7 @@ class PolicyValues(ModelResult):
 
     @cached_property
     def _gains(self) -> Quantity:
-        view = self._view
-        return policy_gains(view, self._policy, lambda state: self.gain[view.states[state]])
+        return policy_gains(self._view, self._policy, self._own_gains)
 
     @cached_property
     def _totals(self) -> Quantity | None:
@@ -200,6 +200,7 @@ def evaluate(
         followed.notes,
         mdp,
         followed,
+        chain.term(0),
         shown,
     )
 
@@ -212,5 +213,16 @@ def _up_to_deadline(mdp: MDP, policy: Policy) -> PolicyValues:
     loss = view.by_state(fractions_of((clock_of(view).values - own).entries()))
     total = gain if view.objective.is_total else None
     return PolicyValues(
-        mdp.initial, None, gain, loss, None, None, total, policy.notes, mdp, policy, total
+        mdp.initial,
+        None,
+        gain,
+        loss,
+        None,
+        None,
+        total,
+        policy.notes,
+        mdp,
+        policy,
+        own.entries(),
+        total,
     )

@@ -27,6 +27,7 @@ from drlexact.model.policy import Policy, mixed_rows
 from drlexact.model.view import RowView
 from drlexact.planning.by_state import Total, shown_total
 from drlexact.planning.figures import (
+    Ends,
     Quantity,
     best_answers,
     policy_gains,
@@ -130,7 +131,7 @@ class Course:
     def own_gain(self) -> Quantity:
         """`gain` with its bounds. Like the next few, it is for the initial state alone."""
         view = self.view
-        return policy_gains(view, self.policy, lambda _: reported(view.objective.signed(self.gain)))
+        return policy_gains(view, self.policy, filled(len(view.states), self.gain))
 
     @cached_property
     def _own_answer(self) -> Quantity:
@@ -145,7 +146,11 @@ class Course:
             self.view, lambda _: reported(self.trap_probability), cache(self._trap_ends), False
         )
 
-    def _trap_ends(self) -> tuple[Rationals, Rationals]:
+    def _trap_ends(self) -> Ends:
+        if not self.undecided_rows.any() and (
+            near := bounds(self.view).chances_near(self.trap_probability)
+        ):
+            return near
         taking = partial(bounds(self.view).taking_chances, self.policy.row_chances)
         verdicts = row_verdicts(self.view)
         lower, upper = taking(verdicts.traps)
@@ -153,11 +158,13 @@ class Course:
 
     def bad_chance(self, nominal: Fraction, states: Mask, horizon: int | None) -> Quantity:
         """`bad_probability`, which is `nominal`, with its bounds."""
-        ends = cache(partial(self._bad_ends, states, horizon))
+        ends = cache(partial(self._bad_ends, nominal, states, horizon))
         return Quantity(self.view, lambda _: nominal, ends, False)
 
-    def _bad_ends(self, states: Mask, horizon: int | None) -> tuple[Rationals, Rationals]:
-        return bounds(self.view).meeting_chances(self.policy.row_chances, states, horizon)
+    def _bad_ends(self, nominal: Fraction, states: Mask, horizon: int | None) -> Ends:
+        own = bounds(self.view)
+        near = own.chances_near(mpq(nominal)) if horizon is None else None
+        return near or own.meeting_chances(self.policy.row_chances, states, horizon)
 
     def comparison(self, whose: str) -> str:
         """A sentence that sets what the policy earns beside the best."""

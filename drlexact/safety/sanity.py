@@ -5,7 +5,7 @@ probability above ε.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,7 @@ from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions, signed_fractions
 from drlexact.planning.figures import (
     nominal_title,
+    policy_gains,
 )
 from drlexact.planning.phrases import undecided_lines, undecided_table, with_caveat
 from drlexact.planning.scope import ModelResult
@@ -76,9 +77,7 @@ class Sanity(ModelResult):
     def advisor_gain_bounds(self) -> ByState[Enclosure]:
         """`advisor_gain` over all possible models."""
         view = row_view(self._mdp)
-        nominal = signed_fractions(view, self._evidence.course.gains)
-        gains = replace(self._evidence.course.own_gain, nominal=nominal)
-        return view.by_state(gains.bounds)
+        return view.by_state(policy_gains(view, self._advisor, self._evidence.course.gains).bounds)
 
     @property
     def initial_gain_bounds(self) -> Enclosure:

@@ -19,6 +19,7 @@ from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, Rationals, filled, objects
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
+from drlexact.planning.figures import Ends
 from drlexact.planning.timetables import policy_values, timeline
 from drlexact.safety.course import Course
 from drlexact.safety.occupancy import Occupancy
@@ -94,11 +95,11 @@ class TimedCourse(Course):
         phases = self.policy.phases(self._allowance)
         return self._clock.follow(phases, final, states, horizon=horizon).at(self.view.start)
 
-    def _bad_ends(self, states: Mask, horizon: int | None) -> tuple[Rationals, Rationals]:
+    def _bad_ends(self, nominal: Fraction, states: Mask, horizon: int | None) -> Ends:
         phases = self.policy.phases(self._allowance)
         return deadline_bounds(self.view).followed(phases, states, horizon)
 
-    def _trap_ends(self) -> tuple[Rationals, Rationals]:
+    def _trap_ends(self) -> Ends:
         """The policy's probability is cut off at each trap, and for the upper end at each doubt."""
         view, blocked = (
             self.view,

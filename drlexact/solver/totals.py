@@ -47,9 +47,10 @@ class Undefined(NamedTuple):
         found, components = self.graph.breadth_first(np.array([state])), self.graph.components
         nearest = found[self.is_in_cycle[found]][0]
         cycle = listed(view.states[s] for s in found[components[found] == components[nearest]])
+        doubt = " of the nominal model, which may be due to the precision of the input"
         return InputError(
             f"there is no total from state {quoted(view.states[state])}: {self.cause} "
-            f"in the cycle through {cycle}"
+            f"in the cycle through {cycle}{doubt if view.is_uncertain else ''}"
         )
 
 

@@ -201,12 +201,24 @@ class Bounds:
         found = box.expectations(by_entry + box.rewards(side) if earning else by_entry, side)
         return found[np.arange(self._count)]
 
-    def gains_under(self, policy: Policy) -> Ends:
-        """Of a policy's gain. Under a deadline, the policy may follow the clock."""
-        return self.policy_gains(policy.row_chances)
+    def gains_under(self, policy: Policy, nominal: Rationals) -> Ends:
+        """Of a policy's gain, given that in the nominal model. Under a deadline, the policy may
+        follow the clock."""
+        if (values := self._values).negligible_error is None:
+            return self.policy_gains(policy.row_chances)
+        found = (values.near(Pooled.regathered(nominal), side) for side in SIDES)
+        return self._by_state(*map(values.scale.exact, found))
+
+    def chances_near(self, nominal: mpq) -> Ends | None:
+        """Of a policy's probability of an event, which is `nominal` in the nominal model, if the
+        numbers are so precise that this suffices. The ends stand at every state."""
+        if (error := self._values.negligible_error) is None:
+            return None
+        reach = min(nominal, 1 - nominal) * error
+        return Ends(*(filled(self._size, _shortened(nominal + s * reach, s)) for s in SIDES))
 
     def totals_under(self, policy: Policy) -> Ends:
-        """The same for its total."""
+        """Of a policy's total."""
         return self.policy_totals(policy.row_chances)
 
     def policy_gains(self, chances: Rationals) -> Ends:

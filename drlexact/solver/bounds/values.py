@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from drlexact.exact.pooled import Pooled
@@ -85,7 +86,7 @@ class Values:
 
     def gains(self, side: int) -> Integers:
         """In fixed point. The cheapest method that is precise enough is used."""
-        if self._error <= _NEGLIGIBLE:
+        if self.negligible_error is not None:
             return self._near_nominal(side)
         if (bound := self._outer(side)[0]) is not None:
             return bound
@@ -117,13 +118,19 @@ class Values:
         error = None if self.is_exact or self._nominal is None else relative_error(self.box)
         return math.inf if error is None else error
 
+    @property
+    def negligible_error(self) -> mpq | None:
+        """The `relative_error` of any policy's gain, if it does not show in printed digits."""
+        return mpq(int(self._error), WHOLE) if self._error <= _NEGLIGIBLE else None
+
+    def near(self, gains: Pooled, side: int) -> Integers:
+        """A bound from the `relative_error`, given some policy's `gains` in the nominal model."""
+        lasting, rounded = self.box.take(self.lasting_rows), self.scale.rounded(gains, side)
+        return near_nominal(lasting, self.scale, int(self._error), rounded, side)
+
     def _near_nominal(self, side: int) -> Integers:
         assert self._nominal is not None
-        gains, lasting = (
-            self.scale.rounded(self._nominal.gains, side),
-            self.box.take(self.lasting_rows),
-        )
-        return near_nominal(lasting, self.scale, int(self._error), gains, side)
+        return self.near(self._nominal.gains, side)
 
     def _outer(self, side: int) -> tuple[Integers | None, Indices]:
         """A bound if one is wanted and floats find it, and the rows that it holds for."""

@@ -128,12 +128,12 @@ class DeadlineBounds(Bounds):
             found.append(self._clocks[side].follow(padded, final, held, earning, horizon))
         return self._ends(*found)
 
-    def gains_under(self, policy: Policy) -> Ends:
-        assert self._view.objective.deadline
-        return self.followed(policy.phases(self._view.objective.deadline.allowance))
+    def gains_under(self, policy: Policy, nominal: Rationals) -> Ends:
+        return self.totals_under(policy)
 
     def totals_under(self, policy: Policy) -> Ends:
-        return self.gains_under(policy)
+        assert self._view.objective.deadline
+        return self.followed(policy.phases(self._view.objective.deadline.allowance))
 
     def remaining(self, phases: Phases, side: int) -> Rationals:
         """A bound on the probability that is left at the end, if a policy's rows sum to less than
