@@ -10,6 +10,8 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+from gmpy2 import mpq
+
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import (
     to_fraction,
@@ -206,7 +208,7 @@ def check_sanity(
     return Sanity(
         sane=None if undecided and not violations else not violations,
         epsilon=threshold,
-        epsilon_bound=to_fraction(ends[0]),
+        epsilon_bound=to_fraction(mpq(ends[0])),
         violations=violations,
         undecided=undecided,
         min_loss=least,
@@ -214,5 +216,5 @@ def check_sanity(
         _mdp=mdp,
         _advisor=policy,
         _evidence=evidence,
-        _epsilon_limit=to_fraction(ends[1]),
+        _epsilon_limit=to_fraction(mpq(ends[1])),
     )

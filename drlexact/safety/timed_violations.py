@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import get_args
 
 import numpy as np
@@ -25,10 +26,11 @@ from drlexact.safety.violations import (
     Findings,
     Reach,
     Violation,
-    assured_chances,
-    failed_clauses,
+    counted_states,
+    faults_among,
 )
 from drlexact.solver.solution import Level, Stage
+from drlexact.solver.verdicts import RowVerdicts, possible_moves, sure_entries
 
 _REACHES: tuple[Reach, ...] = get_args(Reach)
 _NEVER = _REACHES.index("never")
@@ -63,32 +65,44 @@ class TimedEvidence(Evidence):
         self.course: TimedCourse = TimedCourse(view, advisor)
 
     def findings(self, epsilon: Fraction, reachable_only: bool, min_loss: Fraction) -> Findings:
-        view, owners, anyhow = self.view, self.view.row_states, Occupancy(self.view)
-        latest = _Latest(view)
-        undecided, bound, limit = np.zeros(len(owners), dtype=bool), ONE, ONE
+        view, anyhow, latest = self.view, Occupancy(self.view), _Latest(self.view)
+        undecided, ends = np.zeros(len(view.matrix), dtype=bool), (ONE, ONE)
+        is_rounded = self.advisor.row_ends[0] is not self.advisor.row_ends[1]
         for left, stop, stage, chances in timeline(view, self.advisor):
             reaches = np.where(anyhow.between(left, stop), 1, _NEVER)
             reaches[self.course.occupancy.between(left, stop)] = 0
-            states = (reaches != _NEVER) | (not reachable_only)
-            traps, doubtful = stage.verdicts(mpq(min_loss))
-            levels, ranks = _ranked(chances)
-            is_taken, is_frequent = (levels > 0)[ranks], (levels > mpq(epsilon))[ranks]
-            possible = ~stage.verdicts()[0]
-            failures = failed_clauses(
-                view, states, taken=is_taken, frequent=is_frequent, traps=traps, optimal=possible
+            levels, ranks = _ranked(
+                np.concatenate(self.advisor.row_ends) if is_rounded else chances
             )
-            latest.record(np.concatenate(failures), reaches, left, stage, chances)
-            assured = assured_chances(view, ranks, stage.safe_rows, possible)
-            is_open = is_frequent & possible & (levels <= mpq(epsilon))[assured][owners]
-            undecided |= (is_open | is_taken & doubtful) & states[owners]
-            if (is_taken & (traps | doubtful) & states[owners]).any():
-                bound = ZERO
-            bound = min(bound, levels[assured[states].min(initial=len(levels) - 1)])
-            hopeful = assured_chances(view, ranks, possible, possible)[states]
-            limit = min(
-                limit, ZERO if failures[0].any() else levels[hopeful.min(initial=len(levels) - 1)]
+            least, most = np.split(ranks, 2) if is_rounded else (ranks, ranks)
+            faults = faults_among(
+                view,
+                (least, most),
+                np.searchsorted(levels, mpq(epsilon), "right") - 1,
+                RowVerdicts(*stage.verdicts(mpq(min_loss))),
+                (stage.safe_rows, ~stage.verdicts()[0]),
+                self._counted(reaches != _NEVER, reachable_only),
             )
-        return Findings(tuple(latest.violations(self)), undecided, (bound, limit))
+            cases = np.concatenate((faults.trap_rows, faults.rare_states))
+            latest.record(cases, reaches, left, stage, chances)
+            undecided |= faults.undecided_rows
+            lower, upper = levels[list(faults.epsilon_range)]
+            ends = min(ends[0], lower), min(ends[1], upper)
+        return Findings(tuple(latest.violations(self)), undecided, ends)
+
+    def _counted(self, reached: Mask, reachable_only: bool) -> tuple[Mask, Mask]:
+        """The states that surely count, and those that may, given the nominal model's `reached`."""
+        if not reachable_only:
+            return np.ones_like(reached), np.ones_like(reached)
+        if self._has_fixed_moves:
+            return reached, reached
+        return np.zeros_like(reached), counted_states(self.view, reachable_only)
+
+    @cached_property
+    def _has_fixed_moves(self) -> bool:
+        """Whether all possible models have the same moves."""
+        view = self.view
+        return len(possible_moves(view)[0]) == np.count_nonzero(sure_entries(view))
 
 
 class _Latest:

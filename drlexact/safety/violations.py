@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import (
-    ZERO,
     Mask,
     Rationals,
     to_fraction,
@@ -26,6 +25,7 @@ from drlexact.results.wording import cell
 from drlexact.safety.course import Course
 from drlexact.solver.solution import solve
 from drlexact.solver.verdicts import (
+    RowVerdicts,
     possibly_optimal_rows,
     possibly_reached,
     row_verdicts,
@@ -45,8 +45,7 @@ class Faults(NamedTuple):
     trap_rows: Mask  # The traps that it takes.
     rare_states: Mask  # Where no optimal action has more than ε, in any possible model.
     undecided_rows: Mask  # The actions that leave a clause undecided.
-    best_chances: Rationals  # By state, the probability of the likeliest that may be optimal.
-    epsilon_range: tuple[mpq, mpq]  # It is sane for ε below the first, and not from the second on.
+    epsilon_range: tuple[Any, Any]  # It is sane for ε below the first, and not from the second on.
 
 
 def counted_states(view: RowView, reachable_only: bool) -> Mask:
@@ -82,30 +81,50 @@ def find_faults(
     min_loss: Fraction,
 ) -> Faults:
     """Test the advisor whose rows have these `chances`, which may lie between the `ends`."""
-    verdicts, limit, owners = row_verdicts(view, mpq(min_loss)), mpq(epsilon), view.row_states
-    counted, proving = (
-        find(view, reachable_only) for find in (counted_states, surely_counted_states)
+    counted = counted_states(view, reachable_only)
+    return faults_among(
+        view,
+        (ends[0], _upper_ends(chances, ends, mpq(epsilon))),
+        mpq(epsilon),
+        row_verdicts(view, mpq(min_loss)),
+        _optimal_rows(view, chances, counted),
+        (surely_counted_states(view, reachable_only), counted),
     )
-    least, most = ends[0], _upper_ends(chances, ends, limit)
-    sure, possible = _optimal_rows(view, chances, counted)
-    is_taken, is_frequent = least != 0, most > limit
+
+
+def faults_among(
+    view: RowView,
+    chances: tuple[NDArray[Any], NDArray[Any]],
+    epsilon: Any,
+    verdicts: RowVerdicts,
+    optimal: tuple[Mask, Mask],
+    states: tuple[Mask, Mask],
+) -> Faults:
+    """Definition 8, where each pair gives what holds surely and what holds possibly.
+
+    Ranks will do for the probabilities and for ε, if that of 0 is 0.
+    """
+    (least, most), (sure, possible), (proving, counted) = chances, optimal, states
+    owners, is_frequent = view.row_states, most > epsilon
     traps, is_rare = failed_clauses(
-        view, proving, taken=is_taken, frequent=is_frequent, traps=verdicts.traps, optimal=possible
+        view,
+        proving,
+        taken=least != 0,
+        frequent=is_frequent,
+        traps=verdicts.traps,
+        optimal=possible,
     )
     may_lose = (most != 0) & ~verdicts.safe & counted[owners]
-    best = hopeful = assured = _greatest(view, chances, possible)
+    hopeful = assured = _greatest(view, most, possible)
     if view.is_uncertain or least is not most:
-        hopeful, assured = (
-            _greatest(view, most, possible),
-            assured_chances(view, least, sure, possible),
-        )
-    is_open = counted & (assured <= limit) & ~is_rare
-    may_be_needed = is_open[owners] & possible & (is_frequent | (hopeful <= limit)[owners])
+        assured = assured_chances(view, least, sure, possible)
+    is_open = counted & (assured <= epsilon) & ~is_rare
+    may_be_needed = is_open[owners] & possible & (is_frequent | (hopeful <= epsilon)[owners])
     epsilon_range = (
-        ZERO if may_lose.any() else assured[counted].min(),
-        ZERO if traps.any() else hopeful[proving].min(),
+        0 if may_lose.any() else assured[counted].min(initial=most.max()),
+        0 if traps.any() else hopeful[proving].min(initial=most.max()),
     )
-    return Faults(traps, is_rare, (may_lose & ~traps) | may_be_needed, best, epsilon_range)
+    return Faults(traps, is_rare, (may_lose & ~traps) | may_be_needed, epsilon_range)
 
 
 def _upper_ends(chances: Rationals, ends: tuple[Rationals, Rationals], epsilon: mpq) -> Rationals:
@@ -195,15 +214,14 @@ class Evidence:
         for state in np.flatnonzero(is_faulty).tolist():
             rows = view.rows_of(state)
             is_optimal, reach = possibly_optimal_rows(view), self._reach(state)
-            optimal = [view.row_actions[row] for row in rows if is_optimal[row]]
+            optimal = [row for row in rows if is_optimal[row]]
             cases: list[int | None] = [row for row in rows if faults.trap_rows[row]]
             if faults.rare_states[state]:
                 cases.append(None)
             for row in cases:
-                chance = (
-                    faults.best_chances[state] if row is None else self.advisor.row_chances[row]
-                )
-                found.append(self._violation(state, row, chance, list(optimal), reach))
+                chance = self.advisor.row_chances[optimal if row is None else [row]].max()
+                names = [view.row_actions[row] for row in optimal]
+                found.append(self._violation(state, row, chance, names, reach))
         return tuple(found)
 
     def _violation(
