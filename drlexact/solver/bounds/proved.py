@@ -204,7 +204,7 @@ class Bounds:
     def gains_under(self, policy: Policy, nominal: Rationals) -> Ends:
         """Of a policy's gain, given that in the nominal model. Under a deadline, the policy may
         follow the clock."""
-        if (values := self._values).negligible_error is None:
+        if (values := self._values).policy_error is None:
             return self.policy_gains(policy.row_chances)
         found = (values.near(Pooled.regathered(nominal), side) for side in SIDES)
         return self._by_state(*map(values.scale.exact, found))
@@ -212,7 +212,7 @@ class Bounds:
     def chances_near(self, nominal: mpq) -> Ends | None:
         """Of a policy's probability of an event, which is `nominal` in the nominal model, if the
         numbers are so precise that this suffices. The ends stand at every state."""
-        if (error := self._values.negligible_error) is None:
+        if (error := self._values.policy_error) is None:
             return None
         reach = min(nominal, 1 - nominal) * error
         return Ends(*(filled(self._size, _shortened(nominal + s * reach, s)) for s in SIDES))

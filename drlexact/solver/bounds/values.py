@@ -24,6 +24,7 @@ from drlexact.solver.solution import solve
 # Relative errors. Below the first, a bound is right to the ten digits that are shown. Below the
 # second, the nominal policy is as good as any against the worst model.
 _NEGLIGIBLE, _SMALL = WHOLE >> 38, WHOLE >> 20
+_UNBEATEN = WHOLE >> 31  # A search in floats that has no nominal values comes about this near.
 _LONGEST_RUN = 2**64
 
 Totals = NDArray[Any]  # of mpq and ±math.inf
@@ -86,7 +87,7 @@ class Values:
 
     def gains(self, side: int) -> Integers:
         """In fixed point. The cheapest method that is precise enough is used."""
-        if self.negligible_error is not None:
+        if self._error <= _NEGLIGIBLE:
             return self._near_nominal(side)
         if (bound := self._outer(side)[0]) is not None:
             return bound
@@ -119,9 +120,9 @@ class Values:
         return math.inf if error is None else error
 
     @property
-    def negligible_error(self) -> mpq | None:
-        """The `relative_error` of any policy's gain, if it does not show in printed digits."""
-        return mpq(int(self._error), WHOLE) if self._error <= _NEGLIGIBLE else None
+    def policy_error(self) -> mpq | None:
+        """The `relative_error` of any policy's gain, if a search would hardly do better."""
+        return mpq(int(self._error), WHOLE) if self._error <= _UNBEATEN else None
 
     def near(self, gains: Pooled, side: int) -> Integers:
         """A bound from the `relative_error`, given some policy's `gains` in the nominal model."""
