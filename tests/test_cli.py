@@ -83,6 +83,7 @@ def test_bad_usage_exits_2_and_writes_nothing(cli, arguments, cause):
         ("analyze M --force", "--force goes with -o"),
         ("analyze M --write policy", "--write goes with -o"),
         ("analyze M -o p.json --jobs 2", "--jobs has no effect with -o"),
+        ("traps M --jobs 2", "--jobs has no effect on one model"),
         ("analyze gym:FrozenLake-v1 --env-arg a=1 --env-arg a=2", "'a' is given twice"),
         ("traps M --advisor a.json", "--advisor"),
         ("threshold M --advisor a.json", "--advisor"),

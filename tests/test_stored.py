@@ -75,6 +75,7 @@ def test_an_optimal_policy_for_a_property_stays_optimal(name, policy):
     earned, best = dx.evaluate(mdp, advisor), dx.analyze(mdp)
     assert earned.gain == best.gain if name == "chance" else earned.total == best.total
     assert dx.check_sanity(mdp, advisor)
+    assert bool(advisor.notes) == (" at at=" in (PROPERTY / policy).read_text(encoding="utf-8"))
     verdict = dx.verify(mdp, PROPERTY / f"{name}-proof.json")
     assert verdict.valid and verdict.sanity["sane"]
     assert verdict.rewritten == (name in ("least", "most")) == ("gain" not in verdict.claims)

@@ -9,7 +9,7 @@ from gmpy2 import mpq
 
 from drlexact.build.columns import coded
 from drlexact.build.number_rules.distributions import Distributions, Draft, read_drafts
-from drlexact.build.positions import choices_by_state, is_list
+from drlexact.build.positions import built_part, choices_by_state, is_list
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.exact.matrix import gather
 from drlexact.exact.rationals import (
@@ -90,7 +90,7 @@ def _with_changes(
     changes = [Change(entries[0][0], np.arange(len(view.matrix)), first.by_row)]
     for left, choices in entries[1:]:
         with located(policy.origin), located(f"with {left} left"):
-            if not (by_state := named("state", choices)):
+            if not (by_state := built_part(view, named("state", choices))):
                 continue
             states = np.array([view.index_of(state) for state in by_state])
             rows, first_rows = gather(view.first_rows, states)

@@ -86,7 +86,7 @@ def choices_by_state(view: RowView, choices: Any) -> Mapping[str, Any]:
     if isinstance(choices, MixedPolicy):
         raise InputError("the policy is not stationary, and only a stationary one will do here")
     if isinstance(choices, ByState):
-        return choices.as_advice()
+        return built_part(view, choices.as_advice())
     if callable(choices):
         values = view.vocabulary.values
         subjects = view.states if values is None or isinstance(values, Numbering) else values
@@ -97,8 +97,19 @@ def choices_by_state(view: RowView, choices: Any) -> Mapping[str, Any]:
     elif is_list(choices) or issparse(choices):
         return _by_position(view, choices.toarray() if issparse(choices) else choices)
     else:
-        by_state = dict(named("state", choices))
+        by_state = dict(built_part(view, named("state", choices)))
     return _with_named_rows(view, by_state | _sets_of_actions(view, by_state))
+
+
+def built_part(view: RowView, by_state: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A policy for a whole PRISM or JANI model, without the states past a property's goal."""
+    if (variables := view.vocabulary.variables) is None:
+        return by_state
+    return {
+        state: choice
+        for state, choice in by_state.items()
+        if state in view.state_index or not variables.may_lie_past_goal(state)
+    }
 
 
 def _sets_of_actions(view: RowView, by_state: Mapping[str, Any]) -> dict[str, Any]:

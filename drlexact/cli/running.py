@@ -28,6 +28,8 @@ def run_on_models(work: OnModel, load: Load, options: Namespace) -> Output:
     names = list(dict.fromkeys(options.models))
     if getattr(options, "output", None) is not None and len(names) > 1:
         raise InputError("-o takes the result for one model; give only one")
+    if options.jobs > 1 and len(names) == 1:
+        raise InputError("--jobs has no effect on one model, which is solved on one core")
     with workers(options.jobs, options.scheduler) as executor:
         # A cluster need not share this machine's files, so it is sent models, not their names.
         jobs: Iterable[str | _Job] = (

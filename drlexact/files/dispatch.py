@@ -94,9 +94,9 @@ def open_policy(path: FilePath, mdp: MDP, options: Options) -> Policy | MixedPol
             return read_mixture(choices, mdp, literal=options.literal, normalize=options.normalize)
         if options.constants:
             choices = build.parameters.instantiated_advisor(choices, options)
-        choices = in_own_actions(outline(mdp), choices)
+        choices, notes = in_own_actions(outline(mdp), choices)
         policy = Policy(mdp, choices, literal=options.literal, normalize=options.normalize)
-    return traced_to(policy, options.added_to(History(os.fspath(path))))
+    return traced_to(policy, options.added_to(History(os.fspath(path))), notes)
 
 
 def place_of(model: object) -> str:

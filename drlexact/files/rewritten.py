@@ -18,11 +18,16 @@ from drlexact.model.names import weighted
 from drlexact.model.numbers import parse
 from drlexact.model.view import RowView
 
+_TRANSLATED = (
+    "release 0.2.0 wrote this policy with actions such as 'go at x=3', which the model lacks; each "
+    "was read as heading for that exit, so a policy that is not optimal may have another total now"
+)
 
-def in_own_actions(view: RowView, choices: Any) -> Any:
-    """The same choices, with such actions replaced. An optimal policy stays optimal."""
+
+def in_own_actions(view: RowView, choices: Any) -> tuple[Any, tuple[str, ...]]:
+    """The same choices with such actions replaced, and a note if that could change a total."""
     if view.vocabulary.variables is None or not isinstance(choices, Mapping):
-        return choices
+        return choices, ()
     changed, exits = dict(choices), {}
     for state, choice in choices.items():
         if (index := view.state_index.get(state)) is None:
@@ -40,7 +45,7 @@ def in_own_actions(view: RowView, choices: Any) -> Any:
                 and (row := _exit_named(view, action)) is not None
             ):
                 exits[row] = to_fraction(chance)
-    return _through_exits(view, changed, exits) if exits else changed
+    return (_through_exits(view, changed, exits), (_TRANSLATED,)) if exits else (changed, ())
 
 
 def _exit_named(view: RowView, name: str) -> int | None:

@@ -27,6 +27,9 @@ class Variables(Protocol):
     def where(self, expression: str, labels: Mapping[str, Indices]) -> Mask:
         """The states in which `expression` holds. A faulty one raises `InputError`."""
 
+    def may_lie_past_goal(self, name: str) -> bool:
+        """Whether a name that the model lacks could be that of a state which was not built."""
+
 
 @dataclass(frozen=True, eq=False)
 class Selection:

@@ -221,9 +221,10 @@ def policy_with(view: RowView, chances: Chances) -> Policy:
     return policy
 
 
-def traced_to(policy: Policy, history: History) -> Policy:
-    """The same policy, with a record of where it came from."""
-    return policy_with(policy._view, policy._chances._replace(history=history))
+def traced_to(policy: Policy, history: History, notes: tuple[str, ...] = ()) -> Policy:
+    """The same policy, with a record of where it came from, and any notes on reading it there."""
+    chances = policy._chances._replace(history=history, notes=(*policy.notes, *notes))
+    return policy_with(policy._view, chances)
 
 
 def allowance_for(view: RowView, clock: ClockName | None) -> Fraction:

@@ -18,23 +18,28 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.errors import InputError, Option
+from drlexact.exact.digraph import Digraph
 from drlexact.exact.rationals import (
+    Indices,
     Mask,
     Rationals,
     short_text,
 )
+from drlexact.graph.components import end_components
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.numbers import Number, parameter, positive
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.by_state import marked_actions
 from drlexact.planning.scope import ModelResult
+from drlexact.questions.dead_ends import arrived_states
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
 from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.safety.violations import find_faults
+from drlexact.solver.solution import solve
 from drlexact.solver.verdicts import (
     possibly_optimal_rows,
     row_verdicts,
@@ -121,7 +126,8 @@ def repair(
     """The ε-sane advisor that is nearest to the given one, in total variation in each state.
 
     The probability of trap actions moves to the likeliest optimal action. If that still has ε or
-    less, it takes what it needs from the other actions, in proportion.
+    less, it takes what it needs from the other actions, in proportion. Under a least total, an
+    advisor that would stay in a free cycle for ever gets the way out in the same manner.
 
     Args:
         mdp: The model.
@@ -156,12 +162,18 @@ def repair(
         view, chances, (chances, chances), threshold, reachable_only=reachable_only, min_loss=least
     )
     is_safe = row_verdicts(view, mpq(least)).safe
-    safe_actions, best_rows = view.action_sets(is_safe), likeliest_optimal_rows(view, chances)
     is_faulty = view.per_state(np.logical_or, faults.trap_rows | faults.undecided_rows)
+    is_faulty |= faults.rare_states
+    # Where the advisor would circle for ever, the way out takes the place of its likeliest action.
+    exits = _missing_exits(view, chances, is_safe, is_faulty, reachable_only)
+    is_faulty[view.row_states[exits]] = True
+    liking = chances.copy()
+    liking[exits] += 2
+    safe_actions, best_rows = view.action_sets(is_safe), likeliest_optimal_rows(view, liking)
     advice, distance, unproved = dict(policy), {}, []
-    for index in np.flatnonzero(is_faulty | faults.rare_states).tolist():
+    for index in np.flatnonzero(is_faulty).tolist():
         state, best = view.states[index], int(best_rows[index])
-        if not (options := _provable_targets(view, chances, is_safe, best, threshold)):
+        if not (options := _provable_targets(view, liking, is_safe, best, threshold)):
             unproved.append(state)
         old, allowed = policy[state], safe_actions[state]
         choices = (
@@ -183,6 +195,28 @@ def repair(
         policy.notes,
         mdp,
     )
+
+
+def _missing_exits(
+    view: RowView, chances: Rationals, is_safe: Mask, is_faulty: Mask, reachable_only: bool
+) -> Indices:
+    """The best policy's rows in the free cycles from which a repaired advisor would never arrive.
+
+    The moves of such a cycle are optimal, so Definition 8 alone does not lead out of it.
+    """
+    solution, matrix, owners = solve(view), view.matrix, view.row_states
+    if not (solution.judges_arrival and view.objective.minimize):
+        return owners[:0]
+    is_taken = (chances > 0) & (is_safe | ~is_faulty[owners])
+    is_taken[likeliest_optimal_rows(view, chances)[is_faulty]] = True
+    taken, is_goal = np.flatnonzero(is_taken), arrived_states(view)
+    moves = Digraph.of(matrix.take(taken), owners[taken])
+    is_stuck = ~moves.reversed().reachable(np.flatnonzero(is_goal)) & (solution.state_gains == 0)
+    if reachable_only:
+        is_stuck &= Digraph.of(matrix, owners).reachable(np.array([view.start]))
+    optimal = np.flatnonzero(solution.blackwell_rows & is_stuck[owners])
+    circling, _ = end_components(matrix, owners, optimal)
+    return solution.reported_policy[np.unique(owners[circling])]
 
 
 def _provable_targets(

@@ -288,3 +288,24 @@ def test_the_end_components_of_a_long_corridor():
     rows = np.arange(2 * len(walk))
     assert end_components(view.matrix, view.row_states, rows)[0].tolist() == rows[::2].tolist()
     assert not len(lasting_rows(view.matrix, view.row_states, rows[1::2]))
+
+
+@pytest.mark.parametrize("seed", range(3 * SEEDS))
+def test_a_repaired_advisor_arrives_wherever_some_policy_does(seed):
+    rng = random.Random(seed)
+    world = random_world(rng, [0, 0, 0, 1], by_entry=False)
+    mdp = model_of(world, QUESTIONS["least"][0], None)
+    least = dx.analyze(mdp).total
+    for advisor in (random_policy(rng, world) for _ in range(4)):
+        repaired = dx.repair(mdp, advisor, "1/4")
+        totals = dx.evaluate(mdp, repaired.advisor).total
+        assert [totals[s] < math.inf for s in world] == [least[s] < math.inf for s in world]
+        assert dx.check_sanity(mdp, repaired.advisor, "1/4")
+        assert not dx.repair(mdp, repaired.advisor, "1/4").distance
+
+
+def test_a_repair_gives_what_it_takes_from_a_trap_to_the_way_out():
+    moves = {"s": {"wait": "s", "jump": "pit", "sail": "port"}}
+    mdp = dx.MDP(moves, {"s": {"sail": 3}}, absorbing=["pit", "port"], until="port", minimize=True)
+    repaired = dx.repair(mdp, {"s": {"wait": "1/2", "jump": "1/2"}}, "1/4")
+    assert repaired.advisor["s"] == {"wait": F(1, 2), "sail": F(1, 2)}

@@ -196,3 +196,19 @@ def test_a_total_with_negative_rewards_in_a_cycle_is_refused(ask):
 def test_a_property_takes_long_decimals_as_written(ask):
     model = MODEL.replace("0.75", "0.6666666667").replace("0.25", "0.3333333333")
     assert F(ask("Pmax=? [ F x=3 ]", model=model).json["initial_gain"]) == F("0.3333333333")
+
+
+def test_a_policy_for_the_whole_model_fits_a_property(write, cli):
+    commands = "[go] x<3 -> (x'=x+1); [run] x<2 -> (x'=x+2); [flip] x=3 -> (b'=!b);"
+    path = write("long.nm", f"mdp module m x : [0..3]; b : bool; {commands} endmodule")
+    whole = dx.load(path, reach="b")
+    goal = "Pmax=? [ F x=1|x=2 ]"
+    cut, best = dx.load(path, property=goal), dx.analyze(whole)
+    assert len(cut.states) < len(whole.states)
+    for policy in (best.policy, dict(best.policy), dx.Policy(whole, best.blackwell_actions)):
+        assert dx.evaluate(cut, policy).gain[cut.initial] == 1
+    dx.save(best.policy, saved := path.with_suffix(".csv"))
+    assert cli("sanity", path, "--property", goal, "--advisor", saved).status == 0
+    for mdp, stranger in ((cut, "b=true,y=3"), (cut, "x=3"), (whole, "b=true,x=0")):
+        with pytest.raises(dx.InputError, match="unknown state"):
+            dx.Policy(mdp, dict(best.policy) | {stranger: "go"})

@@ -1,7 +1,7 @@
 """Single cells: numbers and names as spreadsheets, R, pandas and NumPy write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from drlexact.errors import InputError, quoted
@@ -11,6 +11,7 @@ _ACTIVE = ("=", "+", "-", "@", "'")
 WILDCARDS = ("*", "NA", "<NA>")  # In some tools' tables these stand for every state or action.
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:([.,\s'’])[0-9]{3})(?:\1[0-9]{3})*(?:([.,])[0-9]*)?")
 _DATE = re.compile(r"[0-9]+[- ][A-Za-z]{3}|[A-Za-z]{3}[- ][0-9]+|[0-9]+([-/])[0-9]+\1[0-9]+")
+_FRACTION = re.compile(r"[0-9]+(/[0-9]+)?")
 _MIXED_FRACTION = re.compile(r"([+-]?)([0-9]{1,99}) +([0-9]{1,99}) */ *([0-9]{1,99})")
 _SAVETXT_FLOAT = re.compile(r"-?[0-9]\.[0-9]{18}e\+0[0-9]")  # NumPy's default, even for integers
 
@@ -47,10 +48,15 @@ def number_text(text: str, mark: str | None, may_be_grouped: bool) -> str:
     return text.replace(",", ".")
 
 
-def name_in(cell: str) -> str:
+def are_fractions(cells: Sequence[str]) -> bool:
+    """Whether there are cells, and all hold an integer or a fraction, which NumPy never writes."""
+    return bool(cells) and all(map(_FRACTION.fullmatch, cells))
+
+
+def name_in(cell: str, may_be_float: bool = True) -> str:
     """The name that a cell holds. An apostrophe in front keeps it as it is."""
     text = cell.strip()
-    if _SAVETXT_FLOAT.fullmatch(text) and Decimal(text) == int(Decimal(text)):
+    if may_be_float and _SAVETXT_FLOAT.fullmatch(text) and Decimal(text) == int(Decimal(text)):
         return str(int(Decimal(text)))
     return text.removeprefix("'")
 

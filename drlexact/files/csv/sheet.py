@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from drlexact.errors import InputError, LimitError, quoted
-from drlexact.files.csv.cells import decimal_marks, name_in, number_text
+from drlexact.files.csv.cells import are_fractions, decimal_marks, name_in, number_text
 from drlexact.files.csv.header import (
     Columns,
     Header,
@@ -68,7 +68,8 @@ class Sheet:
     def names(self, column: str) -> list[str]:
         """The cells of `column` as names, none of which may be empty."""
         cells = self.cells[column]
-        names = {cell: name_in(cell) for cell in self.distinct(column)}
+        may_be_float = not are_fractions(self.distinct("probability"))
+        names = {cell: name_in(cell, may_be_float) for cell in self.distinct(column)}
         if empty := [cell for cell, name in names.items() if not name]:
             raise InputError(f"line {self.lines[cells.index(empty[0])]}: the {column} is empty")
         return _translated(cells, names)

@@ -147,7 +147,8 @@ def _still_true(mdp: MDP, claims: Mapping[str, Any]) -> dict[str, Any]:
     is_true = analyze(mdp, only="total").to_json()["total"] == claims["total"]
     checker.require(is_true, stale.format("totals are"))
     if sanity := claims.get("sanity"):
-        advisor = Policy(mdp, in_own_actions(row_view(mdp), sanity["advisor"]))
+        choices, _ = in_own_actions(row_view(mdp), sanity["advisor"])
+        advisor = Policy(mdp, choices)
         checker.require(mdp.advisor in (None, advisor), "the model's advisor differs")
         is_sane = bool(check_sanity(mdp, advisor, sanity["epsilon"]))
         checker.require(is_sane == sanity["sane"], stale.format("sanity verdict is"))

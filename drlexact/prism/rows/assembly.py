@@ -68,6 +68,7 @@ def source_of(
         return Source(table, rewards, state_labels, is_lazy=True)
     is_cut = holds_in(space.states, is_final)
     is_cut[stuck] = False
+    table.variables = StateVariables(space.states, program.scope, bool(is_cut.any()))
     table.rowless = Rowless(is_cut.nonzero()[0], partial(_not_explored, space.states))
 
     def with_own_rewards(measure: Measure[Mask]) -> Measure[Mask]:

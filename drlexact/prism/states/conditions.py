@@ -1,5 +1,6 @@
 """Conditions on a model that has been built, such as `"done" & x<3`."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -17,6 +18,7 @@ from drlexact.prism.language.scope import Scope
 from drlexact.prism.states.evaluation import holds_in
 from drlexact.prism.states.valuations import BitLayout, Valuations
 
+_VALUE = re.compile(r"=(?:-?[0-9]+|true|false)(?=,|$)")
 _resolving = Lock()  # A scope keeps what it has worked out, and models are shared among threads.
 
 
@@ -27,10 +29,14 @@ def flag(label: str) -> Variable:
 
 @dataclass(frozen=True, eq=False)
 class StateVariables:
-    """The values of the variables in each state, and the names that the model's file defines."""
+    """The values of the variables in each state, and the names that the model's file defines.
+
+    `is_cut` says that the search stopped at a property's goal, so that there may be more states.
+    """
 
     states: Valuations
     scope: Scope
+    is_cut: bool = False
 
     @classmethod
     def none(cls, count: int) -> "StateVariables":
@@ -49,6 +55,9 @@ class StateVariables:
                 parser.expect("")
                 condition = scope.condition(syntax)
             return self.holds(condition, labels)
+
+    def may_lie_past_goal(self, name: str) -> bool:
+        return self.is_cut and _VALUE.sub("", name).split(",") == list(self.states.layout.slots)
 
     def holds(self, condition: Expression, labels: Mapping[str, Indices]) -> Mask:
         """The states that meet a condition in which each label stands as its `flag`."""
