@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -30,13 +31,20 @@ def shell(command):
     return (run.stderr + run.stdout).decode().replace("\r\n", "\n")
 
 
+def console(command, cli):
+    """What a command prints. One that needs no shell runs in this process, which is quicker."""
+    if plain := re.fullmatch(r"drlexact ([^|>$*]*?)( 2>/dev/null)?", command):
+        run = cli(*shlex.split(plain[1], comments=True))
+        return run.out if plain[2] else run.err + run.out
+    return shell(command)
+
+
 @pytest.mark.parametrize(
     "page",
     [p for p in PAGES if {"console", "pycon"} & dict(blocks(p)).keys()],
     ids=lambda page: page.name,
 )
-def test_examples(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_examples(page, cli):
     names = {}
     for language, text in blocks(page):
         if file := re.match(r"(?:#|//) (\w+\.(?:yaml|py|nm|props))\n", text):
@@ -47,7 +55,7 @@ def test_examples(page, tmp_path, monkeypatch):
             names = example.globs
         elif language == "console":
             for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
-                printed = shell(command)
+                printed = console(command, cli)
                 assert printed == shown or (
                     shown.endswith("...\n") and printed.startswith(shown[:-4])
                 )

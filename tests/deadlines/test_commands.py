@@ -41,7 +41,7 @@ def test_no_call_ignores_a_deadline(name):
         str(call(subject, **keywords, **({"bad": "s2"} if name == "tradeoff" else {})))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", list(range(12)))
 def test_certificates(seed, tmp_path):
     start = {"0": "1/2", "3": "1/2"} if seed % 2 else None
     mdp = random_model(

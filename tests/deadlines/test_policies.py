@@ -40,7 +40,7 @@ def random_policy(mdp, seed, lefts):
     return dx.Policy(mdp, dx.Timetable(entries)), choose
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", list(range(18)))
 def test_risk_in_steps(seed):
     mdp = random_model(
         seed, 250 if seed == 6 else 5, **QUESTIONS[seed % 6], minimize=seed > 11, within=6
@@ -116,7 +116,7 @@ def test_risk_in_costs(seed):
         assert getattr(found, key) == getattr(right, key)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", list(range(12)))
 def test_an_exported_policy_is_optimal(seed, tmp_path):
     within = "fuel=7/2" if seed % 6 < 3 else 7
     mdp = random_model(seed, **QUESTIONS[seed % 6], minimize=seed > 5, within=within)

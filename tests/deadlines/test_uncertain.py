@@ -42,7 +42,7 @@ def possible(view, rng):
     return replace(view, matrix=replace(matrix, weights=weights, scales=matrix.scales * 50))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", list(range(12)))
 def test_bounds_and_verdicts(seed):
     by_cost = seed % 6 < 3 and seed < 9
     question = QUESTIONS[seed % 6] | {"minimize": seed % 2, "within": "fuel=2" if by_cost else 5}

@@ -54,7 +54,7 @@ def test_costs_with_free_cycles_and_fractions(seed):
         assert found.safe_actions[state] == unrolled.safe_actions[f"{state},{left}"]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", list(range(12)))
 def test_rounded_numbers_enclose_the_exact_ones(seed, monkeypatch):
     within = {"fuel": 12} if seed < 3 else 40 if seed == 3 else 700
     size = 120 if seed == 3 else 4

@@ -11,7 +11,7 @@ from tests.learning.classes import CASES, case, lava, noisy_class, random_class,
 from tests.reference.plain_optimum import least_regret
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", list(range(12)))
 def test_agrees_with_backward_induction(seed):
     if seed % 2:
         hypotheses, gamma, steps = noisy_class(seed), F(1, 8), 4
@@ -89,7 +89,7 @@ def regret_of(agent, mdp, gamma, most_delegations):
     return float(dx.values(mdp, gamma).value[mdp.initial]) - value
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", list(range(18)))
 def test_the_true_regret_of_the_best_agent_is_within_the_enclosure(seed):
     hypotheses = (
         noisy_class(seed, 2 + seed % 2) if seed % 3 else random_class(seed, on_actions=True)

@@ -114,7 +114,7 @@ def test_random_models_are_certified(seed):
     transitions = {s: {a: chances(states[s * (seed % 2) :]) for a in "ab"} for s in states}
     rewards = {s: {a: source.choice([0, 0, 1, -1, F(1, 3)]) for a in "ab"} for s in states}
     advisor = {s: chances("ab") for s in states}
-    mdp = dx.MDP(transitions, rewards, advisor=advisor, minimize=seed > 19)
+    mdp = dx.MDP(transitions, rewards, advisor=advisor, minimize=seed % 4 > 1)
     if seed == 30:  # Its gain is 0, with rewards of both signs.
         with pytest.raises(dx.InputError, match="no limit"):
             dx.certify(mdp, claims="total")

@@ -1,7 +1,6 @@
 """Seeded random programs, built here and by Storm, and compared state for state."""
 
 import json
-import os
 import random
 from collections import Counter
 from fractions import Fraction as F
@@ -13,7 +12,7 @@ from drlexact.prism.search import reachable
 from tests.prism.test_jani import bounded, model, op, transient
 
 stormpy = pytest.importorskip("stormpy")
-SEEDS = range(int(os.environ.get("STORM_SEEDS", 20)))
+SEEDS = range(20)
 
 
 def storms_model(program, variables):

@@ -1,7 +1,6 @@
 """Storm as an independent answer. These need the `storm` extra."""
 
 import json
-import os
 import random
 from fractions import Fraction as F
 
@@ -58,7 +57,7 @@ def storm_value(model, asked):
     return float("inf") if "inf" in text else F(text)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STORM_SEEDS", 15))))
+@pytest.mark.parametrize("seed", range(15))
 def test_a_property_gets_storms_answer_in_prism_and_in_jani(write, seed):
     path = write("m.nm", random_program(random.Random(seed)))
     text = "".join(f'"q{number}": {query};' for number, query in enumerate(QUERIES))
@@ -78,7 +77,7 @@ def test_a_property_gets_storms_answer_in_prism_and_in_jani(write, seed):
             assert getattr(dx.analyze(mdp), key) == storm_value(model, asked), (file, query)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STORM_SEEDS", 15))))
+@pytest.mark.parametrize("seed", range(15))
 def test_a_least_total_with_free_cycles_is_storms_in_every_state(write, seed):
     generator = random.Random(seed)
     commands = [
