@@ -153,8 +153,8 @@ def test_two_objectives(kite, objectives, value):
 
 
 def test_rounded_numbers_give_bounds_and_only_sure_verdicts():
-    model = dx.MDP({"s": {"a": {"t": 0.2689, "u": 0.731}}}, absorbing=["t", "u"])
-    asked = [f'P{ask} [ F "t" ]' for ask in ("=?", ">0.26", ">0.2689", ">0")]
+    model = dx.MDP({"s": {"a": {"t": 0.2689, "u": 0.3653, "v": 0.3657}}}, absorbing=["t", "u", "v"])
+    asked = [f'P{ask} [ F "t" ]' for ask in ("=?", ">0.26", ">0.26892", ">0")]
     value, sure, unsure, possible = dx.check(model, *asked)
     assert F("0.26892") in value.bounds and value.value in value.bounds
     assert sure.value and possible.value and "does not decide" in unsure.refused
