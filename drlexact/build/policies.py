@@ -12,9 +12,7 @@ from drlexact.build.number_rules.distributions import Distributions, Draft, read
 from drlexact.build.positions import built_part, choices_by_state, is_list
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.exact.matrix import gather
-from drlexact.exact.rationals import (
-    filled,
-)
+from drlexact.exact.rationals import filled
 from drlexact.model.names import named, weighted
 from drlexact.model.numbers import Number, count, parameter, parse
 from drlexact.model.policy import Chances, Change, Policy, PolicyLike, allowance_for

@@ -8,11 +8,7 @@ from drlexact.model.view import RowView
 from drlexact.oracle.options import Grade
 from drlexact.planning.timetables import policy_values, timeline
 from drlexact.solver.solution import clock_of, evaluate_chain, policy_totals, solve
-from drlexact.solver.verdicts import (
-    bounds,
-    possibly_optimal_rows,
-    row_verdicts,
-)
+from drlexact.solver.verdicts import bounds, possibly_optimal_rows, row_verdicts
 
 
 def graded(view: RowView, policy: Policy) -> tuple[Grade, Mask]:

@@ -24,20 +24,12 @@ from drlexact.oracle.reported import Reported
 from drlexact.oracle.right_answers import right_answer
 from drlexact.planning.analysis import analyze
 from drlexact.planning.discounted import Values, values
-from drlexact.planning.figures import (
-    best_gains,
-    best_totals,
-    row_gains,
-)
+from drlexact.planning.figures import best_gains, best_totals, row_gains
 from drlexact.planning.policy_evaluation import evaluate
 from drlexact.results.columns import array_order
 from drlexact.results.wording import cell, counted
 from drlexact.safety.sanity import check_sanity
-from drlexact.solver.verdicts import (
-    possibly_optimal_rows,
-    row_verdicts,
-    surely_optimal_rows,
-)
+from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts, surely_optimal_rows
 
 Place = tuple[str, ...]  # Nothing, a state, or a state and an action.
 _QUANTITIES = {"gain": best_gains, "total": best_totals, "action_gain": row_gains}

@@ -12,18 +12,8 @@ from drlexact.errors import InputError, Option, unknown
 from drlexact.exact.enclosure import Enclosure
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
-from drlexact.planning.by_state import (
-    Total,
-    marked_actions,
-    signed_fractions,
-    total_text,
-)
-from drlexact.planning.figures import (
-    best_gains,
-    best_totals,
-    nominal_title,
-    row_gains,
-)
+from drlexact.planning.by_state import Total, marked_actions, signed_fractions, total_text
+from drlexact.planning.figures import best_gains, best_totals, nominal_title, row_gains
 from drlexact.planning.phrases import optimal_names, optimum_phrase, undecided_lines, with_caveat
 from drlexact.planning.scope import ModelResult
 from drlexact.planning.timetables import timed_policy, timed_safe_actions
@@ -32,11 +22,7 @@ from drlexact.results.rendering import ResultTable
 from drlexact.results.result import plain, texts_of
 from drlexact.results.wording import cell, counted
 from drlexact.solver.solution import solve
-from drlexact.solver.verdicts import (
-    bounds,
-    row_verdicts,
-    undecided_optimal_rows,
-)
+from drlexact.solver.verdicts import bounds, row_verdicts, undecided_optimal_rows
 
 AnalysisKey = Literal[
     "initial",

@@ -8,9 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from drlexact.exact.enclosure import Enclosure, reported
-from drlexact.exact.rationals import (
-    to_fraction,
-)
+from drlexact.exact.rationals import to_fraction
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.objective import Objective

@@ -54,7 +54,7 @@ def _decimal(end: End, digits: int) -> str:
 
 
 @dataclass(frozen=True)
-class Quantity:
+class Bounded:
     """A value for each state or row, in the user's sign. Nothing is computed until it is read.
 
     Attributes:
@@ -87,7 +87,7 @@ class Quantity:
         return found.lower if found.is_exact else Figure(found.lower, found.upper)
 
 
-class _Totals(Quantity):
+class _Totals(Bounded):
     def shown(self, position: int) -> Any:
         """Bounds would suggest that a total exists."""
         return UNDEFINED if self.nominal(position) is UNDEFINED else super().shown(position)
@@ -98,32 +98,32 @@ def nominal_title(view: RowView, title: str) -> str:
     return f"nominal {title}" if view.is_uncertain else title
 
 
-def measured_gains(view: RowView) -> Quantity:
+def measured_gains(view: RowView) -> Bounded:
     """The best value of the kind that traps lose."""
-    return Quantity(
+    return Bounded(
         view,
         lambda state: reported(view.objective.signed(solve(view).state_gains[state])),
         lambda: bounds(view).gains,
     )
 
 
-def best_gains(view: RowView) -> Quantity:
+def best_gains(view: RowView) -> Bounded:
     """V⁰."""
     return measured_gains(as_written(view))
 
 
-def policy_gains(view: RowView, policy: Policy, gains: Rationals) -> Quantity:
+def policy_gains(view: RowView, policy: Policy, gains: Rationals) -> Bounded:
     """A policy's own gain, given its nominal `gains` in the solver's sign."""
     ends = cache(lambda: bounds(as_written(view)).gains_under(policy, gains))
-    return Quantity(view, signed_fractions(view, gains), ends)
+    return Bounded(view, signed_fractions(view, gains), ends)
 
 
-def policy_total(view: RowView, policy: Policy, nominal: Callable[[int], Any]) -> Quantity:
+def policy_total(view: RowView, policy: Policy, nominal: Callable[[int], Any]) -> Bounded:
     """A policy's own total."""
     return _Totals(view, nominal, cache(lambda: bounds(view).totals_under(policy)))
 
 
-def best_totals(view: RowView) -> Quantity:
+def best_totals(view: RowView) -> Bounded:
     return _Totals(view, partial(_best_total, view), lambda: bounds(view).totals)
 
 
@@ -138,27 +138,27 @@ def _best_total(view: RowView, state: int) -> Total | str:
     return shown_total(view, totals, state)
 
 
-def best_answers(view: RowView) -> Quantity:
+def best_answers(view: RowView) -> Bounded:
     """The value that the objective's `answer_noun` names."""
     return best_totals(view) if view.objective.is_total else measured_gains(view)
 
 
-def row_losses(view: RowView) -> Quantity:
+def row_losses(view: RowView) -> Bounded:
     """V⁰ − Q⁰."""
-    return Quantity(
+    return Bounded(
         view, lambda row: reported(solve(view).row_losses[row]), lambda: bounds(view).losses, False
     )
 
 
-def measured_row_gains(view: RowView) -> Quantity:
+def measured_row_gains(view: RowView) -> Bounded:
     """The expectation of `measured_gains` after each row."""
 
     def nominal(row: int) -> Any:
         return reported(view.objective.signed(solve(view).action_terms(np.array([row]), 0)[0]))
 
-    return Quantity(view, nominal, lambda: bounds(view).row_gains)
+    return Bounded(view, nominal, lambda: bounds(view).row_gains)
 
 
-def row_gains(view: RowView) -> Quantity:
+def row_gains(view: RowView) -> Bounded:
     """Q⁰."""
     return measured_row_gains(as_written(view))

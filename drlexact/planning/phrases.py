@@ -8,11 +8,7 @@ from drlexact.model.view import RowView
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
 from drlexact.solver.solution import solve
-from drlexact.solver.verdicts import (
-    possibly_optimal_rows,
-    row_verdicts,
-    surely_optimal_rows,
-)
+from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts, surely_optimal_rows
 
 MISS_NOUN = "probability of never arriving"
 

@@ -29,9 +29,7 @@ from drlexact.results.rendering import ROWS_SHOWN, ResultTable
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell, counted
 from drlexact.solver.policy_functions import PolicyFunctions
-from drlexact.solver.verdicts import (
-    undecided_optimal_rows,
-)
+from drlexact.solver.verdicts import undecided_optimal_rows
 
 if TYPE_CHECKING:
     import sympy

@@ -9,9 +9,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from drlexact.exact.enclosure import Enclosure
-from drlexact.exact.rationals import (
-    Rationals,
-)
+from drlexact.exact.rationals import Rationals
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.memory import MixedPolicy, unfolded
 from drlexact.model.numbers import Number, proportion
@@ -24,12 +22,7 @@ from drlexact.planning.by_state import (
     total_text,
     totals_by_state,
 )
-from drlexact.planning.figures import (
-    Quantity,
-    nominal_title,
-    policy_gains,
-    policy_total,
-)
+from drlexact.planning.figures import Bounded, nominal_title, policy_gains, policy_total
 from drlexact.planning.scope import ModelResult
 from drlexact.planning.timetables import policy_values
 from drlexact.results.columns import ByState
@@ -92,11 +85,11 @@ class PolicyValues(ModelResult):
         return row_view(self._mdp)
 
     @cached_property
-    def _gains(self) -> Quantity:
+    def _gains(self) -> Bounded:
         return policy_gains(self._view, self._policy, self._own_gains)
 
     @cached_property
-    def _totals(self) -> Quantity | None:
+    def _totals(self) -> Bounded | None:
         view, shown = self._view, self._shown_totals
         if shown is None:
             return None

@@ -21,9 +21,7 @@ from drlexact.progress import announce
 from drlexact.results.wording import cell
 from drlexact.solver.policy_functions import PolicyFunctions
 from drlexact.solver.solution import solve
-from drlexact.solver.verdicts import (
-    undecided_optimal_rows,
-)
+from drlexact.solver.verdicts import undecided_optimal_rows
 
 if TYPE_CHECKING:
     import mpmath

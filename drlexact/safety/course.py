@@ -16,23 +16,11 @@ from gmpy2 import mpq
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.enclosure import reported
 from drlexact.exact.matrix import Matrix
-from drlexact.exact.rationals import (
-    ZERO,
-    Indices,
-    Mask,
-    Rationals,
-    filled,
-)
+from drlexact.exact.rationals import ZERO, Indices, Mask, Rationals, filled
 from drlexact.model.policy import Policy, mixed_rows
 from drlexact.model.view import RowView
 from drlexact.planning.by_state import Total, shown_total
-from drlexact.planning.figures import (
-    Ends,
-    Quantity,
-    best_answers,
-    policy_gains,
-    policy_total,
-)
+from drlexact.planning.figures import Bounded, Ends, best_answers, policy_gains, policy_total
 from drlexact.results.wording import cell
 from drlexact.safety.hitting import (
     escape_probability,
@@ -41,11 +29,7 @@ from drlexact.safety.hitting import (
     states_between,
 )
 from drlexact.solver.solution import evaluate_chain, policy_totals, solve
-from drlexact.solver.verdicts import (
-    bounds,
-    possibly_reached,
-    row_verdicts,
-)
+from drlexact.solver.verdicts import bounds, possibly_reached, row_verdicts
 
 _RANKING_BITS = 100
 _rounded = np.frompyfunc(gmpy2.mpfr, 1, 1)
@@ -128,21 +112,21 @@ class Course:
         return shown_total(view, policy_totals(view, taken, term), view.start)
 
     @cached_property
-    def own_gain(self) -> Quantity:
+    def own_gain(self) -> Bounded:
         """`gain` with its bounds. Like the next few, it is for the initial state alone."""
         view = self.view
         return policy_gains(view, self.policy, filled(len(view.states), self.gain))
 
     @cached_property
-    def _own_answer(self) -> Quantity:
+    def _own_answer(self) -> Bounded:
         if self.view.objective.deadline or not self.view.objective.is_total:
             return self.own_gain
         return policy_total(self.view, self.policy, lambda _: self._total)
 
     @cached_property
-    def trap_chance(self) -> Quantity:
+    def trap_chance(self) -> Bounded:
         """`trap_probability` with its bounds. An undecided action may be a trap."""
-        return Quantity(
+        return Bounded(
             self.view, lambda _: reported(self.trap_probability), cache(self._trap_ends), False
         )
 
@@ -156,10 +140,10 @@ class Course:
         lower, upper = taking(verdicts.traps)
         return lower, taking(~verdicts.safe).upper if self.undecided_rows.any() else upper
 
-    def bad_chance(self, nominal: Fraction, states: Mask, horizon: int | None) -> Quantity:
+    def bad_chance(self, nominal: Fraction, states: Mask, horizon: int | None) -> Bounded:
         """`bad_probability`, which is `nominal`, with its bounds."""
         ends = cache(partial(self._bad_ends, nominal, states, horizon))
-        return Quantity(self.view, lambda _: nominal, ends, False)
+        return Bounded(self.view, lambda _: nominal, ends, False)
 
     def _bad_ends(self, nominal: Fraction, states: Mask, horizon: int | None) -> Ends:
         own = bounds(self.view)

@@ -9,10 +9,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.exact.rationals import (
-    Indices,
-    Mask,
-)
+from drlexact.exact.rationals import Indices, Mask
 from drlexact.files.csv.header import Columns
 from drlexact.files.logs import LogLike, read_log
 from drlexact.model.mdp import MDP

@@ -19,12 +19,7 @@ from gmpy2 import mpq
 
 from drlexact.errors import InputError, Option
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.rationals import (
-    Indices,
-    Mask,
-    Rationals,
-    short_text,
-)
+from drlexact.exact.rationals import Indices, Mask, Rationals, short_text
 from drlexact.graph.components import end_components
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.numbers import Number, parameter, positive
@@ -40,11 +35,7 @@ from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.safety.violations import find_faults
 from drlexact.solver.solution import solve
-from drlexact.solver.verdicts import (
-    possibly_optimal_rows,
-    row_verdicts,
-    surely_optimal_rows,
-)
+from drlexact.solver.verdicts import possibly_optimal_rows, row_verdicts, surely_optimal_rows
 
 Advice = dict[str, Fraction]
 

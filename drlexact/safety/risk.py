@@ -8,11 +8,7 @@ from typing import Any
 
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.enclosure import Enclosure, reported
-from drlexact.exact.rationals import (
-    Indices,
-    Mask,
-    to_fraction,
-)
+from drlexact.exact.rationals import Indices, Mask, to_fraction
 from drlexact.model.conditions import Condition, Selection
 from drlexact.model.mdp import MDP, advisor_of, question_notes
 from drlexact.model.memory import MixedPolicy, unfolded
@@ -21,10 +17,7 @@ from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions
-from drlexact.planning.figures import (
-    Quantity,
-    nominal_title,
-)
+from drlexact.planning.figures import Bounded, nominal_title
 from drlexact.planning.phrases import loss_unit, undecided_lines, with_caveat
 from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
@@ -133,7 +126,7 @@ class Risk(ModelResult):
         return self._course.trap_chance.bounds(self._view.start)
 
     @cached_property
-    def _bad_chance(self) -> Quantity | None:
+    def _bad_chance(self) -> Bounded | None:
         if self.bad_probability is None or self._is_bad is None:
             return None
         return self._course.bad_chance(self.bad_probability, self._is_bad, self.horizon)

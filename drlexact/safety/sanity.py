@@ -13,19 +13,14 @@ from typing import Any
 from gmpy2 import mpq
 
 from drlexact.exact.enclosure import Enclosure
-from drlexact.exact.rationals import (
-    to_fraction,
-)
+from drlexact.exact.rationals import to_fraction
 from drlexact.model.mdp import MDP, advisor_of, question_notes
 from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions, signed_fractions
-from drlexact.planning.figures import (
-    nominal_title,
-    policy_gains,
-)
+from drlexact.planning.figures import nominal_title, policy_gains
 from drlexact.planning.phrases import undecided_lines, undecided_table, with_caveat
 from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState

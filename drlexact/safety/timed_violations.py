@@ -14,9 +14,7 @@ from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, Rationals, to_fraction
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
-from drlexact.planning.figures import (
-    nominal_title,
-)
+from drlexact.planning.figures import nominal_title
 from drlexact.planning.timetables import timeline
 from drlexact.results.wording import cell
 from drlexact.safety.occupancy import Occupancy

@@ -6,20 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.exact.rationals import (
-    to_fraction,
-)
+from drlexact.exact.rationals import to_fraction
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.phrases import measured_noun
 from drlexact.results.wording import cell
 from drlexact.safety.shield import shield
 from drlexact.solver.solution import solve
-from drlexact.solver.verdicts import (
-    kept_gains,
-    least_gains,
-    row_verdicts,
-)
+from drlexact.solver.verdicts import kept_gains, least_gains, row_verdicts
 
 
 class ToleranceCost(NamedTuple):

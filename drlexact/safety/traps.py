@@ -11,10 +11,7 @@ from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.enclosure import Enclosure, reported
-from drlexact.exact.rationals import (
-    Indices,
-    Mask,
-)
+from drlexact.exact.rationals import Indices, Mask
 from drlexact.graph.paths import Path, Routes
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
@@ -22,18 +19,8 @@ from drlexact.model.numbers import Number
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions, marked_values
-from drlexact.planning.figures import (
-    best_answers,
-    best_gains,
-    measured_gains,
-    row_losses,
-)
-from drlexact.planning.phrases import (
-    measured_noun,
-    optimum_phrase,
-    undecided_lines,
-    with_caveat,
-)
+from drlexact.planning.figures import best_answers, best_gains, measured_gains, row_losses
+from drlexact.planning.phrases import measured_noun, optimum_phrase, undecided_lines, with_caveat
 from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ROWS_SHOWN, ResultTable

@@ -10,17 +10,11 @@ from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from drlexact.exact.enclosure import Enclosure
-from drlexact.exact.rationals import (
-    Mask,
-    Rationals,
-    to_fraction,
-)
+from drlexact.exact.rationals import Mask, Rationals, to_fraction
 from drlexact.graph.paths import Outline, Path, Routes
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
-from drlexact.planning.figures import (
-    row_losses,
-)
+from drlexact.planning.figures import row_losses
 from drlexact.results.wording import cell
 from drlexact.safety.course import Course
 from drlexact.solver.solution import solve
