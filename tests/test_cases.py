@@ -23,6 +23,9 @@ def assert_matches(wanted, found):
         assert found == wanted["="]
     elif "in" in wanted:
         assert found in wanted["in"]
+    elif "has" in wanted:
+        assert set(wanted["has"]) <= set(found or ())
+        assert not set(wanted.get("lacks", ())) & set(found or ())
     elif "between" in wanted:
         low, high = map(Fraction, wanted["between"])
         assert low <= Fraction(found) <= high
@@ -32,13 +35,16 @@ def assert_matches(wanted, found):
         assert 0 <= upper - lower <= Fraction(wanted["width"])
     else:
         for key, part in wanted.items():
-            assert_matches(part, found[key])
+            assert_matches(part, found.get(key) if isinstance(part, dict) else found[key])
 
 
 @pytest.mark.parametrize(("folder", "case"), CASES)
 def test_case(cli, monkeypatch, folder, case):
     monkeypatch.chdir(folder)
     run = cli(*case["args"], "--json")
+    if run.status == 2 and "or_refused" in case:
+        assert case["or_refused"] in run.err.replace(case["args"][1], "")
+        return
     assert_matches(case.get("exit", 0), run.status)
     assert all(text in run.err for text in case.get("mentions", ()))
     if "expect" in case:

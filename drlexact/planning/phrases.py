@@ -39,14 +39,11 @@ def optimal_names(view: RowView, state: int) -> list[str]:
     return [view.row_actions[row] + ("" if is_sure[row] else "?") for row in rows]
 
 
-def undecided_lines(count: int) -> list[str]:
+def undecided_lines(count: int, doubt: str = "neither proved safe nor proved a trap") -> list[str]:
     """The line that explains undecided actions, if there are any."""
     if not count:
         return []
-    return [
-        f"{counted(count, 'action is', 'actions are')} undecided: at this precision, "
-        "neither proved safe nor proved a trap."
-    ]
+    return [f"{counted(count, 'action is', 'actions are')} undecided: at this precision, {doubt}."]
 
 
 def undecided_table(undecided: Mapping[str, list[str]]) -> ResultTable:

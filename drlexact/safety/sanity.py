@@ -32,6 +32,8 @@ from drlexact.safety.timed_violations import TimedEvidence
 from drlexact.safety.tolerance import ToleranceCost, tolerance_cost, with_cost
 from drlexact.safety.violations import Evidence, Violation
 
+_DOUBT = "perhaps a trap, or perhaps the optimal action that clause ii needs"
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Sanity(ModelResult):
@@ -128,7 +130,7 @@ class Sanity(ModelResult):
             with_caveat(view, headline),
             self._evidence.course.comparison("advisor"),
             *min_loss_lines(self.min_loss),
-            *undecided_lines(sum(map(len, self.undecided.values()))),
+            *undecided_lines(sum(map(len, self.undecided.values())), _DOUBT),
         ]
 
     def _headline(self) -> str:
