@@ -47,16 +47,12 @@ class Export(NamedTuple):
     row_actions: Sequence[str]
     labels: dict[str, Indices]  # without "init"
     metadata: dict[str, Any]
-    rewards: dict[str, RowView]  # The rows with each reward structure that is to be written.
+    rewards: dict[str, RowView]  # Each reward structure of a DRN file; for PRISM, the named ones.
 
 
 def export_of(mdp: MDP, *, for_prism: bool) -> Export:
-    """PRISM takes fewer names than Storm: no numbers, and none of its language's keywords.
-
-    A DRN file, which is not `for_prism`, holds all the reward structures.
-    """
-    view = row_view(mdp) if for_prism else outline(mdp)
-    structures = {} if for_prism else structure_views(mdp)
+    """PRISM takes fewer names than Storm: no numbers, and none of its language's keywords."""
+    view, structures = row_view(mdp) if for_prism else outline(mdp), structure_views(mdp)
 
     def is_accepted(name: str) -> bool:
         if _IDENTIFIER.fullmatch(name):
@@ -83,7 +79,9 @@ def export_of(mdp: MDP, *, for_prism: bool) -> Export:
         return found
 
     labels, rewards = view.vocabulary.labels, {"reward": view}
-    if structures:
+    if for_prism:
+        rewards = structures
+    elif structures:
         views = structures if view.refusal else {UNNAMED: view, **structures}
         metadata["reward_names"] = tokens_of(views, "reward")
         rewards = dict(zip(metadata["reward_names"], views.values()))

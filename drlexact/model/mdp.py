@@ -24,7 +24,7 @@ from drlexact.model.policy import Policy, PolicyLike, traced_to
 from drlexact.model.rewards import UNNAMED, Structures
 from drlexact.model.view import RowView, Viewed, outline, row_view
 from drlexact.model.world import World
-from drlexact.questions.asking import Question, asked
+from drlexact.questions.asking import Question, asked, ended
 from drlexact.results.result import ByName
 from drlexact.results.wording import cell, counted
 
@@ -287,16 +287,21 @@ def question_notes(mdp: MDP) -> tuple[str, ...]:
 def structure_views(mdp: MDP) -> dict[str, RowView]:
     """The rows of `mdp` with each of its named reward structures, if it has a choice of rewards.
 
-    There are none if its question or its class has changed the transitions: the structures belong
-    to the world, and not to that model. Such a model needs rewards of its own.
+    They earn nothing in the states that its question has made absorbing. There are none if its
+    class has given it other states or actions; such a model needs rewards of its own.
     """
-    world = mdp._world
-    if len(world.rewards) < 2 or mdp._view.matrix is not world.view.matrix:
-        mdp._view.require_rewards()
+    world, view = mdp._world, mdp._view
+    is_replaced = view.objective.goal is not None or (
+        view.objective.is_probability and not world.view.objective.is_probability
+    )
+    has_choice = len(world.rewards) > 1 or (is_replaced and world.reward_names)
+    if not (has_choice and view.has_rows_of(world.view)):
+        view.require_rewards()
         return {}
-    views = {name: asked(world, Question(reward=name)).view for name in world.rewards.faultless()}
+    ends = view.absorbing_states & ~world.view.absorbing_states
+    views = {name: ended(world, own, ends) for name, own in world.rewards.faultless().items()}
     unnamed = views.pop(UNNAMED, None)
-    if world.default == UNNAMED and unnamed is not None and unnamed != mdp._view:
+    if world.default == UNNAMED and unnamed is not None and unnamed != view:
         views.setdefault("default", unnamed)
     return views
 

@@ -131,6 +131,14 @@ def asked(world: World, question: Question) -> Asked:
     return Asked(view, (*(rewards.notes if rewards else ()), *notes))
 
 
+def ended(world: World, rewards: Rewards, ends: Mask) -> RowView:
+    """The world's rows with these rewards, up to the `ends` and the states that have no rows."""
+    view, ends = with_rewards(world.view, rewards, rewards.objective), ends.copy()
+    if world.rowless:
+        ends[world.rowless.states] = True
+    return _absorbing(view, ends, keeps_earning=False) if ends.any() else view
+
+
 def _rewards(world: World, question: Question) -> Rewards | None:
     """One of the world's reward structures, or reward 1 in the states that the question favours."""
     conditions = question.conditions

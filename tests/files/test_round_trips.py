@@ -250,3 +250,36 @@ def test_no_keyword_of_prism_is_exported_as_a_name(tmp_path, keyword):
     dx.save(mdp, tmp_path / "m.tra")
     assert keyword not in (tmp_path / "m.tra").read_text() + (tmp_path / "m.lab").read_text()
     assert dx.load(tmp_path / "m.tra") == mdp
+
+
+@pytest.mark.parametrize("suffix", [".json", ".drn", ".tra"])
+@pytest.mark.parametrize(
+    "question",
+    [{"reward": "fuel"}, {"reach": "port"}, {"reward": "time", "until": "port"}, {"goal": "port"}],
+)
+@pytest.mark.parametrize("chance", ["1/3", ["1/4", "1/2"]])
+def test_a_question_keeps_the_other_reward_structures(tmp_path, suffix, question, chance):
+    sail = {"port": chance, "sea": "2/3" if chance == "1/3" else ["1/2", "3/4"]}
+    moves = {"sea": {"sail": sail, "row": "port"}, "port": {"leave": "sea"}}
+    structures = {"time": {"sea": {"sail": 1, "row": 7}, "port": 1}, "fuel": {"sea": "1/7"}}
+    whole = dx.MDP(moves, reward_structures=structures)
+    dx.save(asked := whole.ask(**question), path := tmp_path / f"m{suffix}")
+    for _ in range(2):
+        read = dx.load(path)
+        assert read.reward_structures == ("time", "fuel")
+        assert dx.analyze(read).initial_gain == dx.analyze(asked).initial_gain
+        for name in structures:
+            cheapest = {"reward": name, "until": "port", "minimize": True}
+            assert read.ask(**cheapest) == whole.ask(**cheapest)
+        dx.save(read, path)
+
+
+@pytest.mark.parametrize("suffix", [".json", ".drn", ".tra"])
+def test_a_property_keeps_the_reward_structures(write, suffix):
+    text = (
+        'mdp module m x : [0..3]; [] x<3 -> (x\'=x+1); endmodule rewards "t" true : 2; endrewards'
+    )
+    path = write("m.nm", text)
+    dx.save(dx.load(path, property="Pmax=? [ F x=2 ]"), saved := path.with_suffix(suffix))
+    assert dx.analyze(dx.load(saved)).initial_gain == 1
+    assert dx.analyze(dx.load(saved, reward="t", until="x=2")).initial_total == 4

@@ -1,11 +1,13 @@
 """The JSON file beside a .tra that keeps what PRISM's importer would refuse.
 
-Beside the common metadata, it has the exact fraction for each decimal, and the rewards
-if they depend on the next state. Digests tie it to the files that were written with it.
+Beside the common metadata, it has the exact fraction for each decimal, the rewards if they depend on
+the next state, and any named reward structures.
+Digests tie it to the files that were written with it.
 """
 
 import hashlib
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,11 @@ from drlexact.files import metadata
 from drlexact.inputs.documents import keyed, read_document, require_version
 from drlexact.inputs.streams import text_chunks
 from drlexact.model.names import named
+from drlexact.model.rewards import UNNAMED
 
 FORMAT, VERSION = "drlexact-metadata", 1
-_KEYS = ("format", "version", "digest", "labels_digest", "fractions", "rewards", *metadata.KEYS)
+_NUMBERS = ("fractions", "rewards", "reward_structures")
+_KEYS = ("format", "version", "digest", "labels_digest", *_NUMBERS, *metadata.KEYS)
 
 
 def path_of(model: Path) -> Path:
@@ -67,9 +71,10 @@ def apply(source: Source, model: Path) -> None:
 
 def _restore_numbers(source: Source, kept: dict[str, Any]) -> None:
     table, fractions = source.table, named("decimal", kept.get("fractions", {}))
-    rewards = kept.get("rewards")
-    if rewards is not None and not (type(rewards) is list and len(rewards) == len(table.targets)):
-        raise InputError(f"expected a reward for each transition, found {described(rewards)}")
+    rewards, others = kept.get("rewards"), named("structure", kept.get("reward_structures", {}))
+    for given in (rewards, *others.values()) if rewards is not None else others.values():
+        if not (type(given) is list and len(given) == len(table.targets)):
+            raise InputError(f"expected a reward for each transition, found {described(given)}")
 
     def fraction(text: Any) -> Any:
         return tuple(map(fraction, text)) if type(text) is tuple else fractions.get(text, text)
@@ -88,4 +93,8 @@ def _restore_numbers(source: Source, kept: dict[str, Any]) -> None:
                 return own
             return own._replace(by_entry=rewards or exact(own.by_entry))
 
-        source.rewards = structures | {"default": exact_rewards}
+        structures["default"] = exact_rewards
+        if others:  # The .trew file then has the rewards that apply unless one of these is chosen.
+            structures[UNNAMED] = structures.pop("default")
+    others = {name: partial(RewardColumns, by_entry=own) for name, own in others.items()}
+    source.rewards = structures | others

@@ -57,6 +57,10 @@ def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
     }
     if written.rewards_vary:
         kept["rewards"] = written.entry_rewards().tolist()
+    if export.rewards:
+        kept["reward_structures"] = {
+            name: WrittenRows(own).entry_rewards().tolist() for name, own in export.rewards.items()
+        }
     texts = {
         path: transitions,
         path.with_suffix(".lab"): labels,
