@@ -1,6 +1,6 @@
 """A model as a reader finds it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from drlexact.model.conditions import Variables, Vocabulary
 from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective
 from drlexact.model.recording import Recording
-from drlexact.model.world import Rowless
+from drlexact.model.world import Rowless, World
 
 Positions = Sequence[int] | Indices
 
@@ -59,6 +59,7 @@ class Table:
     costs: Sequence[str] = ()  # the reward structures of which less is better
     stated_rounding: Mapping[str, Any] | None = None  # by name, as `provenance` gives it
     rowless: Rowless | None = None
+    for_question: Callable[[Any], World] | None = None  # as for a `World`
     distinct_names: bool = False  # True if the names are known to differ, and need no check.
     recording: Recording | None = None  # of the Gymnasium environment, if there is one
     notes: list[str] = field(default_factory=list)

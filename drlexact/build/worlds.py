@@ -128,7 +128,7 @@ def _world(
 
     rewards = Structures({name: partial(read, name) for name in parsed})
     notes = (*table.notes, *numbers.notes)
-    return World(view, rewards, default, table.rowless, notes, written.origin)
+    return World(view, rewards, default, table.rowless, notes, written.origin, table.for_question)
 
 
 def _view(table: Table, numbers: Distributions) -> RowView:

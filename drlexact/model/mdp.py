@@ -254,15 +254,20 @@ def mdp_of(
 
 def with_question(mdp: MDP, question: Question) -> MDP:
     """What `mdp.ask` gives for the keywords in `question`."""
-    new = with_history(mdp_of(mdp._world, question, mdp.grid), mdp._history.asked(vars(question)))
+    world = mdp._world
+    if world.for_question is not None:
+        with located(world.origin):
+            world = replace(world.for_question(question), origin=world.origin)
+    new = with_history(mdp_of(world, question, mdp.grid), mdp._history.asked(vars(question)))
     if mdp.advisor is None:
         return new
     if new._view.has_rows_of(mdp._view):
         return new.with_advisor(mdp.advisor)
-    # A class has given this hypothesis more states, and other actions where they did not matter.
+    # A class or an ending has changed the states, and the actions where they did not matter.
     advice = {
         state: {action: mdp.advisor[state].get(action, 0) for action in new.actions_at(state)}
         for state in new.states
+        if state in mdp.advisor
     }
     return new.with_advisor(traced_to(Policy(new, advice), mdp.advisor._chances.history))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from drlexact.errors import InputError
 from drlexact.exact.rationals import Indices
@@ -33,6 +33,8 @@ class World:
         rowless: The states whose moves are unknown, if there are any.
         notes: What was assumed, or was not read as written.
         origin: The file and the hypothesis, for errors that arise after loading.
+        for_question: For an environment in which the question decides what follows an episode,
+            gives the world for another `Question`. It must pickle.
     """
 
     view: RowView
@@ -41,6 +43,7 @@ class World:
     rowless: Rowless | None = None
     notes: tuple[str, ...] = ()
     origin: str = ""
+    for_question: "Callable[[Any], World] | None" = None
 
     @property
     def reward_names(self) -> tuple[str, ...]:

@@ -1,3 +1,4 @@
+import pickle
 from fractions import Fraction as F
 from types import SimpleNamespace
 
@@ -277,11 +278,28 @@ def test_other_questions_keep_the_falls_of_the_table_and_say_so():
     assert fatal.transition(30, 2) == {"42": 1} and len(fatal.labels["cliff"]) == 10
 
 
-def test_a_later_question_gets_the_endings_that_were_given_or_is_refused():
-    cliff = dx.from_gymnasium("CliffWalking-v1", terminal="absorb", reach=47)
-    assert cliff.ask() == dx.from_gymnasium("CliffWalking-v1", terminal="absorb")
-    for goal in (3, "goal"):
-        mdp = dx.from_gymnasium(lake("HSFG"), terminal="restart", reach=goal)
-        assert dx.analyze(mdp.ask(until="goal")).initial_total == 1
-        with pytest.raises(dx.InputError, match="episodes end in '3'"):
-            mdp.ask()
+@pytest.mark.parametrize("terminal", ["absorb", "hold", "restart"])
+@pytest.mark.parametrize("stepped", [False, True])
+def test_a_later_question_is_answered_as_if_it_came_first(terminal, stepped):
+    def read(**question):
+        env, advice = lake("HSFG"), lambda state: 2
+        if stepped:
+            given = {"terminal": {lambda env: True: terminal}, "labels": {"goal": 3}}
+            return dx.from_simulator(env, lambda env: env.unwrapped.s, **given, **question)
+        labels = {"near": lambda state: state == 2}
+        return dx.from_gymnasium(env, terminal=terminal, advisor=advice, labels=labels, **question)
+
+    questions = [{}, {"until": 3}, {"until": "goal"}, {"reach": "goal"}, {"avoid": 0}]
+    models = [pickle.loads(pickle.dumps(read(**question))) for question in questions]
+    for first in models[:3]:
+        assert [first.ask(**question) for question in questions] == models
+        assert first.ask(reach=lambda state: state == 3) == read(reach=3)
+    assert dx.analyze(models[0].ask(reach="goal")).initial_gain > 0
+
+
+def test_a_later_question_sees_the_falls_only_if_it_names_the_cliff():
+    plain = dx.from_gymnasium("CliffWalking-v1", terminal="absorb", advisor=[1] * 48)
+    wary = plain.ask(avoid="cliff")
+    assert dx.check_sanity(wary).sane is False and wary.notes == ()
+    assert wary.ask() == plain and wary.ask().notes == plain.notes
+    assert dx.analyze(wary.ask(until="end")).initial_total == -13

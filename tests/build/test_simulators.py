@@ -1,3 +1,5 @@
+import array
+import itertools
 import os
 import random
 from fractions import Fraction as F
@@ -197,11 +199,105 @@ def test_the_steps_grow_as_a_corridor_does(strides):
     assert len(mdp.states) == 1001 and hall.steps < 15 * len(strides) ** 2 * 1000
 
 
-def test_endless_returning_is_refused(monkeypatch):
+class Ledge(gymnasium.Env):
+    """Action 0 ends the episode, and action 1 goes on. The position is kept in `place[0]`."""
+
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, length, place):
+        self.length, self.place, self.count = length, place, itertools.count()
+
+    def reset(self, *, seed=None, options=None):
+        self.place[0] = 0
+        return 0, {}
+
+    def step(self, action):
+        next(self.count)
+        self.place[0] += action
+        return self.place[0], action, not action or self.place[0] == self.length, False, {}
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("drlexact.build.gym.probing._RETURNS_WITHOUT_SNAPSHOTS", 0)
+    monkeypatch.setattr("drlexact.build.gym.probing._RETURNS_PER_TRIAL", 10)
+
+
+@pytest.mark.parametrize("place", [[0], {0: 0}, np.zeros(1, dtype=int)])
+def test_the_steps_grow_as_a_corridor_with_a_pit_in_each_cell_does(impatient, place):
+    ledge = Ledge(600, place)
+    mdp = dx.from_simulator(ledge, lambda _: int(place[0]), until="end")
+    assert dx.analyze(mdp).initial_total == 600 and next(ledge.count) < 60 * 600
+
+
+def test_state_that_cannot_be_put_back_is_replayed_up_to_a_limit(impatient, monkeypatch):
+    place = array.array("i", [0])
+    mdp = dx.from_simulator(Ledge(150, place), lambda _: place[0], until="end")
+    assert dx.analyze(mdp).initial_total == 150
     monkeypatch.setattr("drlexact.build.gym.probing._LEAST_RETURNS", 0)
-    monkeypatch.setattr("drlexact.build.gym.probing._RETURNS_PER_TRIAL", 5)
     with pytest.raises(dx.LimitError, match=r"returning .* `limit`"):
-        dx.from_simulator(Hall(1000, (None, 1)), square, terminal="absorb", limit=2000)
+        dx.from_simulator(Ledge(1000, place), lambda _: place[0], until="end", limit=2000)
+
+
+def noisy(env, noise):
+    return gymnasium.wrappers.TransformObservation(env, lambda s: s + noise(env.unwrapped), None)
+
+
+@pytest.mark.parametrize("seed", [None, 0])
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda env: env.np_random.normal(size=3),
+        lambda env: np.float32(env.np_random.uniform(-1, 1)),
+        lambda env: np.random.randn(),
+        lambda env: env.s == 3 and random.random() < 0.1,
+        lambda env: env.own.normal(),
+    ],
+)
+def test_noise_in_observations_changes_no_model(noise, seed):
+    def slip(env):
+        return int(env.s == 3), env.s == 2 and env.np_random.integers(4) == 0
+
+    mdp = dx.from_simulator(noisy(Corridor(slip), noise), square, seed=seed, until="end")
+    assert mdp == dx.from_simulator(Corridor(slip), square, until="end")
+    assert any("taken for noise" in note for note in mdp.notes) and "3" not in mdp.observations
+
+
+def test_noise_in_rewards_is_harmless_only_if_they_are_replaced():
+    env = Corridor(lambda env: (env.np_random.normal(), False))
+    assert dx.analyze(dx.from_simulator(env, square, reach=3)).initial_gain == 1
+    with pytest.raises(dx.InputError, match=r"np_random\.normal"):
+        dx.from_simulator(env, square)
+
+
+@pytest.mark.parametrize(
+    ("accident", "noise"),
+    [
+        (lambda env: env.np_random.normal() > 6, lambda env: env.clock),
+        (lambda env: env.np_random.normal() > 6, lambda env: random.random()),
+        (lambda env: random.random() < 1e-9, lambda env: env.np_random.normal()),
+        (lambda env: env.np_random.normal() > 2, lambda env: env.np_random.normal()),
+    ],
+)
+def test_noise_is_no_cover_for_accidents(accident, noise):
+    env = noisy(Corridor(lambda env: (0, accident(env))), noise)
+    with pytest.raises(dx.InputError, match=r"np_random\.normal|`random`"):
+        dx.from_simulator(env, square, terminal="absorb")
+
+
+@pytest.mark.parametrize(
+    "draw", [lambda env: abs(env.np_random.normal()) * 9, lambda env: env.own.integers(99)]
+)
+def test_a_reset_that_cannot_be_followed_gets_seed_0(draw):
+    class Dropped(Corridor):
+        def reset(self, **options):
+            super().reset(**options)
+            self.s = int(draw(self)) % 4
+            return self.s, {}
+
+    env = Dropped(lambda env: (int(env.s == 3), False))
+    mdp = dx.from_simulator(env, square)
+    assert mdp.initial == str(env.reset(seed=0)[0]) and "seed 0" in mdp.notes[-1]
 
 
 def test_the_model_keeps_the_observations_that_belong_to_a_state():

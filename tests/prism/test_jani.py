@@ -320,3 +320,12 @@ def test_a_feature_that_may_change_the_meaning_is_refused(jani):
         jani(paying(0) | {"features": ["arrays", "x-magic"]})
     with pytest.raises(dx.InputError, match=r"edge 1: .*'edge-priorities'"):
         jani(model([], automaton("m", edge(priority={"exp": 1}))))
+
+
+def test_a_long_run_average_of_a_state_variable_must_say_what_it_accumulates(jani):
+    """Storm counts such a value more than once, and a constant twice."""
+    query = {"op": "Smax", "exp": "x"}
+    with pytest.raises(dx.InputError, match="accumulate only 'exit'"):
+        jani(asking(alternating(), query), property="p")
+    for asked, gain in ((query | {"accumulate": ["exit"]}, 0.5), (query | {"exp": 1}, 2)):
+        assert dx.analyze(jani(asking(alternating(), asked), property="p")).initial_gain == gain

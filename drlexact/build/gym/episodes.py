@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,6 +151,25 @@ class Ends:
                 by_kind, as_states = by_kind | kinds, as_states | states
         return by_kind, as_states
 
+    def own_labels(self) -> dict[str, list[str]]:
+        """The states that have each of the user's labels."""
+        return {
+            label: [self._names[number] for number in numbers.tolist()]
+            for label, numbers in self._vocabulary.labels.items()
+        }
+
+    def without_predicates(self, condition: Any) -> Any:
+        """The same condition, with the states that meet each predicate in its place."""
+        if is_mask(condition) or not any(map(callable, parts := self._parts(condition))):
+            return condition
+        named = (
+            compress(self._names, self._vocabulary.where(part, self._names))
+            if callable(part)
+            else [part]
+            for part in parts
+        )
+        return list(chain.from_iterable(named))
+
     def named_in(self, options: Options) -> set[str]:
         """The ends that `terminal` or the question names."""
         rules = [condition for condition, _ in ending_rules(options.terminal)]
@@ -204,8 +223,8 @@ class Ends:
             label: [state for state in ended if originals[state] in states]
             for label, states in self._kinds.items()
         }
-        for label, numbers in self._vocabulary.labels.items():
-            members = {self._names[number] for number in numbers.tolist()}
+        for label, names in self.own_labels().items():
+            members = set(names)
             labels[label] = [state for state, original in originals.items() if original in members]
         return labels
 

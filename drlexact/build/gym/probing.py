@@ -7,7 +7,8 @@ shows as two results of one move.
 """
 
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -19,8 +20,18 @@ from drlexact.build.gym.chance.branching import (
     cannot_follow,
     next_script,
 )
-from drlexact.build.gym.stepping import USE_SAMPLES, USE_SEED, Result, Sighting, Simulator
+from drlexact.build.gym.snapshots import Snapshot
+from drlexact.build.gym.stepping import (
+    OWN_DRAW,
+    USE_SAMPLES,
+    USE_SEED,
+    OtherChance,
+    Result,
+    Sighting,
+    Simulator,
+)
 from drlexact.errors import InputError, LimitError, Message, Option, quoted
+from drlexact.model.recording import Appearances
 from drlexact.progress import announce
 from drlexact.results.naming import text_of
 
@@ -33,6 +44,10 @@ _REPLAYED_STEPS = 100_000
 # Steps that only lead back to a state are limited, as their number can grow as the square of the
 # states'. A grid takes a few for each step that tries something.
 _RETURNS_PER_TRIAL, _RETURNS_PER_STATE_ALLOWED, _LEAST_RETURNS = 50, 10, 10**6
+# Well before that limit, a way back starts from a snapshot. Their items count toward it too.
+_RETURNS_WITHOUT_SNAPSHOTS, _SNAPSHOT_SPACING = 50_000, 16
+_ITEMS_SAVED_PER_STEP, _ITEMS_RESTORED_PER_STEP = 50, 2_000
+_NOISE_REPLAYS = 300
 _STEPS_PER_REPORT = 1_000
 _ACTIONS_SHOWN = 12
 
@@ -67,6 +82,33 @@ class Edge:
         return self.target is not None and self.retries != []
 
 
+def probed(simulator: Simulator, limit: int) -> "Probe":
+    """The finished walk. If the reset's chance cannot be followed, the seed 0 fixes it."""
+    try:
+        return _probed_despite_noise(simulator, limit)
+    except OtherChance:
+        if simulator.seed is None:
+            simulator.start_afresh(seed=0)
+            with suppress(OtherChance):
+                return _probed_despite_noise(simulator, limit)
+        raise
+
+
+def _probed_despite_noise(simulator: Simulator, limit: int) -> "Probe":
+    """One source of chance need not be followed, if it shows in observations and in no result."""
+    probe = Probe(simulator, limit)
+    try:
+        return probe.run()
+    except OtherChance as error:
+        if error.source:
+            simulator.start_afresh(simulator.seed, noise=error.source)
+            with suppress(OtherChance, Unfollowable):
+                if probe.last_episode_shows_noise():
+                    simulator.start_afresh(simulator.seed, noise=error.source)
+                    return Probe(simulator, limit).run()
+        raise
+
+
 class Probe:
     """Walks a simulator, and records every outcome of each action in each state.
 
@@ -81,13 +123,16 @@ class Probe:
         self._returns_allowed = max(_RETURNS_PER_STATE_ALLOWED * limit, _LEAST_RETURNS)
         self.root = Node(None, 0, None, [(0, ())], [[]])
         self.nodes: dict[Hashable, Node] = {}
-        self.steps = self._returns = 0
+        self.steps = self._returns = self._copying = 0
         self._facts: dict[tuple[Hashable, bool], frozenset[str]] = {}
         self._pending: deque[Edge] = deque()
         self._trail: Any = None
         self._length = 0
+        self._last_step: Move | None = None  # It is not in the trail if it failed.
+        self._snapshots: dict[Node, tuple[Snapshot, Any, int]] = {}  # with the trail and its length
+        self._uses_snapshots: bool | None = None  # None until they are needed; False if they fail
 
-    def run(self) -> None:
+    def run(self) -> "Probe":
         while self.root.unexplored:
             self._explore(self.root)
         last: Edge | None = None
@@ -100,6 +145,27 @@ class Probe:
             last = self._try_after(last)
         self._walk_at_random()
         self._simulator.require_no_other_chance()
+        return self
+
+    def last_episode_shows_noise(self) -> bool:
+        """Whether replays of it differ in what the simulator shows, and not in their results."""
+        simulator, looks, results = self._simulator, Appearances(), dict[int, Sighting]()
+        moves = [(edge.action, edge.result.taken) for edge in _listed(self._trail)] or [(0, ())]
+        moves += filter(None, [self._last_step])
+        for turn in range(min(_NOISE_REPLAYS, 2 + _REPLAYED_STEPS // len(moves))):
+            differs = False
+            for place, (action, script) in enumerate(moves):
+                seen = (simulator.step(action, script) if place else simulator.reset(script)).seen
+                if results.setdefault(place, seen) != seen:
+                    return False
+                differs |= not looks.add(place, simulator.shown())
+                if seen.ended:
+                    break
+                if not place:
+                    simulator.stir_noise(turn)
+            if differs:
+                return True
+        return False
 
     def _try_after(self, edge: Edge) -> Edge:
         """Take a move that is new, or else one that has not yet been taken after `edge`."""
@@ -126,18 +192,48 @@ class Probe:
         """Go through a pending edge: one nearby, or else the oldest, by way of a reset."""
         oldest = self._pending[0]
         here = last.target if last is not None and not self._simulator.is_cut else None
-        way = _way_to_pending(here, 2 * oldest.source.depth) or _way_from_root(oldest)
+        way = _way_to_pending(here, 2 * oldest.source.depth) or self._way_back_to(oldest)
         for edge in way:
             self._repeat(edge)
+            if self._uses_snapshots:
+                self._save(edge.target)
         self._returns += len(way)
-        allowed = self._returns_allowed
-        if self._returns > allowed + _RETURNS_PER_TRIAL * (self.steps - self._returns):
+        excess = self._returns + self._copying - _RETURNS_PER_TRIAL * (self.steps - self._returns)
+        if self._uses_snapshots is None and excess > _RETURNS_WITHOUT_SNAPSHOTS:
+            self._uses_snapshots = True
+        if excess > (allowed := self._returns_allowed):
             raise LimitError(
                 f"returning to states up to {len(way):,} steps from the start has passed the limit "
                 f"of {allowed:,} steps; give the transitions to `explore`, or raise ",
                 Option("limit"),
             )
         return way[-1]
+
+    def _way_back_to(self, last: Edge) -> list[Edge]:
+        """A way that starts with a reset, or in a saved state, to which this first goes back."""
+        way = _way_from(self._snapshots, last)
+        if (first := way[0]).source is self.root:
+            return way
+        with suppress(Exception):  # A simulator that is only partly put back may raise anything.
+            self._restore(first.source)
+            self._returns += 1
+            if self._make(first.source, first.action, first.result.taken) == first.result:
+                self._restore(first.source)
+                return way
+        self._snapshots, self._uses_snapshots = {}, False
+        return _way_from((), last)
+
+    def _save(self, node: Node | None) -> None:
+        is_due = node and not node.depth % _SNAPSHOT_SPACING and node not in self._snapshots
+        if node and is_due and not self._simulator.is_cut:
+            snapshot = self._simulator.snapshot()
+            self._snapshots[node] = snapshot, self._trail, self._length
+            self._copying += snapshot.size // _ITEMS_SAVED_PER_STEP
+
+    def _restore(self, node: Node) -> None:
+        snapshot, self._trail, self._length = self._snapshots[node]
+        snapshot.restore()
+        self._copying += snapshot.size // _ITEMS_RESTORED_PER_STEP
 
     def _walk_at_random(self) -> None:
         generator, stop = Random(0), self.steps + _RANDOM_STEPS
@@ -193,9 +289,10 @@ class Probe:
             announce(f"simulating: {self.steps:,} steps, {len(self.nodes):,} states found")
         try:
             if node is self.root:
-                self._trail, self._length = None, 1
-                return self._simulator.reset(script)
-            self._length += 1
+                result = self._simulator.reset(script)
+                self._trail, self._length, self._last_step = None, 1, None
+                return result
+            self._length, self._last_step = self._length + 1, (action, script)
             return self._simulator.step(action, script)
         except Unfollowable as error:
             raise self._unfollowed(node, action, error) from error.__cause__
@@ -219,7 +316,7 @@ class Probe:
         rounds = min(_REPLAYS, 1 + _REPLAYED_STEPS // (2 + len(first) + len(second)))
         replays = [(first, edge.result.taken, edge.result), (second, script, result)] * rounds
         if not all(self._recurs(edge, *replay) for replay in replays):
-            return InputError(
+            return OtherChance(
                 f"the environment is not deterministic: {step} once {old} and once {new}, with the "
                 f"same draws from `np_random`; draw only from that, or {USE_SAMPLES}",
                 *self._or_seed(),
@@ -247,7 +344,8 @@ class Probe:
 
     def _unfollowed(self, node: Node, action: int, error: Unfollowable) -> InputError:
         ways = Message(USE_SEED, ", or ") if node is self.root else ""
-        return InputError(self._place(node, action), ": ", error.message, "; ", ways, USE_SAMPLES)
+        cause = (self._place(node, action), ": ", error.message, "; ", ways, USE_SAMPLES)
+        return OtherChance(*cause).of(OWN_DRAW + error.draw if error.draw else "")
 
     def _or_seed(self) -> list[object]:
         return ["; or ", USE_SEED] if self._simulator.seed is None else []
@@ -273,9 +371,10 @@ def _shortening(edge: Edge) -> Edge:
     return edge
 
 
-def _way_from_root(last: Edge) -> list[Edge]:
+def _way_from(starts: Container[Node], last: Edge) -> list[Edge]:
+    """The way through `last` from the nearest of `starts` that it passes, or else from the root."""
     way = [last]
-    while (earlier := way[-1].source.way_in) is not None:
+    while way[-1].source not in starts and (earlier := way[-1].source.way_in) is not None:
         way.append(earlier)
     return way[::-1]
 

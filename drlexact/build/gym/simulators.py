@@ -8,14 +8,14 @@ from itertools import chain
 from typing import Any
 
 from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER
-from drlexact.build.gym.continuing import continuing_table
 from drlexact.build.gym.endings import Terminal, ending_rules
 from drlexact.build.gym.episodes import Episodes, Outcome, moves_of
-from drlexact.build.gym.probing import Edge, Probe
+from drlexact.build.gym.probing import Edge, Probe, probed
 from drlexact.build.gym.stepping import Sighting, Simulator, plain
 from drlexact.build.gym.tabular import make
+from drlexact.build.gym.tasks import Task
 from drlexact.build.gym.wrappers import is_a, layers, time_limits, with_time_limit
-from drlexact.build.source import Options, Source
+from drlexact.build.source import Options
 from drlexact.build.starts import unused_name
 from drlexact.build.uncertain import Interval
 from drlexact.errors import InputError, Message, Option, located, quoted, wrong_kind
@@ -50,7 +50,8 @@ def from_simulator(
     """The model of a Gymnasium environment, found by stepping it, wrappers included.
 
     Every outcome of the draws from `np_random` is followed, so the probabilities are exact. A draw
-    that cannot be followed is an error, and so is chance from another source. Each action is tried
+    that cannot be followed is an error, and so is chance from another source, unless it is only
+    noise in the observations. Each action is tried
     after each way of entering each state. If the same draws then give two results, `key` hides part
     of the state, and the error shows both. Trying cannot prove that there are no such faults, so
     the model's `notes` say what was assumed. Time limits are left out of the model. The environment
@@ -63,7 +64,7 @@ def from_simulator(
         env: The environment, or its id.
         key: Takes the environment, and gives a hashable value that identifies its current state.
         seed: The seed for every reset, which fixes the layout and the first state. Without one, the
-            reset's draws are followed too; but MiniGrid, which draws a whole layout, gets seed 0.
+            reset's draws are followed too. If they cannot be, as in MiniGrid, the seed is 0.
         terminal: What follows the end of an episode, as in `from_gymnasium`.
         actions: The actions to try. By default, all of a discrete action space.
         limit: The most states to accept. One more raises `LimitError`.
@@ -123,20 +124,20 @@ def from_simulator(
         literal=literal,
         limit=limit,
     )
-    probe = Probe(simulator, limit)
     with _without_time_limits(env), closing(simulator):
-        probe.run()
-    table = continuing_table(_episodes(probe, simulator, action_names, own_labels), options)
-    table.recording = with_time_limit(table.recording, env)
-    table.notes += [*simulator.thresholds.notes, _assumptions(probe, seed)]
+        probe = probed(simulator, limit)
+    episodes = _episodes(probe, simulator, action_names, own_labels)
+    episodes.recording = with_time_limit(episodes.recording, env)
+    notes = [*simulator.notes, _assumptions(probe, simulator.seed)]
     if is_minigrid and uses_rewards:
-        table.notes.append(
-            "without its time limit, MiniGrid's goal earns 1 however long the way was"
-        )
+        notes.append("without its time limit, MiniGrid's goal earns 1 however long the way was")
+    keys = {name: seen.key for name, seen in episodes.values.items()}
+    source = Task(episodes, notes, keys=keys, has_rewards=uses_rewards).source(options)
+    table, source.advisor = source.table, advisor
     options = options.resolved(partial(table.vocabulary().select, states=table.states))
     # From here on, predicates and advisors get keys.
     table.state_values = [seen.key for seen in table.state_values or ()]
-    return Source(table, None if uses_rewards else {}, advisor=advisor).build(options)
+    return source.build(options)
 
 
 class _Predicates:

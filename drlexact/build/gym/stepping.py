@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,14 +15,26 @@ from drlexact.build.gym.chance.other_sources import generator_states, used_gener
 from drlexact.build.gym.chance.thresholds import Thresholds
 from drlexact.build.gym.chance.uniform import Uniform
 from drlexact.build.gym.observing import Observer
+from drlexact.build.gym.snapshots import Snapshot
 from drlexact.build.gym.wrappers import layers
 from drlexact.build.uncertain import Interval
 from drlexact.errors import DrlexactError, InputError, Message, Option, quoted
 from drlexact.model.names import is_hashable
-from drlexact.model.recording import Appearances, Arrival
+from drlexact.model.recording import Appearance, Appearances, Arrival, parts_of
 
 USE_SAMPLES = "give `samples=N` to sample each state-action pair N times"
 USE_SEED = Message("give a ", Option("seed"), " to fix what the reset draws")
+OWN_DRAW = "np_random."
+
+
+class OtherChance(InputError):
+    """Chance that was not followed. `source` names its draw or its generator, if that is known."""
+
+    source = ""
+
+    def of(self, source: str) -> Self:
+        self.source = source
+        return self
 
 
 class Sighting(NamedTuple):
@@ -54,6 +66,8 @@ class Simulator:
         observations: The observation of each state that has always given the same one.
         is_cut: Whether the latest step was truncated.
         draw: The name of the latest draw.
+        noise: The one draw or generator, if any, that is left to chance and must change no result.
+        reward: The latest reward, even if rewards are not used.
     """
 
     def __init__(
@@ -68,16 +82,29 @@ class Simulator:
         literal: bool,
         limit: int,
     ) -> None:
-        self._limit = StateLimit(limit, "leave clocks and counters out of the key")
-        self.seed, self.actions, self.thresholds = seed, actions, Thresholds(literal=literal)
+        self.actions, self._most_states, self._literal = actions, limit, literal
         self._env, self._layers, self._observer = env, list(layers(env)), Observer(env)
         self._key, self._predicates, self._uses_rewards = key, predicates, uses_rewards
+        self.start_afresh(seed)
+
+    def start_afresh(self, seed: int | None, noise: str = "") -> None:
+        """Forget all that was seen."""
+        self._limit = StateLimit(self._most_states, "leave clocks and counters out of the key")
+        self.seed, self.noise, self.thresholds = seed, noise, Thresholds(literal=self._literal)
         self._generator = ScriptedGenerator(Branching((), self.thresholds))
+        if (draw := noise.removeprefix(OWN_DRAW)) != noise:
+            setattr(self._generator, draw, getattr(np.random.default_rng(0), draw))
         self._other_generators = generator_states(self._layers)
         self.appearances = Appearances()
         self.observations: dict[Arrival, Any] = {}
         self._arrivals: dict[tuple[Hashable, bool], Arrival] = {}
-        self.is_cut, self.draw = False, ""
+        self.is_cut, self.draw, self.reward = False, "", 0
+
+    @property
+    def notes(self) -> list[str]:
+        """How the thresholds were read, and what was left to chance."""
+        noise = f"`{self.noise}` was taken for noise, as it was seen to change only observations"
+        return [*self.thresholds.notes, *([noise] if self.noise else [])]
 
     def reset(self, script: Script) -> Result:
         self.require_no_other_chance()
@@ -90,28 +117,43 @@ class Simulator:
         result = self._scripted(act, script)
         self._use(self._generator)  # A reset with a seed has made a generator of its own.
         before, self._other_generators = self._other_generators, generator_states(self._layers)
-        name = used_generator(before, self._other_generators, may_be_new=True)
+        name = used_generator(before, self._other_generators, self.noise, may_be_new=True)
         if name and self.seed is None:
-            raise InputError(
+            raise OtherChance(
                 f"the reset is not deterministic: it uses `{name}`, and not `np_random`; ", USE_SEED
-            )
-        self.is_cut = False
+            ).of(name)
+        self.is_cut, self.reward = False, 0
         return result
 
     def step(self, action: int, script: Script) -> Result:
         def act() -> tuple[Any, Any, bool]:
             observation, reward, ended, self.is_cut, _ = self._observer.step(self.actions[action])
+            self.reward = reward
             return observation, plain(reward) if self._uses_rewards else 0, bool(ended)
 
         return self._scripted(act, script)
 
     def require_no_other_chance(self) -> None:
         """Refuse an environment that has used another generator since the last reset."""
-        if name := used_generator(self._other_generators, generator_states(self._layers)):
-            raise InputError(
+        now = generator_states(self._layers)
+        if name := used_generator(self._other_generators, now, self.noise):
+            raise OtherChance(
                 f"the environment is not deterministic: it draws from `{name}`, and only draws "
                 f"from `np_random` can be followed; draw from that, or {USE_SAMPLES}"
-            )
+            ).of(name)
+
+    def stir_noise(self, times: int) -> None:
+        """Advance the generator of the noise, in case each reset gives it the same seed."""
+        generator: Any = self._other_generators.get(self.noise, [None])[0]
+        for _ in range(times if hasattr(generator, "random") else 0):
+            generator.random()
+
+    def shown(self) -> Appearance:
+        """What the latest call gave beside its result."""
+        return {**self._observer.appearance, ("reward",): parts_of(self.reward)}
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._layers)
 
     def close(self) -> None:
         """Give the environment a real generator again."""

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from drlexact.build.gym.cliff import with_falls
-from drlexact.build.gym.continuing import continuing_table
+from drlexact.build.gym.cliff import bare_rewards
 from drlexact.build.gym.endings import Terminal
 from drlexact.build.gym.episodes import Episodes, Outcome, moves_of
 from drlexact.build.gym.sepsis import SepsisTable, with_sepsis_table
+from drlexact.build.gym.tasks import Task
 from drlexact.build.gym.wrappers import (
     effect_of,
     is_a,
@@ -141,17 +141,12 @@ def read(
     with located("the start distribution"):
         starts = start_chances(start, list(rows))
     all_rows = {state: rows.get(state, {}) for state in values}
-    recording = Recording(moves_of(all_rows, attrgetter("target", "ends")))
+    recording = with_time_limit(Recording(moves_of(all_rows, attrgetter("target", "ends"))), env)
     kinds = _kinds_of_end(inner, list(rows))
     episodes = Episodes(all_rows, starts, values, recording, labels or {}, kinds)
-    if len(inner) == 1 and is_a("CliffWalkingEnv", inner[0]):
-        episodes, cliff_notes = with_falls(episodes, transitions, options)
-        notes += cliff_notes
-    table = continuing_table(episodes, options)
-    table.recording = with_time_limit(table.recording, env)
-    table.notes += notes
-    table.grid = _grid(inner, rows)
-    return Source(table)
+    is_cliff = len(inner) == 1 and is_a("CliffWalkingEnv", inner[0])
+    cliff_rewards = bare_rewards(transitions) if is_cliff else None
+    return Task(episodes, notes, _grid(inner, rows), cliff_rewards).source(options)
 
 
 def _located_table(env: Any) -> tuple[Any, list[Any], list[Any]]:

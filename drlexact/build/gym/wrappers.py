@@ -159,6 +159,6 @@ def time_limits(env: Any) -> list[tuple[Any, str, int]]:
     ]
 
 
-def with_time_limit(recording: Recording | None, env: Any) -> Recording | None:
+def with_time_limit(recording: Recording, env: Any) -> Recording:
     limits = [int(steps) for _, _, steps in time_limits(env) if steps and steps < math.inf]
-    return recording and replace(recording, time_limit=min(limits, default=None))
+    return replace(recording, time_limit=min(limits, default=None))

@@ -1,8 +1,7 @@
 """The JSON file beside a .tra that keeps what PRISM's importer would refuse.
 
-Beside the common metadata, it has the exact fraction for each decimal, the rewards if they depend on
-the next state, and any named reward structures.
-Digests tie it to the files that were written with it.
+Beside the common metadata, it has the exact fraction for each decimal, the rewards if they depend
+on the next state, and any named reward structures. Digests tie it to the files written with it.
 """
 
 import hashlib

@@ -21,9 +21,13 @@ _MAX_FORKS = 1_000  # A loop that draws until it succeeds has no last fork.
 class Unfollowable(InputError):
     """A draw whose outcomes cannot be listed."""
 
+    draw = ""
+
 
 def cannot_follow(draw: str, cause: str) -> Unfollowable:
-    return Unfollowable(f"the draw `np_random.{draw}` cannot be followed, as {cause}")
+    error = Unfollowable(f"the draw `np_random.{draw}` cannot be followed, as {cause}")
+    error.draw = draw
+    return error
 
 
 @dataclass(eq=False)

@@ -26,9 +26,13 @@ def generator_states(layers: Iterable[Any]) -> States:
     return {name: (generator, _state_of(generator)) for name, generator in named}
 
 
-def used_generator(before: States, after: States, *, may_be_new: bool = False) -> str | None:
+def used_generator(
+    before: States, after: States, ignored: str = "", *, may_be_new: bool = False
+) -> str | None:
     """The name of a generator that was drawn from, or unless `may_be_new` was made, in between."""
     for name, (generator, state) in after.items():
+        if ignored in after and generator is after[ignored][0]:
+            continue
         earlier, earlier_state = before.get(name, (None, None))
         if state != earlier_state and (generator is earlier or not may_be_new):
             return name
