@@ -12,16 +12,15 @@ from drlexact.display.picture import BLUE, GREY, MOST_LINES, ORANGE, Picture, li
 from drlexact.errors import LimitError, wrong_kind
 from drlexact.exact.enclosure import Enclosure
 from drlexact.learning.agent.setting import AgentParameters, Setting
-from drlexact.learning.agent.simulation import steps_of
+from drlexact.learning.agent.simulation import run_length, steps_of
 from drlexact.learning.agent.stepwise import Agent
-from drlexact.learning.agent.truth import World
+from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.learning.regret.bounds import Bounds
 from drlexact.learning.regret.mean_regret import Regret
 from drlexact.learning.regret.sweeps import Sweep
 from drlexact.learning.sampling.results import Estimate, Interval
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.names import Name
-from drlexact.model.numbers import count
 from drlexact.results.wording import cell
 
 if TYPE_CHECKING:
@@ -57,12 +56,10 @@ def belief_plot(
     agent = Agent(hypotheses, seed=seed, **parameters)
     models = agent.setting.hypotheses
     names, true = list(models), 0 if truth is None else models.position_of(truth)
-    if (steps := count("steps", steps, 1)) > MAX_STEPS:
-        raise LimitError(f"a plot is limited to {MAX_STEPS:,} steps")
+    steps = run_length(steps, MAX_STEPS, "a plot")
     beliefs, delegations = np.zeros((len(names), steps + 1)), []
-    for step, (belief, seen) in enumerate(
-        islice(steps_of(agent, World(models[names[true]]), seed), steps + 1)
-    ):
+    run = steps_of(agent, TrueEnvironment(models[names[true]]), seed)
+    for step, (belief, seen) in enumerate(islice(run, steps + 1)):
         total = sum(belief.weights)
         beliefs[list(belief.members), step] = [weight / total for weight in belief.weights]
         if seen.delegated and step < steps:

@@ -124,9 +124,9 @@ class Replay:
         if is_believed:
             moves = {r: moves[r] for r in self._possible_policy.get(place, moves)}
             self._possible_policy[place] = [r for r, move in moves.items() if move == row]
-        allowed = (
-            [self._setting.rules.decide(self._belief, *place)] if self._strict else moves.values()
-        )
+        allowed = list(moves.values())
+        if self._strict:
+            allowed = [self._setting.rules.decide(self._belief.support, *place)]
         if row not in allowed:
             actions = (None if r is None else self._view.row_actions[r] for r in allowed)
             raise Breach(*_complaint(is_believed, row, moves), list(dict.fromkeys(actions)))

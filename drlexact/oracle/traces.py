@@ -1,23 +1,21 @@
 """Checking traces of another agent, a line at a time."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Unpack
 
 from drlexact.errors import InputError, located, printable
 from drlexact.exact.rationals import decimal_text
 from drlexact.files.trace import Trace, read_trace
-from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prepare
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, proportion
 from drlexact.oracle.breach import Allowed, Breach
 from drlexact.oracle.options import DEFAULT_FALSE_ALARM_RATE, DEFAULT_TOLERANCE
 from drlexact.oracle.replay import Choices, Replay
 from drlexact.oracle.reported import read_tolerance
 from drlexact.oracle.sampling import Frequencies, SamplingTest
-from drlexact.planning.scope import NominalResult
 from drlexact.progress import announce
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
@@ -26,7 +24,7 @@ _ANNOUNCE_EVERY = 2**14
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Conformance(NominalResult):
+class Conformance(AgentResult):
     """Whether runs follow the paper's agent. It is falsy if they do not.
 
     Attributes:
@@ -61,9 +59,6 @@ class Conformance(NominalResult):
 
     def __bool__(self) -> bool:
         return self.conforms
-
-    def _models(self) -> Iterable[MDP]:
-        return self.setting.hypotheses.values()
 
     def _summary(self) -> list[str]:
         verdict = self._all_steps() if self.step is None else self._wrong_step()

@@ -146,15 +146,9 @@ def _agent_case(kind: str, case: Mapping[str, Any]) -> tuple[dict[str, Any], dic
         after = setting.updater.update(belief, seen)[0].probabilities(len(hypotheses))
         expected = {"belief": dict(zip(hypotheses, after))}
     else:
-        place = (
-            belief,
-            hypotheses.position_of(step["sampled"]),
-            view.index_of(step["state"]),
-        )
-        rows = [
-            setting.rules.decide(*place),
-            *dict.fromkeys(Choices(setting).moves(*place).values()),
-        ]
+        place = hypotheses.position_of(step["sampled"]), view.index_of(step["state"])
+        moves = Choices(setting).moves(belief, *place)
+        rows = [setting.rules.decide(belief.support, *place), *dict.fromkeys(moves.values())]
         reference, *allowed = (None if row is None else view.row_actions[row] for row in rows)
         expected = {"allowed": allowed, "reference": reference}
     models = {name: spelled_out(mdp) for name, mdp in hypotheses.items()}

@@ -8,7 +8,7 @@ import numpy as np
 
 from drlexact.errors import InputError
 from drlexact.exact.rationals import to_fraction
-from drlexact.learning.agent.truth import World
+from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.policy import PolicyLike
 from drlexact.model.view import row_view
@@ -31,7 +31,10 @@ class DelegatedEnv(gymnasium.Env[Any, Any]):
         self.observation_space = gymnasium.spaces.MultiDiscrete(
             [len(mdp.states), self.delegate + 1]
         )
-        self._world, self._positions = World(self.mdp), {a: k for k, a in enumerate(mdp.actions)}
+        self._environment, self._positions = (
+            TrueEnvironment(self.mdp),
+            {a: k for k, a in enumerate(mdp.actions)},
+        )
         self._state, self._random = self._view.start, Random(0)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -42,7 +45,7 @@ class DelegatedEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if action not in self.action_space:
             raise InputError(f"an action is a whole number from 0 to {self.delegate}")
-        row, delegated, self._state = self._world.step(
+        row, delegated, self._state = self._environment.step(
             self._random, self._state, self._rows().get(int(action))
         )
         reward = to_fraction(self._view.reward_of_move(row, self._state))

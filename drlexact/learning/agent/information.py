@@ -1,6 +1,6 @@
 """How much the agent has left to learn along one run, and what each step teaches it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -8,19 +8,17 @@ from typing import Unpack
 
 from flint import arb
 
-from drlexact.errors import LimitError
 from drlexact.exact.balls import ball, bits_for, enclosed, precision
 from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
 from drlexact.learning.agent.belief import Belief
-from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
-from drlexact.learning.agent.simulation import steps_of, world_of
+from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prepare
+from drlexact.learning.agent.simulation import run_length, steps_of
 from drlexact.learning.agent.stepwise import Agent
+from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.learning.agent.update import told
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import count
-from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
 
@@ -29,7 +27,7 @@ BITS = bits_for(DEFAULT_WIDTH)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Information(NominalResult):
+class Information(AgentResult):
     """The entropy of the belief along one run, in nats.
 
     Attributes:
@@ -50,9 +48,6 @@ class Information(NominalResult):
     gain: tuple[Enclosure, ...]
     delegated: tuple[bool, ...]
     setting: Setting
-
-    def _models(self) -> Iterable[MDP]:
-        return self.setting.hypotheses.values()
 
     def _summary(self) -> list[str]:
         whose = "The imaginary agent's" if self.imaginary else "The"
@@ -110,14 +105,14 @@ def information(
     ['≈0.6931471806', '0']
     """
     setting = prepare(hypotheses, **parameters)
-    if (length := count("steps", steps, 1)) > MAX_STEPS:
-        raise LimitError(f"information is limited to {MAX_STEPS:,} steps")
+    length = run_length(steps, MAX_STEPS, "information")
     agent, position = Agent(setting, seed=seed), setting.hypotheses.position_of(truth)
     gains, delegated = [], []
     with precision(BITS):
         entropy = entropy_of(agent.weights)
         entropies = [enclosed(entropy).rounded(DEFAULT_WIDTH)]
-    for before, seen in islice(steps_of(agent, world_of(setting, truth), seed), length):
+    run = steps_of(agent, TrueEnvironment.of(setting.hypotheses, truth), seed)
+    for before, seen in islice(run, length):
         if imaginary:
             agent.weights = told(agent.weights, position)
         delegated.append(seen.delegated)

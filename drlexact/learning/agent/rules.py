@@ -1,14 +1,14 @@
 """The agent's choice of action: lines 6–26 of the paper's Appendix A.
 
 The live agent, exact regret, the estimates and the oracle all call this one copy of it. States and
-hypotheses are numbers here, and an action is its row in the model.
+hypotheses are numbers here, and an action is its row in the model. The choice depends on a belief
+only through its `support`, which has a bit for each hypothesis that is still believed in.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from drlexact.learning.agent.belief import Belief
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.view import row_view
 
@@ -34,12 +34,8 @@ class Rules:
     def safe_rows(self, support: int, state: int) -> list[int]:
         return [row for row in self._view.rows_of(state) if self.is_safe(support, row)]
 
-    def decide(self, belief: Belief, hypothesis: int, state: int) -> int | None:
+    def decide(self, support: int, hypothesis: int, state: int) -> int | None:
         """The row to take when `hypothesis` was sampled, or None to delegate."""
-        return self.decide_among(belief.support, hypothesis, state)
-
-    def decide_among(self, support: int, hypothesis: int, state: int) -> int | None:
-        """The same as `decide`, which depends only on which hypotheses are believed in."""
         if support >> hypothesis & 1:  # line 6
             return self.vetted(support, self.policies[hypothesis][state])  # line 7
         safe = self.safe_rows(support, state)  # lines 15–25

@@ -1,6 +1,6 @@
 """A hypothesis class with the agent's parameters, checked and completed before any run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -19,6 +19,7 @@ from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.numbers import Number
 from drlexact.model.view import RowView, row_view
+from drlexact.planning.scope import NominalResult
 from drlexact.results.result import Result
 from drlexact.results.wording import cell, counted
 from drlexact.safety.likeliest import likeliest_optimal_rows
@@ -117,6 +118,15 @@ class Setting(Result):
         return lines + [f"{words} {cell(what)}." for words, what in remarks.items() if what]
 
 
+class AgentResult(NominalResult):
+    """A result about the class of its field `setting`."""
+
+    setting: Setting
+
+    def _models(self) -> Iterable[MDP]:
+        return self.setting.hypotheses.values()
+
+
 def prepare(
     hypotheses: HypothesisClass | Setting,
     *,
@@ -162,7 +172,7 @@ def prepare(
     # ε is read like the advisors' numbers, so that rounding cannot put one of them above it.
     written = chosen.epsilon if epsilon is None else epsilon
     threshold = max(advisor_of(mdp).reading_of("epsilon", written) for mdp in hypotheses.values())
-    chances = prior_of(hypotheses).probabilities(len(hypotheses))
+    chances = prior_chances(hypotheses)
     prior = dict(zip(hypotheses, chances)) if len(set(chances)) > 1 else None
     if chosen.eta is not None and chosen.eta > min(chances):
         limit = "the least prior probability, " if prior else "1/N = "
@@ -171,25 +181,24 @@ def prepare(
             "above that, a hypothesis is discarded without any evidence against it"
         )
     insane, undecided = _not_shown_sane(hypotheses, threshold, allow_insane)
-    if chosen.eta is not None and chosen.episode_length is not None:
-        tuned: tuple[Fraction, int, str | None] = chosen.eta, chosen.episode_length, None
-    else:
+    eta, length, tuning = chosen.eta, chosen.episode_length, None
+    if eta is None or length is None:
         from drlexact.learning.agent.tuning import tune  # This loads FLINT's polynomials.
 
         options = Option("eta"), " and ", Option("episode_length")
         with located(Message("to tune η and T by Corollary 1 (or give ", *options, ")")):
             discount = required_gamma(chosen.gamma)
-            tuned = tune(hypotheses, discount, threshold, chosen.eta, chosen.episode_length)
+            eta, length, tuning = tune(hypotheses, discount, threshold, eta, length)
     view = row_view(hypotheses.first)
     traps = np.any([row_verdicts(row_view(mdp)).traps for mdp in hypotheses.values()], axis=0)
     unshared = np.flatnonzero(view.per_state(np.logical_and, traps))
     return Setting(
         gamma=chosen.gamma,
-        eta=tuned[0],
-        episode_length=tuned[1],
+        eta=eta,
+        episode_length=length,
         epsilon=threshold,
         prior=prior,
-        tuning=tuned[2],
+        tuning=tuning,
         insane=insane,
         undecided=undecided,
         needs_delegation=[view.states[state] for state in unshared.tolist()],
@@ -207,7 +216,7 @@ def prepare_without_belief(
             raise InputError(Option(name), f" has no effect on {strategy}")
     if not isinstance(hypotheses, HypothesisClass):
         return prepare(hypotheses, **parameters)
-    own, least = hypotheses.parameters, min(prior_of(hypotheses).probabilities(len(hypotheses)))
+    own, least = hypotheses.parameters, min(prior_chances(hypotheses))
     parameters.update({"eta": own.eta or least / 2, "episode_length": own.episode_length or 1})
     setting = prepare(hypotheses, **parameters)
     return replace(setting, tuning=f"η and T have no effect on {strategy}.")
@@ -218,6 +227,10 @@ def prior_of(hypotheses: HypothesisClass) -> Belief:
     if hypotheses.prior is None:
         return Belief.of([1] * len(hypotheses))
     return Belief.of(whole_weights(mpq(hypotheses.prior[name]) for name in hypotheses))
+
+
+def prior_chances(hypotheses: HypothesisClass) -> list[Fraction]:
+    return prior_of(hypotheses).probabilities(len(hypotheses))
 
 
 def required_gamma(gamma: Fraction | None) -> Fraction:

@@ -20,9 +20,9 @@ from drlexact.files.replacing import replacing
 from drlexact.files.trace import Step, TraceWriter
 from drlexact.inputs.streams import FilePath
 from drlexact.learning.agent.belief import Belief
-from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prepare
 from drlexact.learning.agent.stepwise import Agent, Learner
-from drlexact.learning.agent.truth import World
+from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.learning.agent.update import Observation
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
@@ -43,7 +43,7 @@ _ANNOUNCE_EVERY = 2**14
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Simulation(NominalResult):
+class Simulation(AgentResult):
     """What happened in one run of the agent.
 
     Attributes:
@@ -75,9 +75,6 @@ class Simulation(NominalResult):
     belief: Mapping[str, Fraction]
     setting: Setting
 
-    def _models(self) -> Iterable[MDP]:
-        return self.setting.hypotheses.values()
-
     def _summary(self) -> list[str]:
         counts = {"delegation": self.delegations, "discard": self.discards}
         counts |= {"trap action": self.trap_actions, "reset": self.resets}
@@ -96,21 +93,25 @@ def payoff_noun(setting: Setting) -> str:
     return "cost" if setting.view.objective.minimize else "reward"
 
 
-def steps_of(agent: Learner, world: World, seed: int) -> Iterator[tuple[Belief, Observation]]:
+def steps_of(
+    agent: Learner, environment: TrueEnvironment, seed: int
+) -> Iterator[tuple[Belief, Observation]]:
     """An endless run: the belief before each step, and what the agent has just learned from."""
-    source, state = Random(f"world {seed}"), row_view(world.mdp).index_of(agent.state)
+    source, state = Random(f"world {seed}"), row_view(environment.mdp).index_of(agent.state)
     for step in endless():
         if not step % _ANNOUNCE_EVERY:
             announce(f"step {step:,}")
-        before, observation = agent.weights, world.step(source, state, agent.choose())
+        before, observation = agent.weights, environment.step(source, state, agent.choose())
         agent.learn(observation)
         state = observation.target
         yield before, observation
 
 
-def traps_and_mean_reward(world: World, seen: Counter[Observation]) -> tuple[int, Fraction]:
+def traps_and_mean_reward(
+    environment: TrueEnvironment, seen: Counter[Observation]
+) -> tuple[int, Fraction]:
     """The trap actions and the reward per step of a run, from how often each step was seen."""
-    view = row_view(world.mdp)
+    view = row_view(environment.mdp)
     is_trap = row_verdicts(view).traps
     earned = sum(times * view.reward_of_move(o.row, o.target) for o, times in seen.items())
     traps = sum(times for observation, times in seen.items() if is_trap[observation.row])
@@ -152,24 +153,22 @@ def simulate(
         unused = Option("force") if force else "leaving out the beliefs"
         raise InputError(unused, " has no effect without ", Option("trace"))
     setting = prepare(hypotheses, **parameters)
-    world, length = world_of(setting, truth), _run_length(steps)
+    environment, length = TrueEnvironment.of(setting.hypotheses, truth), run_length(steps)
     with nullcontext() if trace is None else replacing(trace, "trace", force=force) as file:
-        return _run_once(setting, world, str(truth), length, count("seed", seed), file, beliefs)
+        return _run_once(
+            setting, environment, str(truth), length, count("seed", seed), file, beliefs
+        )
 
 
-def world_of(setting: Setting, truth: Name) -> World:
-    return World(list(setting.hypotheses.values())[setting.hypotheses.position_of(truth)])
-
-
-def _run_length(steps: int) -> int:
-    if (length := count("steps", steps, 1)) > MAX_STEPS:
-        raise LimitError(f"a run is limited to {MAX_STEPS:,} steps")
+def run_length(steps: int, most: int = MAX_STEPS, subject: str = "a run") -> int:
+    if (length := count("steps", steps, 1)) > most:
+        raise LimitError(f"{subject} is limited to {most:,} steps")
     return length
 
 
 def _run_once(
     setting: Setting,
-    world: World,
+    environment: TrueEnvironment,
     truth: str,
     steps: int,
     seed: int,
@@ -182,7 +181,7 @@ def _run_once(
     discards = resets = 0
     lost = False
     recorder = file and _Recorder(file, agent, beliefs)
-    for before, observation in islice(steps_of(agent, world, seed), steps):
+    for before, observation in islice(steps_of(agent, environment, seed), steps):
         seen[observation] += 1
         if agent.was_reset:
             resets += 1
@@ -192,7 +191,7 @@ def _run_once(
             lost |= not agent.weights.believes(position)
         if recorder:
             recorder.write(observation)
-    traps, mean_reward = traps_and_mean_reward(world, seen)
+    traps, mean_reward = traps_and_mean_reward(environment, seen)
     return Simulation(
         truth=truth,
         seed=seed,
@@ -278,12 +277,13 @@ def simulate_many(
         raise LimitError(f"the limit is {MAX_RUNS:,} runs")
     seeds, size = range(first, first + runs), runs // _BATCHES + 1
     batches = [seeds[start : start + size] for start in range(0, runs, size)]
-    done = mapped(partial(_batch, setting, str(truth), _run_length(steps)), batches, executor)
+    done = mapped(partial(_batch, setting, str(truth), run_length(steps)), batches, executor)
     return Simulations(tuple(run for batch in done for run in batch))
 
 
 def _batch(setting: Setting, truth: str, steps: int, seeds: range) -> list[Simulation]:
-    return list(map(partial(_run_once, setting, world_of(setting, truth), truth, steps), seeds))
+    environment = TrueEnvironment.of(setting.hypotheses, truth)
+    return [_run_once(setting, environment, truth, steps, seed) for seed in seeds]
 
 
 class _Recorder:

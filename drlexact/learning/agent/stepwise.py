@@ -122,7 +122,8 @@ class Agent(Learner):
         if self._hypothesis is None or self.steps % self.setting.episode_length == 0:  # line 5
             drawn = draw(self._random, self.weights.weights)  # line 4
             self._hypothesis = self.weights.members[drawn]
-        return self.setting.rules.decide(self.weights, self._hypothesis, self._state)  # lines 6–26
+        # Lines 6–26.
+        return self.setting.rules.decide(self.weights.support, self._hypothesis, self._state)
 
     def _update(self, observation: Observation) -> None:
         # Lines 28–38.

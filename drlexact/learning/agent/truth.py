@@ -2,23 +2,30 @@
 
 from functools import cache
 from random import Random
+from typing import Self
 
 from drlexact.exact.rationals import whole_weights
 from drlexact.learning.agent.belief import draw
 from drlexact.learning.agent.update import Observation
+from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP, advisor_of
+from drlexact.model.names import Name
 from drlexact.model.view import row_view
 
 
-class World:
+class TrueEnvironment:
     """One hypothesis as the true environment, together with its advisor."""
 
     def __init__(self, mdp: MDP) -> None:
         self.mdp = mdp
         self.outcomes = cache(self._outcomes)
 
+    @classmethod
+    def of(cls, hypotheses: HypothesisClass, truth: Name) -> Self:
+        return cls(list(hypotheses.values())[hypotheses.position_of(truth)])
+
     def __reduce__(self) -> tuple[object, ...]:
-        return World, (self.mdp,)
+        return TrueEnvironment, (self.mdp,)
 
     def step(self, source: Random, state: int, row: int | None) -> Observation:
         """Take `row`, or let the advisor act if it is None."""

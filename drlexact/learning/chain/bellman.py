@@ -30,13 +30,18 @@ def cost_unit(gamma: mpq) -> int:
 
 
 def safety_margin(gamma: mpq, side: Side) -> float:
-    """A relative change to each step in floats. It outweighs their rounding, so e is next to 0."""
+    """A relative bias for values in floats. It outweighs their rounding, which keeps e near 0."""
     return side * min(1e-12, float(1 - gamma) / 4)
 
 
 def rounded_down(values: Rationals, unit: int) -> Integers:
     """Each value times `unit`, as the integer below it."""
     return objects(int(value.numerator * unit // value.denominator) for value in values)
+
+
+def as_floats(amounts: Integers, unit: int) -> Floats:
+    """The reverse of `rounded_down`, for integers that may be too long for floats."""
+    return ratios(amounts, np.array(unit, dtype=object))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +62,7 @@ class CostProcess:
 
     def guess(self, side: Side) -> Floats:
         """The values in floats, a little to one side."""
-        costs = ratios(self.costs, np.array(cost_unit(self.gamma), dtype=object))
+        costs = as_floats(self.costs, cost_unit(self.gamma))
         sign, start = 1 if self.best is np.maximum else -1, np.zeros(len(self.firsts) - 1)
         found = float_values(self.matrix.floats, self.firsts, sign * costs, self.gamma, side, start)
         return sign * [start, *found][-1]

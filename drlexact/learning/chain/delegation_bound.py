@@ -13,9 +13,10 @@ from itertools import combinations
 import numpy as np
 from gmpy2 import isqrt, mpq
 
-from drlexact.exact.matrix import gather
+from drlexact.exact.matrix import gather, owners_of
 from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, objects
 from drlexact.learning.agent.belief import members_of
+from drlexact.learning.agent.setting import prior_chances
 from drlexact.learning.chain.future_bounds import FutureBounds
 from drlexact.model.mdp import advisor_of
 from drlexact.progress import announce
@@ -45,7 +46,7 @@ def delegation_bound(world: FutureBounds) -> mpq | None:
     if not world.can_reset(others):
         return before_discard + after_discard
     # The probability of discarding the truth again after a reset, by Ville's inequality.
-    prior = setting.updater.prior.probabilities(len(setting.hypotheses))[truth]
+    prior = prior_chances(setting.hypotheses)[truth]
     again = mpq((1 - prior) / prior * setting.eta / (1 - setting.eta))
     if again >= 1:
         return None
@@ -104,9 +105,8 @@ def _with_support(world: FutureBounds, chances: dict[int, np.ndarray]) -> mpq | 
     can_delegate: Mask = model.leading_to(strategy.possible_choices(support, None), model.delegates)
     if not can_delegate.any():
         return ZERO
-    ends = ~can_delegate[matrix.columns] | ~np.array(list(chances.values())).astype(bool).all(
-        axis=0
-    )
+    rules_out = ~np.array(list(chances.values())).astype(bool).all(axis=0)
+    ends = ~can_delegate[matrix.columns] | rules_out
     surprisals, needed = -_logs_below(matrix.entries()), -int(_logs_below(objects([eta**2]))[0])
     # For each state, the likeliest such path found: its surprisal, samples included, and length.
     least, steps = np.where(can_delegate, _ENDED, 0), 0
@@ -114,15 +114,12 @@ def _with_support(world: FutureBounds, chances: dict[int, np.ndarray]) -> mpq | 
     for sample, own in chances.items():
         choices = np.array([strategy.choice(support, sample, s) for s in range(matrix.width)])
         taken, starts = gather(matrix.starts, choices)
+        targets = matrix.columns[taken]
         for other in (chance for k, chance in chances.items() if k != sample):
             odds = np.where(ends, ONE, own) / np.where(ends, ONE, other)
             for logs in (_logs_below(odds[taken]), _logs_below(1 / odds[taken])):
-                parts = (
-                    np.where(ends[taken], _ENDED, logs),
-                    surprisals[taken],
-                    matrix.columns[taken],
-                )
-                costs, lengths = _lucky_paths(*parts, starts, needed)
+                logs[ends[taken]] = _ENDED
+                costs, lengths = _lucky_paths(logs, surprisals[taken], targets, starts, needed)
                 costs += per_episode * -(-lengths // min(length, _LONGEST_PATH))
                 steps = max(steps, int(lengths[costs < least].max(initial=0)))
                 least = np.minimum(least, costs)
@@ -137,7 +134,7 @@ def _lucky_paths(
     logs: Indices, surprisals: Indices, targets: Indices, starts: Indices, needed: int
 ) -> tuple[Indices, Indices]:
     """For each state, the surprisal and the length of a path whose logs add up to over `needed`."""
-    size, owners = len(starts) - 1, np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    size, owners = len(starts) - 1, owners_of(starts)
     gained, paid = np.zeros(size, dtype=np.int64), np.zeros(size, dtype=np.int64)
     costs, lengths = np.full(size, _ENDED), np.zeros(size, dtype=np.int64)
     for length in range(1, _LONGEST_PATH + 1):

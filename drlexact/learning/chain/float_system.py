@@ -10,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, SuperLU, bicgstab, splu
 
 from drlexact.exact.linear.inverses import Unstable, factorize
 from drlexact.exact.rationals import Floats
-from drlexact.learning.chain.work import INTEGER, RECORD, Work
+from drlexact.learning.chain.work import INTEGER, RECORD, Budget
 
 FINEST = 1e-14  # the least relative residual that an iteration is asked for
 _DIRECT_SIZE = 1500  # Up to here, a sparse LU is quicker than iterating.
@@ -26,7 +26,7 @@ class FloatSystem:
         is_direct: Whether an LU solves it. Even the tiny entries of a solution are accurate then.
     """
 
-    def __init__(self, moves: csc_array, work: Work) -> None:
+    def __init__(self, moves: csc_array, work: Budget) -> None:
         self._matrix, self._work = csc_array(eye_array(moves.shape[0]) - moves), work
         size = moves.shape[0]
         self._operations = 0 if size <= _DIRECT_SIZE else _band_operations(self._matrix)
@@ -83,10 +83,7 @@ def _band_operations(matrix: csc_array) -> float:
     """What an LU would take if it filled the band that a good order of the nodes leaves."""
     places = np.argsort(reverse_cuthill_mckee(matrix))
     entries = matrix.tocoo()
-    rows, columns, widths = (
-        places[entries.row],
-        places[entries.col],
-        np.zeros(len(places), np.int64),
-    )
+    rows, columns = places[entries.row], places[entries.col]
+    widths = np.zeros(len(places), np.int64)
     np.maximum.at(widths, np.maximum(rows, columns), np.abs(rows - columns))
     return float(np.square(widths, dtype=float).sum())

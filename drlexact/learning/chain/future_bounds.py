@@ -19,13 +19,13 @@ from drlexact.learning.chain.delegated_model import DelegatedModel, reward_span
 from drlexact.learning.chain.strategies import Strategy
 from drlexact.learning.chain.work import BATCH, INTEGER, RECORD
 
-# Past both sizes, each set of hypotheses gets the bounds of the whole class, which costs less.
+# A class past both sizes has too many supports, so each shares the bounds of the whole class.
 _FEW_HYPOTHESES, _FEW_ROWS_IN_ALL = 5, 400
 CHANCE_UNIT = 2**16  # Bounds on the probability of a trap or a discard are counted in these parts.
 
 
 class Unsettled(IntFlag):
-    """What is not settled yet."""
+    """The figures that the rest of a run can still change."""
 
     CHOICE = 1  # The strategy's choices still depend on its samples or its belief.
     REGRET = 2

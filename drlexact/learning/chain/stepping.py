@@ -16,7 +16,7 @@ from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.update import Observation, told
 from drlexact.learning.chain.future_bounds import CHANCE_UNIT, FutureBounds
 from drlexact.learning.chain.growing_tables import GrowingArray, Memo
-from drlexact.learning.chain.work import INTEGER, RECORD, Work
+from drlexact.learning.chain.work import INTEGER, RECORD, Budget
 
 UNSAMPLED = -1  # the sample at the start of an episode
 _LIKELIHOOD_BITS = 28
@@ -41,7 +41,7 @@ class SamplingTable:
         tops, bottoms, chances: Its probability, exactly and as a float.
     """
 
-    def __init__(self, beliefs: list[Belief], work: Work) -> None:
+    def __init__(self, beliefs: list[Belief], work: Budget) -> None:
         self._beliefs, self._work = beliefs, work
         self.hypotheses, self.chances = GrowingArray(int, [0]), GrowingArray(float, [1])
         self.tops, self.bottoms = [1], [1]
@@ -80,7 +80,7 @@ class Stepper:
         flags, lower, upper, float_lower, float_upper: Each `Future` met so far, one after another.
     """
 
-    def __init__(self, worlds: Sequence[FutureBounds], work: Work) -> None:
+    def __init__(self, worlds: Sequence[FutureBounds], work: Budget) -> None:
         self.worlds, self._work, self._strategy = worlds, work, worlds[0].strategy
         setting, matrices = self._strategy.setting, [world.model.matrix for world in worlds]
         self._updater, self._eta = setting.updater, setting.eta.as_integer_ratio()
@@ -166,7 +166,7 @@ class Stepper:
             self.float_upper.extend(future.float_upper)
             self.lower += future.lower.tolist()
             self.upper += future.upper.tolist()
-            # It counts even if an earlier job found it, or the work would depend on the workers.
+            # A cached future is charged too, or the work would depend on which worker ran what.
             self._work.add(future.work * (future is not self.worlds[world].at_start))
         return self._first_entries[id(future)]
 
@@ -176,7 +176,8 @@ class Stepper:
         chances = [self._updater.likelihood(k, observation) for k in range(self._count)]
         key = world, tuple(chance / chances[self.worlds[world].truth] for chance in chances)
         self._work.add(RECORD / 2 * self._count)
-        self._is_informative[move] = len(set(chances)) > 1  # So far this was known only by row.
+        # At first, every move of a row is marked if the hypotheses disagree on any of them.
+        self._is_informative[move] = len(set(chances)) > 1
         if key not in self._likelihood_numbers:
             self._likelihood_numbers[key] = len(self._observations)
             self._observations.append((world, observation))

@@ -69,7 +69,7 @@ class Strategy:
     def choice(self, support: int, sample: int, state: int) -> int:
         """What it chooses while it believes in `support` and has sampled `sample`."""
         if self.avoids_traps:
-            row = self.setting.rules.decide_among(support, sample, state)
+            row = self.setting.rules.decide(support, sample, state)
             return self._rows + state if row is None else row
         return self.setting.rules.policies[sample][state] if self.learns else self._rows + state
 
@@ -97,13 +97,15 @@ class Strategy:
         return possible
 
     def _choices_among(self, support: int, can_lose_sample: bool) -> Mask:
-        # A smaller support allows more, so the two extremes give every choice of each sample.
+        # A sample's row is taken most freely when it alone is believed in, and is vetoed most
+        # often under the whole support. So those two give every choice that it can lead to.
         extremes = {support, *(1 << sample for sample in members_of(support))}
         possible = np.logical_or.reduce([self.choices_with(believed) for believed in extremes])
         if can_lose_sample:
             rules, owners = self.setting.rules, self.setting.view.row_states.tolist()
             for row, objectors in enumerate(rules.objectors):
-                # If a row is the last safe one for some support, it is for all who allow it.
+                # A row is the last safe one for some support exactly if it is for the largest
+                # support that allows it.
                 if allowing := support & ~objectors:
                     possible[row] |= rules.safe_rows(allowing, owners[row])[-1] == row
         return possible

@@ -24,7 +24,6 @@ from drlexact.exact.rationals import (
     ONE,
     ZERO,
     Indices,
-    Integers,
     Mask,
     Rationals,
     filled,
@@ -34,7 +33,7 @@ from drlexact.exact.rationals import (
 from drlexact.learning.chain.bellman import rounded_down
 from drlexact.learning.chain.edge_chain import EdgeChain
 from drlexact.learning.chain.visits import Visits, summed
-from drlexact.learning.chain.work import INTEGER, RECORD, Work
+from drlexact.learning.chain.work import INTEGER, RECORD, Budget
 
 _THIN_FILL = 6  # updates for each entry, in an elimination that is still worth finishing
 _LIKELY_LIFETIME = 1000  # steps. The error of a total is about this many times that of the visits.
@@ -70,7 +69,7 @@ class Leaves(NamedTuple):
         return bool((self.lower == self.upper)[self.codes].all())
 
 
-class Totals:
+class ChainTotals:
     """Totals on one chain. They share one solve, on the nodes that lead to `relevant` ones.
 
     Args:
@@ -79,7 +78,7 @@ class Totals:
     """
 
     def __init__(
-        self, chain: EdgeChain, relevant: Indices, accuracy: mpq, work: Work, exact_work: float
+        self, chain: EdgeChain, relevant: Indices, accuracy: mpq, work: Budget, exact_work: float
     ) -> None:
         self._chain, self._relevant, self._accuracy = chain, relevant, accuracy
         self._work, self._exact_work = work, exact_work
@@ -89,8 +88,8 @@ class Totals:
         if leaves.is_exact and (total := self._exact_total(costs, leaves)) is not None:
             return Enclosure.exactly(to_fraction(total))
         unit, flows = self._visits.unit, self._visits.from_start
-        taken = _by_code(flows.edges[costs.edges], costs.amounts.codes, costs.amounts.values)
-        arrived = _by_code(flows.arrivals[leaves.nodes], leaves.codes, leaves.lower)
+        taken = summed(costs.amounts.codes, flows.edges[costs.edges], len(costs.amounts.values))
+        arrived = summed(leaves.codes, flows.arrivals[leaves.nodes], len(leaves.lower))
         cost = rounded_down(costs.amounts.values, unit)
         lower = taken @ cost + arrived @ rounded_down(leaves.lower, unit)
         upper = taken @ (cost + 1) + arrived @ (rounded_down(leaves.upper, unit) + 1)
@@ -111,18 +110,14 @@ class Totals:
         chain, totals = self._chain, self
         if events.any() and chain.leading_to(chain.sources[events])[chain.targets[events]].any():
             # An event can follow another, so the first must end the chain.
-            stopped = EdgeChain(
-                chain.size + 1,
-                chain.sources,
-                np.where(events, chain.size, chain.targets),
-                chain.factors,
-            )
+            targets = np.where(events, chain.size, chain.targets)
+            stopped = EdgeChain(chain.size + 1, chain.sources, targets, chain.factors)
             reached = stopped.graph.reachable(np.zeros(1, dtype=np.int64))
             kept = reached[leaves.nodes]
             leaves = leaves._replace(nodes=leaves.nodes[kept], codes=leaves.codes[kept])
             events = events & reached[chain.sources]
             relevant = np.concatenate((chain.sources[events], leaves.nodes))
-            totals = Totals(stopped, relevant, self._accuracy, self._work, self._exact_work)
+            totals = ChainTotals(stopped, relevant, self._accuracy, self._work, self._exact_work)
         return _probability(totals.total(EdgeCosts.counting(events), leaves, mpq(2)))
 
     def chances_of_more(self, events: Mask, unknown: Indices, count: int) -> list[Enclosure]:
@@ -135,11 +130,8 @@ class Totals:
         # Only nodes that can be reached with fewer than `count` events matter.
         is_near = _fewest_events(self._chain, events) < count
         self._work.add(INTEGER * len(events))
-        chain, events = (
-            self._chain.take(is_near[self._chain.sources]),
-            events[is_near[self._chain.sources]],
-        )
-        chain, numbers = chain.compacted()
+        kept = is_near[self._chain.sources]
+        (chain, numbers), events = self._chain.take(kept).compacted(), events[kept]
         unknown = numbers[unknown[is_near[unknown]]]
         unmarked, marked = chain.take(~events), chain.take(events)
         inner = unmarked.leading_to(np.concatenate((marked.sources, unknown)))
@@ -163,9 +155,8 @@ class Totals:
     @cached_property
     def _visits(self) -> Visits:
         chain = self._chain
-        inner = chain.leading_to(self._relevant) & np.bincount(
-            chain.sources, minlength=chain.size
-        ).astype(bool)
+        has_edges = np.bincount(chain.sources, minlength=chain.size) > 0
+        inner = chain.leading_to(self._relevant) & has_edges
         return Visits(chain, inner, self._accuracy / _LIKELY_LIFETIME, self._work)
 
     def _exact_total(self, costs: EdgeCosts, leaves: Leaves) -> mpq | None:
@@ -225,10 +216,6 @@ class Totals:
         if cost <= self._exact_work:
             self._work.add(float(cost))
         return bool(cost <= self._exact_work)
-
-
-def _by_code(amounts: Integers, codes: Indices, levels: Rationals) -> Integers:
-    return summed(codes, amounts, len(levels))
 
 
 def _probability(chance: Enclosure) -> Enclosure:

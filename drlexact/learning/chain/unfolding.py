@@ -17,7 +17,7 @@ from drlexact.learning.chain.future_bounds import FutureBounds, Unsettled
 from drlexact.learning.chain.growing_tables import GrowingArray, KeyNumbers
 from drlexact.learning.chain.stepping import UNSAMPLED, Nodes, Stepper
 from drlexact.learning.chain.totals import EdgeCosts
-from drlexact.learning.chain.work import BATCH, INTEGER, RECORD, Work
+from drlexact.learning.chain.work import BATCH, INTEGER, RECORD, Budget
 
 LONGEST_EDGE = 16  # in steps. A longer edge would have a long power of γ as its discount.
 _EDGES_AT_ONCE = 50_000
@@ -51,7 +51,7 @@ class Unfolding:
         entries: The entry of each node in the stepper's tables of futures.
     """
 
-    def __init__(self, world: FutureBounds, asked: Unsettled, work: Work) -> None:
+    def __init__(self, world: FutureBounds, asked: Unsettled, work: Budget) -> None:
         self.stepper, self._asked, self._work = Stepper([world], work), int(asked), work
         self._flags, self._model = self.stepper.flags, world.model
         matrix = self._model.matrix
@@ -67,6 +67,7 @@ class Unfolding:
         np.maximum.at(self._most_moves, self._model.owners, np.diff(matrix.starts))
         self.size, self._numbering = 0, KeyNumbers()
         self._nodes = [GrowingArray() for _ in Nodes._fields]
+        self._beliefs, self._states = self._nodes[:2]
         self.entries, self._is_expanded, self._flows = (
             GrowingArray(),
             GrowingArray(),
@@ -74,6 +75,7 @@ class Unfolding:
         )
         # By edge: its source, target, entry in the sampling table, move and number of steps.
         self._edges = [GrowingArray() for _ in range(5)]
+        self._moves, self._lengths = self._edges[3:]
         # By step with a gap: its edge, its choice, and how many steps of the edge come before it.
         self._gaps = [GrowingArray() for _ in range(3)]
         self._number(self.stepper.start(np.zeros(1, dtype=np.int64)))
@@ -86,7 +88,7 @@ class Unfolding:
 
     def discard_bounds(self, nodes: Indices) -> Indices:
         """`Stepper.discard_bounds` of each node's belief."""
-        return self.stepper.discard_bounds[self._nodes[0][nodes]]
+        return self.stepper.discard_bounds[self._beliefs[nodes]]
 
     def unfold(self, nodes: Indices, flows: Floats, least: float, size: float) -> None:
         """Expand each of `nodes` whose flow is at least `least`, and so on from their targets.
@@ -122,13 +124,14 @@ class Unfolding:
         return EdgeChain(len(self.entries), sources, targets, factors)
 
     def edges(self) -> Edges:
-        chain, moves, lengths = self.undiscounted(), self._edges[3].all(), self._edges[4].all()
+        chain, moves, lengths = self.undiscounted(), self._moves.all(), self._lengths.all()
         gamma = self._model.gamma
         powers = objects(gamma**steps for steps in range(lengths.max(initial=0) + 1))
         tops, bottoms = (
             objects(map(int, part)) for part in zip(*map(mpq.as_integer_ratio, powers))
         )
-        # An edge is discounted for all its steps. A gap within it is scaled up for those after it.
+        # An edge's probability has γ for all its steps, but a gap is due only the γ of the steps
+        # before it. So each gap is divided by the rest.
         edges, choices, before = (column.all() for column in self._gaps)
         keys, codes = np.unique(
             choices * len(powers) + lengths[edges] - before, return_inverse=True
@@ -147,10 +150,10 @@ class Unfolding:
 
     def _room(self, nodes: Indices, size: float) -> int:
         """How many of the first `nodes` to expand in one batch: none if one is past the budget."""
-        # Under many hypotheses, one whole batch can cost many times the budget of each.
+        # With many hypotheses each has a small budget, which one full batch would far exceed.
         affordable = self._work.left / self._work.spent * (self.size + 1)
         nodes = nodes[: int(max(1, min(size - self.size, affordable, _EDGES_AT_ONCE)))]
-        edges = np.cumsum(self._most_moves[self._nodes[1][nodes]]) * self._samples
+        edges = np.cumsum(self._most_moves[self._states[nodes]]) * self._samples
         if edges[0] > max(_EDGES_AT_ONCE, self._work.left / RECORD):
             return 0
         return max(1, int(np.searchsorted(edges, _EDGES_AT_ONCE)))
@@ -213,11 +216,7 @@ class Unfolding:
 
     def _note_gaps(self, edges: Indices, choices: Indices, before: int) -> None:
         has_gap = self._has_gap[choices]
-        parts = (
-            edges[has_gap] + len(self._edges[0]),
-            choices[has_gap],
-            np.full(has_gap.sum(), before),
-        )
+        parts = edges[has_gap] + len(self._moves), choices[has_gap], np.full(has_gap.sum(), before)
         for column, part in zip(self._gaps, parts):
             column.extend(part)
 

@@ -16,11 +16,11 @@ from gmpy2 import mpfr, mpq
 from scipy.sparse import csc_array
 
 from drlexact.exact.linear.elimination import Elimination, TooMuchFill
-from drlexact.exact.matrix import ratios
 from drlexact.exact.rationals import Floats, Indices, Integers, Mask, objects
+from drlexact.learning.chain.bellman import as_floats
 from drlexact.learning.chain.edge_chain import EdgeChain
 from drlexact.learning.chain.float_system import FINEST, FloatSystem
-from drlexact.learning.chain.work import BATCH, INTEGER, RECORD, Work
+from drlexact.learning.chain.work import BATCH, INTEGER, RECORD, Budget
 
 _WIDE_SIZE, _WIDE_UPDATES = 60_000, 10**6  # the limits of an elimination in wide floats
 _SPARE_BITS = 100
@@ -53,7 +53,7 @@ class Visits:
         unit: The integer that stands for 1. It is far finer than `accuracy`.
     """
 
-    def __init__(self, chain: EdgeChain, inner: Mask, accuracy: mpq, work: Work) -> None:
+    def __init__(self, chain: EdgeChain, inner: Mask, accuracy: mpq, work: Budget) -> None:
         self._chain, self._work, self._nodes = chain, work, np.flatnonzero(inner)
         self._bits = int(1 / accuracy).bit_length() + _SPARE_BITS
         self.unit = 1 << self._bits
@@ -72,7 +72,7 @@ class Visits:
         """How often each node is entered from the start, without a proof."""
         tolerance = self._allowed / self.unit
         if tolerance < FINEST and not self._system.is_direct:
-            return ratios(self.from_start.arrivals, np.array(self.unit, dtype=object))
+            return as_floats(self.from_start.arrivals, self.unit)
         chain, visits = self._chain, np.zeros(self._chain.size)
         visits[self._nodes] = np.maximum(self._system.solve((self._nodes == 0) * 1.0, tolerance), 0)
         arrivals = np.bincount(chain.targets, visits[chain.sources] * chain.chances, chain.size)
@@ -151,8 +151,8 @@ class Visits:
 
     def _in_floats(self, residual: Integers) -> Integers:
         scale = int(np.abs(residual).max()).bit_length()
-        right = ratios(residual, np.array(1 << scale, dtype=object))
-        # The error is a sum over all nodes, and the iteration controls a root of squares.
+        right = as_floats(residual, 1 << scale)
+        # The error is the 1-norm of the residual, but the iteration bounds its 2-norm.
         tolerance = min(self._allowed, 1 << scale) / (1 << scale) / len(right) ** 0.5
         return _integers(self._system.solve(right, tolerance), scale)
 

@@ -18,7 +18,7 @@ MAX_EFFORT = 10**6
 
 
 @dataclass
-class Work:
+class Budget:
     """How much work is allowed, and how much is done."""
 
     limit: float

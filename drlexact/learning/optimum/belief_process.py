@@ -14,18 +14,18 @@ from gmpy2 import mpq
 from drlexact.exact.matrix import Matrix, gather, owners_of, ratios, starts_of
 from drlexact.exact.rationals import Floats, Indices, Integers, Mask, Rationals
 from drlexact.learning.agent.setting import prior_of
-from drlexact.learning.chain.bellman import cost_unit, rounded_down
+from drlexact.learning.chain.bellman import as_floats, cost_unit, rounded_down
 from drlexact.learning.chain.delegated_model import DelegatedModel, reward_span
 from drlexact.learning.chain.growing_tables import GrowingArray, KeyNumbers
-from drlexact.learning.chain.work import BATCH, INTEGER, Work
-from drlexact.learning.optimum.leaf_bounds import Anchors, FixedPolicies, as_floats, spread_over
+from drlexact.learning.chain.work import BATCH, INTEGER, Budget
+from drlexact.learning.optimum.leaf_bounds import Anchors, FixedPolicies, spread_over
 from drlexact.model.hypotheses import HypothesisClass
 
 _LEAVES_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
+class NodeChoices:
     """The choices of some expanded nodes.
 
     Attributes:
@@ -48,7 +48,7 @@ class Choices:
     chances: Floats
 
     @classmethod
-    def joined(cls, parts: list["Choices"]) -> "Choices":
+    def joined(cls, parts: list["NodeChoices"]) -> "NodeChoices":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
 
     def matrix(self, nodes: int) -> Matrix:
@@ -70,7 +70,7 @@ class BeliefProcess:
     """
 
     def __init__(
-        self, hypotheses: HypothesisClass, gamma: Fraction, delegations: int | None, work: Work
+        self, hypotheses: HypothesisClass, gamma: Fraction, delegations: int | None, work: Budget
     ) -> None:
         self.span, self.gamma, self._work = reward_span(hypotheses), mpq(gamma), work
         self.unit, self._is_limited = cost_unit(self.gamma), delegations is not None
@@ -85,18 +85,16 @@ class BeliefProcess:
         self._anchors: Anchors | None = None
         self._beliefs: list[tuple[int, ...]] = []
         self._belief_numbers: dict[tuple[int, ...], int] = {}
-        self._numbering, self._nodes = (
-            KeyNumbers(),
-            [GrowingArray(), GrowingArray(), GrowingArray()],
-        )
+        self._numbering = KeyNumbers()
+        self._nodes = [GrowingArray() for _ in range(3)]  # belief, state and delegations left
         self.is_expanded, self.best_choice = GrowingArray(), GrowingArray()
         self.anchor, self.fixed_policy = GrowingArray(), GrowingArray()
         self.float_lower, self.float_upper = GrowingArray(float), GrowingArray(float)
         self._can_lose = GrowingArray()  # A float would round a tiny upper bound to 0.
         self.lower: list[int] = []
         self.upper: list[int] = []
-        self._choices: list[Choices] = []
-        # More delegations than this are more than any budget of work can reach.
+        self._choices: list[NodeChoices] = []
+        # No budget can unfold a run with more delegations than this.
         self._most = min(delegations or 0, 2**40)
         prior = self._number_beliefs(np.array([prior_of(hypotheses).weights], dtype=object))
         self._number(prior, np.array([first.view.start]), np.array([self._most]))
@@ -108,8 +106,8 @@ class BeliefProcess:
         """The nodes that are not expanded, and whose regret is not known to be 0."""
         return (self.is_expanded.all() == 0) & (self._can_lose.all() == 1)
 
-    def choices(self) -> Choices:
-        self._choices[:] = [Choices.joined(self._choices)]
+    def choices(self) -> NodeChoices:
+        self._choices[:] = [NodeChoices.joined(self._choices)]
         return self._choices[0]
 
     def exact_costs(self) -> Rationals:
@@ -118,7 +116,7 @@ class BeliefProcess:
         weights = self._weights(self._nodes[0][choices.nodes])
         return (weights * gaps[choices.kinds]).sum(axis=1) / weights.sum(axis=1)
 
-    def expand(self, numbers: Indices) -> Choices:
+    def expand(self, numbers: Indices) -> NodeChoices:
         """Find the choices of these nodes, and the nodes that they lead to."""
         beliefs, states, left = (column[numbers] for column in self._nodes)
         self.is_expanded[numbers] = 1
@@ -140,7 +138,7 @@ class BeliefProcess:
         after[informative] = self._number_beliefs(posteriors[kept[informative]])
         scales = totals * self._scales[kinds]
         self._choices.append(
-            Choices(
+            NodeChoices(
                 nodes=numbers[owners],
                 kinds=kinds,
                 costs=costs,

@@ -15,12 +15,12 @@ from typing import Self
 
 import numpy as np
 
-from drlexact.errors import InputError, LimitError
+from drlexact.errors import InputError
 from drlexact.exact.matrix import gather, starts_of
 from drlexact.learning.agent.setting import prior_of
-from drlexact.learning.agent.simulation import steps_of, traps_and_mean_reward
+from drlexact.learning.agent.simulation import run_length, steps_of, traps_and_mean_reward
 from drlexact.learning.agent.stepwise import Learner
-from drlexact.learning.agent.truth import World
+from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.learning.agent.update import Observation, Updater
 from drlexact.learning.optimum.belief_process import BeliefProcess
 from drlexact.model.hypotheses import HypothesisClass
@@ -53,7 +53,7 @@ class Controller:
             )
             edges = gather(starts_of(choices.lengths), chosen)[0]
             self._starts, self._targets = starts_of(lengths), choices.targets[edges]
-            # An edge is known by its row and next state, and is in order of those at its node.
+            # A node's edges are sorted by row and next state, so `after` finds one by bisection.
             outcomes = len(self.view.matrix) * len(self.view.states)
             self._outcomes = process.move_keys[choices.moves[edges]] % outcomes
 
@@ -180,23 +180,20 @@ def run_best_agent(
     optimum: NominalResult, controller: Controller, truth: Name, steps: int, seed: int
 ) -> BestRun:
     """`Optimum.simulate`."""
-    if (steps := count("steps", steps, 1)) > MAX_STEPS:
-        raise LimitError(f"a run of the best agent is limited to {MAX_STEPS:,} steps")
+    steps, seed = run_length(steps, MAX_STEPS, "a run of the best agent"), count("seed", seed)
     position = controller.hypotheses.position_of(truth)
     name = list(controller.hypotheses)[position]
-    agent, world, seed = (
-        BestAgent(controller),
-        World(controller.hypotheses[name]),
-        count("seed", seed),
-    )
-    view, asked, seen = row_view(world.mdp), [], Counter[Observation]()
-    for step, (before, observation) in enumerate(islice(steps_of(agent, world, seed), steps), 1):
+    agent, environment = BestAgent(controller), TrueEnvironment(controller.hypotheses[name])
+    view, asked, seen = row_view(environment.mdp), [], Counter[Observation]()
+    for step, (before, observation) in enumerate(
+        islice(steps_of(agent, environment, seed), steps), 1
+    ):
         seen[observation] += 1
         if observation.delegated:
             chance = Fraction(before.weights[before.members.index(position)], sum(before.weights))
             state = view.states[view.row_states[observation.row]]
             asked.append(Delegation(step, state, view.row_actions[observation.row], chance))
-    traps, reward = traps_and_mean_reward(world, seen)
+    traps, reward = traps_and_mean_reward(environment, seen)
     return BestRun(
         optimum, name, seed, steps, tuple(asked), traps, reward, agent.state, agent.belief
     )

@@ -9,17 +9,13 @@ import numpy as np
 
 from drlexact.exact.matrix import ratios
 from drlexact.exact.rationals import Floats, Indices, Integers
-from drlexact.learning.chain.bellman import rounded_down
+from drlexact.learning.chain.bellman import as_floats, rounded_down
 from drlexact.learning.chain.delegated_model import DelegatedModel
 from drlexact.learning.chain.future_bounds import extreme_regrets
 
 _POLICY_EVALUATIONS = 300  # Each fixed policy is evaluated under each hypothesis.
 _ANCHOR_WEIGHTS, _ALL_ANCHOR_WEIGHTS = 128, 4 * 10**6  # for one place, and for all places
 _LEAST_CHANCE = 1e-150  # Floats only choose an anchor, so this may stand for 0.
-
-
-def as_floats(amounts: Integers, unit: int) -> Floats:
-    return ratios(amounts, np.array(unit, dtype=object))
 
 
 def _chances(weights: Integers) -> Floats:

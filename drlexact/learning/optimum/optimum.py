@@ -10,7 +10,7 @@ from drlexact.errors import InputError, Message, Option, wrong_kind
 from drlexact.exact.enclosure import Enclosure
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import Setting, required_gamma
-from drlexact.learning.chain.work import Work, allowed_work
+from drlexact.learning.chain.work import Budget, allowed_work
 from drlexact.learning.optimum.belief_process import BeliefProcess
 from drlexact.learning.optimum.best_agent import BestAgent, BestRun, Controller, run_best_agent
 from drlexact.learning.optimum.search import least_regret
@@ -107,7 +107,7 @@ def optimum(
         raise wrong_kind("a hypothesis class", hypotheses)
     discount = required_gamma(hypotheses.parameters.updated(gamma=gamma).gamma)
     limit = None if delegations is None else count("delegations", delegations)
-    tolerance, work = enclosure_width(width), Work(allowed_work(effort))
+    tolerance, work = enclosure_width(width), Budget(allowed_work(effort))
     process = BeliefProcess(hypotheses, discount, limit, work)
     least = least_regret(process, mpq(tolerance / process.span), work)
     found = least.scaled(process.span).rounded(tolerance)

@@ -11,7 +11,7 @@ from drlexact.exact.matrix import Matrix, owners_of, starts_of
 from drlexact.exact.rationals import Floats, Indices, Integers, objects, to_fraction
 from drlexact.learning.chain.bellman import CostProcess, Side, float_values, safety_margin
 from drlexact.learning.chain.float_system import FloatSystem
-from drlexact.learning.chain.work import BATCH, INTEGER, Work
+from drlexact.learning.chain.work import BATCH, INTEGER, Budget
 from drlexact.learning.optimum.belief_process import BeliefProcess
 from drlexact.model.mdp import MDP
 from drlexact.model.view import row_view
@@ -28,7 +28,7 @@ _PROOF_SHARE = 0.25  # the part of the budget that is kept for the proof
 _PREFERENCE = 4  # how strongly the search prefers choices that look best
 
 
-def least_regret(process: BeliefProcess, width: mpq, work: Work) -> Enclosure:
+def least_regret(process: BeliefProcess, width: mpq, work: Budget) -> Enclosure:
     """The least regret from node 0, in parts of the reward span.
 
     The process is left with the choices that attain the upper end.
@@ -39,22 +39,23 @@ def least_regret(process: BeliefProcess, width: mpq, work: Work) -> Enclosure:
     _expand(process, np.ones(1), _WHOLE_NODES, work, stop)
     if not process.is_open().any():
         return Enclosure.exactly(to_fraction(_exact_regret(process)))
-    stage, proved_at = _Stage(process, np.zeros(0), np.zeros(0), work), 0
+    snapshot, proved_at = _Snapshot(process, np.zeros(0), np.zeros(0), work), 0
     while True:
-        stage.improve(aim)
-        announce(f"{len(process):,} beliefs and states, and a width of about {stage.width:.2g}")
-        is_last = stage.width <= aim or work.spent >= stop or not (flows := stage.flows(aim)).any()
+        snapshot.improve(aim)
+        announce(f"{len(process):,} beliefs and states, and a width of about {snapshot.width:.2g}")
+        is_over = snapshot.width <= aim or work.spent >= stop
+        is_last = is_over or not (flows := snapshot.flows(aim)).any()
         if is_last or len(process) >= 2 * proved_at:
-            lower, upper = stage.proved()
+            lower, upper = snapshot.proved()
             if is_last:
                 return Enclosure(*(Fraction(end[0], process.unit) for end in (lower, upper)))
             process.adopt(lower, upper)
             proved_at = len(process)
         _expand(process, flows, int(_GROWTH * process.is_expanded.all().sum()) + 1, work, stop)
-        stage = _Stage(process, stage.lower, stage.upper, work)
+        snapshot = _Snapshot(process, snapshot.lower, snapshot.upper, work)
 
 
-def _expand(process: BeliefProcess, flows: Floats, count: int, work: Work, stop: float) -> None:
+def _expand(process: BeliefProcess, flows: Floats, count: int, work: Budget, stop: float) -> None:
     """Expand up to `count` open leaves, first those where flow times width is greatest.
 
     The flow into an expanded leaf is shared equally among its choices, and goes on to new leaves.
@@ -65,7 +66,7 @@ def _expand(process: BeliefProcess, flows: Floats, count: int, work: Work, stop:
         priorities = flows * widths * process.is_open()
         if not len(leaves := np.flatnonzero(priorities)):
             return
-        # Only some of the rest at a time, so that the leaves that they lead to can compete.
+        # Leaves are expanded in waves, so that the new leaves can compete with the old.
         size = min(wave, count, len(leaves), len(process), _NODES_AT_ONCE)
         choices = process.expand(leaves[np.argpartition(-priorities[leaves], size - 1)[:size]])
         per_choice = flows[choices.nodes] / np.bincount(choices.nodes)[choices.nodes]
@@ -96,14 +97,14 @@ def _exact_regret(process: BeliefProcess) -> mpq:
     return -solution.state_values[view.start] / (1 - process.gamma)
 
 
-class _Stage:
+class _Snapshot:
     """The process as it stands, with values in floats from below and from above.
 
     Each node's first choice is to stop, at the cost of its upper bound. For the lower values, a
     leaf stops at its lower bound.
     """
 
-    def __init__(self, process: BeliefProcess, lower: Floats, upper: Floats, work: Work) -> None:
+    def __init__(self, process: BeliefProcess, lower: Floats, upper: Floats, work: Budget) -> None:
         self._process, self._work, size = process, work, len(process)
         self._choices = choices = process.choices()
         owners = np.concatenate((np.arange(size), choices.nodes))
@@ -185,9 +186,8 @@ class _Stage:
 
         def bound(own: Integers, guess: Floats, side: Side) -> tuple[Integers, Indices]:
             costs = np.concatenate((own, choices.costs))[self._order]
-            return CostProcess(matrix, self._firsts, costs, process.gamma).bound(
-                guess, side, floors
-            )
+            with_stops = CostProcess(matrix, self._firsts, costs, process.gamma)
+            return with_stops.bound(guess, side, floors)
 
         lower, _ = bound(np.where(self._is_leaf, floors, stops), self.lower, -1)
         upper, rows = bound(stops, self.upper, 1)

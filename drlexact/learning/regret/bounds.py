@@ -1,6 +1,6 @@
 """Theorem 1 with explicit constants, beside the computed regret. docs/bounds.md derives them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -9,16 +9,14 @@ from typing import Literal, Unpack
 from drlexact.errors import InputError, Option
 from drlexact.exact.enclosure import Enclosure
 from drlexact.learning import defaults
-from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
+from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prepare
 from drlexact.learning.agent.tuning import Corollary, RewardMap, corollary, mean_slope, reward_map
 from drlexact.learning.regret.mean_regret import Regret, regret
 from drlexact.learning.regret.theorem import Theorem, unmet_premises
 from drlexact.learning.sampling.estimate import estimate
 from drlexact.learning.sampling.results import Estimate, Interval
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number, enclosure_width
-from drlexact.planning.scope import NominalResult
 from drlexact.planning.threshold import is_above_threshold, threshold
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell
@@ -61,7 +59,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Bounds(NominalResult):
+class Bounds(AgentResult):
     """The paper's bounds for a class. It is falsy if they do not apply, or if one is violated.
 
     Attributes:
@@ -110,9 +108,6 @@ class Bounds(NominalResult):
     def __bool__(self) -> bool:
         checks = [self.regret, *self.delegations.values()]
         return self.applies and all(check and check.verdict != "violated" for check in checks)
-
-    def _models(self) -> Iterable[MDP]:
-        return self.setting.hypotheses.values()
 
     def _summary(self) -> list[str]:
         if self.applies and self.regret and self.mean_slope:

@@ -1,7 +1,7 @@
 """The quantities of the paper's proof, episode by episode: (29), (30), (32) and Iₙ."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Unpack
@@ -14,19 +14,23 @@ from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
 from drlexact.exact.rationals import ONE, ZERO, to_fraction
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.information import BITS, entropy_of
-from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
-from drlexact.learning.agent.simulation import world_of
+from drlexact.learning.agent.setting import (
+    AgentParameters,
+    AgentResult,
+    Setting,
+    prepare,
+    prior_chances,
+)
+from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.learning.agent.update import told
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.mdp import MDP
 from drlexact.model.numbers import count
 from drlexact.model.view import row_view
-from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import counted
 
 MAX_MOVES = 10**6  # A move whose probability is long counts as several.
-Spread = dict[tuple[Belief, int], mpq]  # the probability of each belief and state
+Distribution = dict[tuple[Belief, int], mpq]  # the probability of each belief and state
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Utilities:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Episodes(NominalResult):
+class Episodes(AgentResult):
     """The imaginary agent's first episodes, computed exactly.
 
     Attributes:
@@ -60,16 +64,13 @@ class Episodes(NominalResult):
     information: tuple[Enclosure, ...]
     setting: Setting
 
-    def _models(self) -> Iterable[MDP]:
-        return self.setting.hypotheses.values()
-
     def _summary(self) -> list[str]:
         first = counted(len(self.information), "episode")
         return [f"The imaginary agent's first {first}, on average.", *self.setting.summary()]
 
     def tables(self) -> list[ResultTable]:
         def rows() -> Iterator[tuple[object, ...]]:
-            prior = self.setting.updater.prior.probabilities(len(self.utilities))
+            prior = prior_chances(self.setting.hypotheses)
             for n, parts in enumerate(zip(*self.utilities.values())):
                 columns = zip(*(vars(part).values() for part in parts))
                 means = (sum(p * u for p, u in zip(prior, column)) for column in columns)
@@ -102,18 +103,18 @@ def episodes(
     (Fraction(1, 1), ['≈0.6931471806', '0'])
     """
     setting = prepare(hypotheses, **parameters)
-    total, prior = count("number", number, 1), setting.updater.prior
+    total, prior = count("number", number, 1), prior_chances(setting.hypotheses)
     followers = {name: _Follower(setting, name) for name in setting.hypotheses}
     utilities: dict[str, list[Utilities]] = {name: [] for name in followers}
     gains = []
     for _ in range(total):
         # Under the prior, the probability of each belief before the episode, less that after it.
         change: dict[Belief, mpq] = defaultdict(mpq)
-        for (name, follower), chance in zip(followers.items(), prior.probabilities(len(followers))):
-            before = follower.spread
+        for (name, follower), chance in zip(followers.items(), prior):
+            before = follower.distribution
             utilities[name].append(follower.episode())
-            for sign, spread in ((1, before), (-1, follower.spread)):
-                for (belief, _state), mass in spread.items():
+            for sign, distribution in ((1, before), (-1, follower.distribution)):
+                for (belief, _state), mass in distribution.items():
                     change[belief] += sign * mpq(chance) * mass
         with precision(BITS):
             terms = (ball(to_fraction(mass)) * entropy_of(b) for b, mass in change.items())
@@ -125,43 +126,46 @@ class _Follower:
     """The distribution of the imaginary agent's belief and state, under one true hypothesis."""
 
     def __init__(self, setting: Setting, truth: str) -> None:
-        self._setting, self._world = setting, world_of(setting, truth)
-        self._truth, self._view = setting.hypotheses.position_of(truth), row_view(self._world.mdp)
+        self._setting, self._environment = setting, TrueEnvironment(setting.hypotheses[truth])
+        self._truth, self._view = (
+            setting.hypotheses.position_of(truth),
+            row_view(self._environment.mdp),
+        )
         self._gamma = mpq(setting.require_gamma())
         self._moves_left = MAX_MOVES // len(setting.hypotheses)
-        self.spread: Spread = {(setting.updater.prior, self._view.start): ONE}
+        self.distribution: Distribution = {(setting.updater.prior, self._view.start): ONE}
 
     def episode(self) -> Utilities:
-        """The utilities of the next episode. `spread` moves on to its end."""
+        """The utilities of the next episode. `distribution` moves on to its end."""
         rules, truth = self._setting.rules, self._truth
-        optimal = self._run(self.spread, lambda _, state: rules.policies[truth][state])[0]
-        informed = self._sampling(truth, self.spread)[0]
-        by_sample: dict[int, Spread] = defaultdict(dict)
-        for (belief, state), mass in self.spread.items():
+        optimal = self._run(self.distribution, lambda _, state: rules.policies[truth][state])[0]
+        informed = self._sampling(truth, self.distribution)[0]
+        by_sample: dict[int, Distribution] = defaultdict(dict)
+        for (belief, state), mass in self.distribution.items():
             for member, weight in zip(belief.members, belief.weights):
                 by_sample[member][belief, state] = mass * weight / sum(belief.weights)
-        imaginary, self.spread = ZERO, defaultdict(mpq)
+        imaginary, self.distribution = ZERO, defaultdict(mpq)
         for sample, start in by_sample.items():
             utility, end = self._sampling(sample, start)
             imaginary += utility
             for place, mass in end.items():
-                self.spread[place] += mass
+                self.distribution[place] += mass
         figures = optimal, informed, imaginary
         return Utilities(*(to_fraction(self._view.objective.signed(each)) for each in figures))
 
-    def _sampling(self, sample: int, spread: Spread) -> tuple[mpq, Spread]:
+    def _sampling(self, sample: int, distribution: Distribution) -> tuple[mpq, Distribution]:
         decide = self._setting.rules.decide
-        return self._run(spread, lambda belief, state: decide(belief, sample, state))
+        return self._run(distribution, lambda belief, state: decide(belief.support, sample, state))
 
     def _run(
-        self, spread: Spread, choose: Callable[[Belief, int], int | None]
-    ) -> tuple[mpq, Spread]:
-        """One episode of a policy: its utility, and the spread at its end."""
+        self, distribution: Distribution, choose: Callable[[Belief, int], int | None]
+    ) -> tuple[mpq, Distribution]:
+        """One episode of a policy: its utility, and the distribution at its end."""
         earned, discount, update = ZERO, ONE, self._setting.updater.update
         for _ in range(self._setting.episode_length):
-            onward: Spread = defaultdict(mpq)
-            for (belief, state), mass in spread.items():
-                observations, weights = self._world.outcomes(state, choose(belief, state))
+            onward: Distribution = defaultdict(mpq)
+            for (belief, state), mass in distribution.items():
+                observations, weights = self._environment.outcomes(state, choose(belief, state))
                 bits = mass.denominator.bit_length() + discount.denominator.bit_length()
                 self._moves_left -= len(weights) * (1 + bits // 1000)
                 if self._moves_left < 0:
@@ -170,5 +174,5 @@ class _Follower:
                     flow = mass * weight / sum(weights)
                     earned += discount * flow * self._view.row_rewards[seen.row]
                     onward[told(update(belief, seen)[0], self._truth), seen.target] += flow
-            spread, discount = onward, discount * self._gamma
-        return earned * (1 - self._gamma) / (1 - discount), spread
+            distribution, discount = onward, discount * self._gamma
+        return earned * (1 - self._gamma) / (1 - discount), distribution

@@ -10,14 +10,12 @@ from typing import Any, TypeVar, Unpack
 from drlexact.errors import Command, Message, Option
 from drlexact.exact.enclosure import Enclosure
 from drlexact.learning import defaults
-from drlexact.learning.agent.setting import AgentParameters, Setting
+from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prior_chances
 from drlexact.learning.chain.strategies import Baseline, Strategy
 from drlexact.learning.regret.narrowing import Request, improving_figures, request_for
 from drlexact.learning.regret.one_hypothesis import Figure, Performance
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number
-from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 
@@ -33,7 +31,7 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Regret(NominalResult):
+class Regret(AgentResult):
     """Proved figures of one strategy. A figure is exact if the ends of its enclosure are equal.
 
     Means are over the hypotheses, weighted by the prior. A figure that was not asked for is None.
@@ -61,9 +59,6 @@ class Regret(NominalResult):
     setting: Setting
     _width: Fraction
     _was_interrupted: bool = False
-
-    def _models(self) -> Iterable[MDP]:
-        return self.setting.hypotheses.values()
 
     def _summary(self) -> list[str]:
         lines = [f"Mean regret{of_strategy(self.strategy)}: {self.mean_regret}."]
@@ -191,7 +186,7 @@ def proved(
 
 def _combined(strategy: Strategy, parts: list[Performance], request: Request) -> Regret:
     setting = strategy.setting
-    prior = setting.updater.prior.probabilities(len(parts))
+    prior = prior_chances(setting.hypotheses)
 
     def mean(key: str) -> Any:
         figures = [getattr(part, key) for part in parts]

@@ -25,8 +25,8 @@ from drlexact.learning.chain.future_bounds import FutureBounds
 from drlexact.learning.chain.strategies import Strategy
 from drlexact.learning.chain.unfolding import Unfolding
 from drlexact.learning.chain.visits import Visits
-from drlexact.learning.chain.work import DEFAULT_WORK, Work, allowed_work
-from drlexact.learning.regret.one_hypothesis import FLAGS, Figure, Figures, Performance
+from drlexact.learning.chain.work import DEFAULT_WORK, Budget, allowed_work
+from drlexact.learning.regret.one_hypothesis import FLAGS, Figure, FigureProver, Performance
 from drlexact.model.numbers import Number, count, enclosure_width
 from drlexact.parallel import mapped
 from drlexact.progress import announce
@@ -106,7 +106,7 @@ def improving_figures(
     work = _PREVIEW_SHARE * min(request.work, allowed_work(1) / len(truths))
     for asked in (replace(request, figures=frozenset({"regret"}), work=work), request):
         jobs = [(strategy, truth, asked) for strategy in strategies for truth in truths]
-        finished = iter(mapped(_final, jobs, executor))
+        finished = iter(mapped(_final_figures, jobs, executor))
         yield [[next(finished) for _ in truths] for _ in strategies]
 
 
@@ -114,8 +114,8 @@ def _in_turns(strategy: Strategy, request: Request) -> Iterator[list[Performance
     """The figures of all hypotheses, each time that one of them has narrowed."""
     setting = strategy.setting
     truths = range(len(setting.hypotheses))
-    unknown = Enclosure(Fraction(0), reward_span(setting.hypotheses))
-    parts = [_unstarted(unknown, setting.policy(truth)) for truth in truths]
+    widest = Enclosure(Fraction(0), reward_span(setting.hypotheses))
+    parts = [_unstarted(widest, setting.policy(truth)) for truth in truths]
     at_once = _ENTRIES_AT_ONCE // len(setting.view.matrix.columns) + 1
     for first in truths[::at_once]:
         group = truths[first : first + at_once]
@@ -132,24 +132,26 @@ def _unstarted(regret: Enclosure, policy: Mapping[str, str]) -> Performance:
     return Performance(regret, None, None, None, None, policy, 0, finite=False, within_width=False)
 
 
-def _final(job: tuple[Strategy, int, Request]) -> Performance:
+def _final_figures(job: tuple[Strategy, int, Request]) -> Performance:
     return deque(_Narrowing(*job).stages(), maxlen=1)[0]
 
 
 class _Narrowing:
+    """The chain of one strategy under one true hypothesis, unfolded in stages."""
+
     def __init__(self, strategy: Strategy, truth: int, request: Request) -> None:
-        self._request, self._work = request, Work(request.work)
+        self._request, self._work = request, Budget(request.work)
         self._name = list(strategy.setting.hypotheses)[truth]
         asked = reduce(or_, (FLAGS[figure] for figure in request.figures))
         self._chain = Unfolding(FutureBounds(strategy, truth), asked, self._work)
-        self._figures = Figures(self._chain, request.width, request.highest_count, self._work)
+        self._prover = FigureProver(self._chain, request.width, request.highest_count, self._work)
 
     def stages(self) -> Iterator[Performance]:
         """True figures that get narrower. Only the last is sure to have more than the regret."""
         request, chain = self._request, self._chain
-        yield self._figures.performance({"regret"})[0]
+        yield self._prover.performance({"regret"})[0]
         self._unfold_all(_FIRST_NODES)
-        # The figures on delegations mostly narrow with the others, so they wait for a first proof.
+        # The figures on delegations mostly narrow with the others, so at first only those steer.
         pursued = (
             request.figures - {"expected_delegations", "delegations_exceed"} or request.figures
         )
@@ -163,15 +165,15 @@ class _Narrowing:
                 least = min(least, flows.max()) * max(1 / _STAGE, min(0.5, 0.4 * aim / unknown))
                 chain.unfold(frontier, flows, least, min(request.nodes, 6 * size + 1))
                 if self._work.spent > report and self._has_room():
-                    yield self._figures.performance({"regret"})[0]
+                    yield self._prover.performance({"regret"})[0]
                     report = 3 * self._work.spent
                 continue
             self._unfold_if_small()
             announce(f"{cell(self._name)}: proving the figures on {chain.size:,} nodes")
-            performance, wide = self._figures.performance(request.figures)
+            performance, wide = self._prover.performance(request.figures)
             yield performance
             frontier = chain.frontier()
-            if not self._has_room() or not self._figures.widths(frontier, wide).any():
+            if not self._has_room() or not self._prover.widths(frontier, wide).any():
                 return
             if wide <= pursued:  # The floats that steer were wrong about how far to go.
                 aim /= _STAGE
@@ -199,13 +201,12 @@ class _Narrowing:
     ) -> tuple[Indices, Floats, float]:
         """The frontier that matters, the flow into each of its nodes, and the width they add."""
         frontier = self._chain.frontier()
-        widths = self._figures.widths(frontier, figures)
+        widths = self._prover.widths(frontier, figures)
         frontier, widths = frontier[widths > 0], widths[widths > 0]
         if not len(frontier) or not self._has_room():
             return frontier, widths, 0
-        chain = (
-            self._chain.edges().discounted if figures == {"regret"} else self._chain.undiscounted()
-        )
+        is_discounted = figures == {"regret"}
+        chain = self._chain.edges().discounted if is_discounted else self._chain.undiscounted()
         inner = chain.leading_to(frontier)
         inner[frontier] = False
         accuracy = max(mpq(aim / widths.max()), mpq(1, 10**300)) / 1000

@@ -18,9 +18,9 @@ from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import ONE, Floats, Indices, filled, objects, to_fraction
 from drlexact.learning.chain.delegation_bound import delegation_bound
 from drlexact.learning.chain.future_bounds import CHANCE_UNIT, Unsettled
-from drlexact.learning.chain.totals import EdgeCosts, Leaves, Totals
+from drlexact.learning.chain.totals import ChainTotals, EdgeCosts, Leaves
 from drlexact.learning.chain.unfolding import Edges, Unfolding
-from drlexact.learning.chain.work import Work
+from drlexact.learning.chain.work import Budget
 
 Figure = Literal[
     "regret", "expected_delegations", "delegations_exceed", "truth_discarded", "trap_action"
@@ -63,10 +63,10 @@ class Performance:
     within_width: bool
 
 
-class Figures:
+class FigureProver:
     """Proves the figures on a chain as it stands, and says where unfolding would narrow them."""
 
-    def __init__(self, chain: Unfolding, width: Fraction, highest: int, work: Work) -> None:
+    def __init__(self, chain: Unfolding, width: Fraction, highest: int, work: Budget) -> None:
         self._chain, self._width, self._highest, self._work = chain, width, highest, work
         self._stepper, self._world = chain.stepper, chain.stepper.worlds[0]
         self._exact_work = work.limit / 4
@@ -80,7 +80,9 @@ class Figures:
         recurs = edges.chain.graph.closed()[edges.chain.sources] if events.any() else events
         repeats, events = (recurs & edges.delegates).any(), events & ~recurs
         relevant = np.concatenate((edges.chain.sources[events], chain.frontier()))
-        totals = Totals(edges.chain, relevant, mpq(self._width) / 8, self._work, self._exact_work)
+        totals = ChainTotals(
+            edges.chain, relevant, mpq(self._width) / 8, self._work, self._exact_work
+        )
         delegating = self._leaves(Unsettled.DELEGATION)
         if "expected_delegations" in asked:
             found["expected_delegations"] = [
@@ -152,7 +154,7 @@ class Figures:
         )
         largest_gap = max(edges.gaps.amounts.values, default=ONE)
         accuracy = mpq(self._width / self._world.span) / (8 * largest_gap + 8)
-        totals = Totals(edges.discounted, relevant, accuracy, self._work, self._exact_work)
+        totals = ChainTotals(edges.discounted, relevant, accuracy, self._work, self._exact_work)
         total = totals.total(edges.gaps, Leaves(leaves, codes, lower, upper), ONE)
         if not total.is_exact:  # The bounds at the start may be narrower at either end.
             start = self._world.model.view.start
@@ -163,7 +165,7 @@ class Figures:
             total = Enclosure(max(total.lower, least), min(total.upper, most))
         return total.scaled(self._world.span)
 
-    def _count(self, edges: Edges, totals: Totals, delegating: Indices) -> Enclosure:
+    def _count(self, edges: Edges, totals: ChainTotals, delegating: Indices) -> Enclosure:
         bound = self._delegation_bound if len(delegating) else ONE
         ends = Leaves.up_to(delegating, ONE if bound is None else bound)
         total = totals.total(EdgeCosts.counting(edges.delegates), ends, None)

@@ -14,7 +14,7 @@ from drlexact.exact.rationals import Floats, Indices, Mask
 from drlexact.learning.chain.future_bounds import CHANCE_UNIT, FutureBounds, Unsettled
 from drlexact.learning.chain.stepping import Nodes, Stepper
 from drlexact.learning.chain.strategies import Strategy
-from drlexact.learning.chain.work import BATCH, INTEGER, RECORD, Work
+from drlexact.learning.chain.work import BATCH, INTEGER, RECORD, Budget
 from drlexact.learning.sampling.runs import Cost, Job, Runs, Sampler
 from drlexact.progress import announce
 
@@ -99,18 +99,18 @@ class StrategySampler(Sampler):
         self._traps_need_discard = all(world.traps_need_discard for world in self.worlds)
 
     def pilot(self, truths: Indices) -> Cost:
-        work = Work(self._limit / 4)
+        work = Budget(self._limit / 4)
         runs, steps = self._simulate(truths, (self.seed, 0, 1), work)
         if not len(runs.delegations):
             self.steps = max(steps, 1)
         return Cost(steps * _STEP_WORK, work.spent - steps * _STEP_WORK)
 
     def run(self, job: Job) -> tuple[Runs, Cost]:
-        work = Work(self._limit)
+        work = Budget(self._limit)
         runs, steps = self._simulate(job.truths, (self.seed, job.first), work)
         return runs, Cost(steps * _STEP_WORK, work.spent - steps * _STEP_WORK)
 
-    def _simulate(self, truths: Indices, seed: tuple[int, ...], work: Work) -> tuple[Runs, int]:
+    def _simulate(self, truths: Indices, seed: tuple[int, ...], work: Budget) -> tuple[Runs, int]:
         """The runs, or none if the work runs out; and the steps that the longest has made."""
         stepper, source, count = (
             Stepper(self.worlds, work),
@@ -165,13 +165,9 @@ class StrategySampler(Sampler):
             numbers = live.numbers[ended]
             runs.delegations[numbers] = live.delegations[ended]
             runs.may_delegate[numbers] = flags & int(Unsettled.DELEGATION) != 0
+            trap = discard if self._traps_need_discard else 1
             for ends, happened, flag, chance in (
-                (
-                    runs.trap,
-                    live.trapped,
-                    Unsettled.TRAP,
-                    discard if self._traps_need_discard else 1,
-                ),
+                (runs.trap, live.trapped, Unsettled.TRAP, trap),
                 (runs.discard, live.discarded, Unsettled.DISCARD, discard),
             ):
                 ends[0, numbers] = happened[ended]

@@ -10,7 +10,7 @@ empirical Bernstein method of Howard, Ramdas, McAuliffe and Sekhon, and of Waudb
 import math
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -29,8 +29,8 @@ _TINY = 1e-300
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """The runs so far of a quantity in [0, 1].
+class Moments:
+    """Sums over the runs so far of a quantity in [0, 1].
 
     Attributes:
         squares: The sum of the squared distances from the mean of the earlier rounds.
@@ -44,14 +44,13 @@ class Evidence:
     def mean(self) -> float:
         return self.total / self.count if self.count else 0
 
-    def with_round(self, values: Floats) -> "Evidence":
+    def with_round(self, values: Floats) -> "Moments":
         squares = self.squares + float(np.square(values - self.mean).sum())
-        return Evidence(self.count + len(values), self.total + float(values.sum()), squares)
+        return Moments(self.count + len(values), self.total + float(values.sum()), squares)
 
-    def times(self, factor: float) -> "Evidence":
+    def times(self, factor: float) -> "Moments":
         """What this would be after `factor` times as many runs like these."""
-        parts = {name: factor * part for name, part in vars(self).items()}
-        return replace(self, **parts)
+        return Moments(factor * self.count, factor * self.total, factor * self.squares)
 
     def margin(self, error_rate: float) -> float:
         """The true mean is further than this above `mean` with at most that probability.
@@ -73,10 +72,10 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Bracketed:
-    """Evidence on a quantity of which each run gives only a lower and an upper end."""
+    """The moments of a quantity of which each run gives only a lower and an upper end."""
 
-    lower: Evidence = Evidence()
-    upper: Evidence = Evidence()
+    lower: Moments = Moments()
+    upper: Moments = Moments()
 
     def with_round(self, lower: Floats, upper: Floats) -> "Bracketed":
         return Bracketed(self.lower.with_round(lower), self.upper.with_round(upper))

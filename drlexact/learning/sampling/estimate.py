@@ -17,12 +17,13 @@ from drlexact.learning.agent.setting import (
     Setting,
     prepare,
     prepare_without_belief,
+    prior_chances,
 )
 from drlexact.learning.chain.delegated_model import reward_span
 from drlexact.learning.chain.delegation_bound import delegation_bound
 from drlexact.learning.chain.future_bounds import FutureBounds, Unsettled
 from drlexact.learning.chain.strategies import Baseline, Strategy, StrategyName
-from drlexact.learning.chain.work import Work, allowed_work
+from drlexact.learning.chain.work import Budget, allowed_work
 from drlexact.learning.regret.narrowing import highest_count
 from drlexact.learning.sampling.built_in import StrategySampler
 from drlexact.learning.sampling.confidence import Tally
@@ -95,7 +96,7 @@ def estimate(
     given = None if horizon is None else count("horizon", horizon, 1)
     if given and given > MAX_HORIZON:
         raise LimitError(f"the horizon is limited to {MAX_HORIZON:,} steps")
-    counts, work = range(highest_count(max_delegations) + 1), Work(allowed_work(effort))
+    counts, work = range(highest_count(max_delegations) + 1), Budget(allowed_work(effort))
     seed, steps = count("seed", seed), given or _discount_horizon(setting, aim)
     sampler: StrategySampler | OwnSampler
     if agent is None:
@@ -104,7 +105,7 @@ def estimate(
         worlds = sampler.worlds
     else:
         sampler, worlds = OwnSampler(setting, agent, steps, given, seed, work.limit), []
-    prior = setting.updater.prior.probabilities(len(setting.hypotheses))
+    prior = prior_chances(setting.hypotheses)
     digits = math.ceil(-math.log10(aim)) + 2
     tally = Tally(sampler.highest, reward_span(setting.hypotheses), float(1 - level), digits)
     known = None if _is_unsettled(worlds, Unsettled.REGRET) else _known_regret(worlds, prior)

@@ -14,12 +14,11 @@ from drlexact.errors import InputError, located, wrong_kind
 from drlexact.exact.rationals import Indices
 from drlexact.learning.agent.setting import Setting
 from drlexact.learning.agent.stepwise import Agent
-from drlexact.learning.agent.truth import World
+from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.learning.chain.delegated_model import DelegatedModel, reward_span
 from drlexact.learning.chain.work import BATCH, DEFAULT_WORK, RECORD
 from drlexact.learning.sampling.runs import Cost, Job, Runs, Sampler
 from drlexact.model.names import Name
-from drlexact.model.view import row_view
 from drlexact.progress import announce
 from drlexact.solver.verdicts import row_verdicts
 
@@ -131,10 +130,10 @@ class OwnSampler(Sampler):
         gamma, span = setting.require_gamma(), reward_span(setting.hypotheses)
         models = [DelegatedModel(mdp, gamma, span, None) for mdp in setting.hypotheses.values()]
         super().__init__(models, np.ones(len(models[0].owners), bool), steps, horizon, seed, limit)
-        self._worlds = list(map(World, setting.hypotheses.values()))
+        self._environments = list(map(TrueEnvironment, setting.hypotheses.values()))
         self._gaps = [model.gaps.astype(float).tolist() for model in models]
         self._worst = [model.worst_regrets.astype(float) for model in models]
-        self._traps = [row_verdicts(row_view(world.mdp)).traps for world in self._worlds]
+        self._traps = [row_verdicts(model.view).traps for model in models]
         self._seconds = _DEFAULT_SECONDS * self._limit / DEFAULT_WORK
         self._deadline = time.time() + self._seconds
         self._rows: dict[tuple[int, object], int] = {}
@@ -173,7 +172,7 @@ class OwnSampler(Sampler):
         source = Random(f"own {self.seed} {number}")
         if not _is_agent(agent := make(source.getrandbits(32))):
             raise wrong_kind("an agent with `act` and `observe`", agent)
-        view, move, gaps = self._view, self._worlds[truth].step, self._gaps[truth]
+        view, move, gaps = self._view, self._environments[truth].step, self._gaps[truth]
         gamma, rows, worst = (
             float(self._setting.require_gamma()),
             len(view.matrix),

@@ -9,7 +9,7 @@ from typing import Literal
 from drlexact.errors import Message, Option
 from drlexact.exact.enclosure import End
 from drlexact.exact.rationals import decimal_text, exact_text
-from drlexact.learning.agent.setting import Setting
+from drlexact.learning.agent.setting import AgentResult, Setting
 from drlexact.learning.regret.mean_regret import of_strategy
 from drlexact.model.mdp import MDP
 from drlexact.planning.scope import NominalResult
@@ -53,7 +53,7 @@ class Interval:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Estimate(NominalResult):
+class Estimate(AgentResult):
     """Statistical figures of one strategy. Each run's true hypothesis is drawn from the prior.
 
     Attributes:
@@ -95,9 +95,6 @@ class Estimate(NominalResult):
         percent = decimal_text(100 * self.confidence, 20)
         return f"Statistical, not proved: each interval holds with {percent}% confidence."
 
-    def _models(self) -> Iterable[MDP]:
-        return self.setting.hypotheses.values()
-
     def _summary(self) -> list[str]:
         lines = [
             f"Estimated mean regret{of_strategy(self.strategy)}: {self.mean_regret}, "
@@ -128,8 +125,12 @@ class Estimate(NominalResult):
 
 
 def _horizon_line(horizon: int | None) -> list[str]:
+    return [f"Events are counted in the first {counted(horizon, 'step')}."] if horizon else []
+
+
+def _relation(own: Interval, other: Interval) -> str:
     return (
-        [] if horizon is None else [f"Events are counted in the first {counted(horizon, 'step')}."]
+        "below" if own.upper < other.lower else "above" if own.lower > other.upper else "overlaps"
     )
 
 
@@ -150,15 +151,8 @@ class Ranking(NominalResult):
 
     def _summary(self) -> list[str]:
         first = next(iter(self.estimates.values()))
-        own, verdicts = first.mean_regret, []
-        for name, other in list(self.estimates.items())[1:]:
-            is_below, is_above = (
-                own.upper < other.mean_regret.lower,
-                own.lower > other.mean_regret.upper,
-            )
-            verdicts.append(
-                f"{'below' if is_below else 'above' if is_above else 'overlaps'} {name}"
-            )
+        own, others = first.mean_regret, list(self.estimates.items())[1:]
+        verdicts = (f"{_relation(own, other.mean_regret)} {name}" for name, other in others)
         return [
             f"Estimated mean regret{of_strategy(first.strategy)}: {own}; {', '.join(verdicts)}.",
             first.caveat(),

@@ -6,7 +6,7 @@ import numpy as np
 
 from drlexact.errors import LimitError, Option
 from drlexact.exact.rationals import Floats
-from drlexact.learning.chain.work import DEFAULT_WORK, Work
+from drlexact.learning.chain.work import DEFAULT_WORK, Budget
 from drlexact.learning.sampling.confidence import Tally
 from drlexact.learning.sampling.runs import Job, Runs, Sampler
 from drlexact.parallel import mapped
@@ -28,7 +28,12 @@ def truth_source(seed: int) -> np.random.Generator:
 
 
 def simulate_rounds(
-    sampler: Sampler, prior: Floats, tally: Tally, aim: float, work: Work, executor: Executor | None
+    sampler: Sampler,
+    prior: Floats,
+    tally: Tally,
+    aim: float,
+    work: Budget,
+    executor: Executor | None,
 ) -> None:
     """Add rounds of runs to `tally`, until its precision is at most `aim` or the budget ends."""
     source = truth_source(sampler.seed)
