@@ -48,7 +48,7 @@ def on_draft(listener: Callable[[Path], None]) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def holding(variable: ContextVar[Value | None], value: Value) -> Iterator[None]:
+def holding(variable: ContextVar[Value], value: Value) -> Iterator[None]:
     """Give `variable` this value for the work inside."""
     token = variable.set(value)
     try:

@@ -4,7 +4,13 @@ import os
 from argparse import ArgumentParser, Namespace
 
 import drlexact as dx
-from drlexact.cli.arguments import WORKER_FLAGS, Commands, add_output, given_keywords
+from drlexact.cli.arguments import (
+    WORKER_FLAGS,
+    Commands,
+    add_output,
+    given_keywords,
+    refuse_unused_advisor,
+)
 from drlexact.cli.parametric import add_parameters, ordinary_or_parametric
 from drlexact.errors import InputError, quoted
 from drlexact.exact.enclosure import DEFAULT_WIDTH
@@ -151,13 +157,8 @@ def _repairs_in_place(options: Namespace) -> bool:
     return is_own and all(map(os.path.exists, paths)) and os.path.samefile(*paths)
 
 
-def _refuse_unused_advisor(options: Namespace) -> None:
-    if options.advisor is not None and options.loaded_policy is not None:
-        raise InputError("--advisor has no effect with --policy FILE")
-
-
 def _risk(mdp: "dx.MDP", options: Namespace) -> Result:
-    _refuse_unused_advisor(options)
+    refuse_unused_advisor(options)
     return dx.risk(mdp, options.loaded_policy, bad=options.bad, horizon=options.horizon)
 
 
@@ -165,7 +166,7 @@ def _values(mdp: "dx.MDP", options: Namespace) -> Result | str:
     if options.latex and options.json:
         raise InputError("--latex STATE has no effect with --json, which has every state's LaTeX")
     if options.policy is not None:
-        _refuse_unused_advisor(options)
+        refuse_unused_advisor(options)
         return dx.evaluate(mdp, options.loaded_policy, options.gamma)
     if options.symbolic:
         pieces = dx.symbolic(mdp)

@@ -251,3 +251,13 @@ def _load_class(options: Namespace) -> "dx.HypothesisClass":
 def given_keywords(options: Namespace, *names: str) -> dict[str, Any]:
     """The keywords whose flags were given, so that the others keep the library's defaults."""
     return {name: value for name in names if (value := getattr(options, name)) is not None}
+
+
+def listed_names(values: list[str]) -> list[Any]:
+    """The names in an option that may be repeated, and that may have several, as in `A,B`."""
+    return [name.strip() for names in values for name in names.split(",")]
+
+
+def refuse_unused_advisor(options: Namespace) -> None:
+    if options.advisor is not None and options.loaded_policy is not None:
+        raise InputError("--advisor has no effect with --policy FILE")

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 import drlexact as dx
-from drlexact.cli.arguments import Commands, add_output
+from drlexact.cli.arguments import Commands, add_output, listed_names
 from drlexact.cli.output import Wrote
 from drlexact.oracle.options import EXTRA_CLAIMS
 
@@ -34,7 +34,7 @@ def _certify(mdp: "dx.MDP", options: Namespace) -> Wrote:
     from drlexact.files.replacing import require_writable
 
     require_writable(options.output, "certificate", force=options.force)
-    claims = [name.strip() for names in options.claims for name in names.split(",")]
+    claims = listed_names(options.claims)
     certificate = dx.certify(
         mdp,
         epsilon=options.epsilon,

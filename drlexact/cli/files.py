@@ -4,13 +4,7 @@ import json
 from argparse import Namespace
 
 import drlexact as dx
-from drlexact.cli.arguments import (
-    MODEL_HELP,
-    Commands,
-    add_force,
-    add_reading,
-    model_or_class,
-)
+from drlexact.cli.arguments import MODEL_HELP, Commands, add_force, add_reading, model_or_class
 from drlexact.cli.output import Output, Wrote
 
 

@@ -4,7 +4,7 @@ An option that is left out is not passed on, so every default is the library's.
 """
 
 from argparse import Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import drlexact as dx
 from drlexact.cli.arguments import (
@@ -18,10 +18,7 @@ from drlexact.cli.parser import Parser
 from drlexact.errors import InputError
 from drlexact.learning import defaults
 from drlexact.parallel import workers
-
-if TYPE_CHECKING:
-    from drlexact.model.hypotheses import HypothesisClass
-    from drlexact.results.result import Result
+from drlexact.results.result import Result
 
 _SWEPT = ("gamma", "eta", "episode_length")
 _SWEEPS = "; lists such as --eta 1/10,1/20 make a sweep"
@@ -140,7 +137,7 @@ def _is_sweep(keywords: dict[str, Any]) -> bool:
     return any(isinstance(keywords[name], list) for name in _SWEPT)
 
 
-def _simulate(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
+def _simulate(hypotheses: "dx.HypothesisClass", options: Namespace) -> Result:
     run = hypotheses, options.truth, options.steps
     keywords = agent_parameters(options) | given_keywords(options, "seed")
     if options.information:
@@ -154,7 +151,7 @@ def _simulate(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
         return dx.simulate_many(*run, options.runs, executor=executor, **keywords)
 
 
-def _regret(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
+def _regret(hypotheses: "dx.HypothesisClass", options: Namespace) -> Result:
     keywords = _strategy(options) | given_keywords(options, "width", *_REGRET)
     call = dx.sweep if _is_sweep(keywords) else dx.regret
     try:
@@ -164,7 +161,7 @@ def _regret(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
         return interruption.result
 
 
-def _estimate(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
+def _estimate(hypotheses: "dx.HypothesisClass", options: Namespace) -> Result:
     keywords = _strategy(options) | given_keywords(options, *_ESTIMATE)
     call: Any = dx.sweep_estimates if _is_sweep(keywords) else dx.estimate
     if options.compare:
@@ -176,7 +173,7 @@ def _estimate(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
         return call(hypotheses, executor=executor, **keywords)
 
 
-def _optimum(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
+def _optimum(hypotheses: "dx.HypothesisClass", options: Namespace) -> Result:
     if options.truth is not None:
         hypotheses.position_of(options.truth)  # A misspelt name is refused before the search.
     best = dx.optimum(hypotheses, **given_keywords(options, "width", *_OPTIMUM))
@@ -185,7 +182,7 @@ def _optimum(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
     return best.simulate(options.truth, options.steps, **given_keywords(options, "seed"))
 
 
-def _bounds(hypotheses: "HypothesisClass", options: Namespace) -> "Result":
+def _bounds(hypotheses: "dx.HypothesisClass", options: Namespace) -> Result:
     keywords = agent_parameters(options) | given_keywords(options, "width", "statistical", *_BOUNDS)
     with workers(options.jobs, options.scheduler) as executor:
         return dx.bounds(hypotheses, executor=executor, **keywords)

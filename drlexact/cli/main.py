@@ -34,11 +34,13 @@ def parser() -> ArgumentParser:
     """The parser of the whole command line. Each module registers its own commands."""
     from drlexact.cli import (
         analysis,
+        certificates,
         checking,
         files,
         learning,
         oracle,
         parametric,
+        report,
         shield,
         tradeoff,
     )
@@ -53,13 +55,14 @@ def parser() -> ArgumentParser:
     )
     top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = Commands(top)
-    for module in (analysis, checking, shield, tradeoff, parametric, learning, oracle, files):
+    on_models = analysis, checking, shield, tradeoff, parametric
+    for module in (*on_models, learning, certificates, report, oracle, files):
         module.register(commands)
     return top
 
 
 class _Version(Action):
-    """Unlike argparse's own action, this looks the version up only when it is asked for."""
+    """Unlike argparse's own action, this fails if the output cannot be written."""
 
     def __call__(self, parser: ArgumentParser, *_: object) -> None:
         show(f"drlexact {__version__}")

@@ -10,8 +10,7 @@ from fractions import Fraction
 from typing import Any
 
 import drlexact as dx
-from drlexact.cli import certificates, report
-from drlexact.cli.arguments import Commands, add_output, agent_parameters
+from drlexact.cli.arguments import Commands, add_output, agent_parameters, listed_names
 from drlexact.cli.output import Output, Wrote
 from drlexact.cli.tradeoff import add_constraint
 from drlexact.errors import InputError, quoted
@@ -19,8 +18,6 @@ from drlexact.oracle import options as library
 
 
 def register(top: Commands) -> None:
-    certificates.register(top)
-    report.register(top)
     commands = top.group("oracle", "test your own solver or agent")
 
     answers = commands.on_models("answers", "judge another program's answers", _answers, many=False)
@@ -100,7 +97,7 @@ def _fuzz(options: Namespace) -> Output:
 
     require_process_groups()
     solver = options.command if options.python is None else _imported(options.python)
-    assumed = [name.strip() for names in options.assume for name in names.split(",")]
+    assumed = listed_names(options.assume)
     output = options.output or unused_name("finding.json", ANSWER_SUFFIX)
     names = ("gamma", "require", "examples", "seed", "max_states", "timeout", "force")
     with tempfile.TemporaryDirectory() as scratch:

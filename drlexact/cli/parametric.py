@@ -1,9 +1,11 @@
 """The commands for a model with a parameter."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 import drlexact as dx
 from drlexact.cli.arguments import WORKER_FLAGS, Commands, add_output, load_model, reading
+from drlexact.cli.running import Load
 from drlexact.errors import InputError, Option
 
 _NOT_PARAMETRIC = ("hypothesis", "terminal", "env_args", "columns", "axes")
@@ -30,14 +32,14 @@ def add_parameters(parser: ArgumentParser) -> None:
     add("--range", metavar="p=0:1", action="append", help="an open range, in place of the file's")
 
 
-def ordinary_or_parametric(name: str, options: Namespace) -> "dx.MDP | dx.ParametricMDP":
+def ordinary_or_parametric(name: str, options: Namespace, ordinary: Load = load_model) -> Any:
     """A parametric model if a parameter is left open. The parser needs `add_parameters`."""
     from drlexact.build.parameters import OpenParametersError
 
     if options.vary is not None or options.range:
         return _parametric(name, options)
     try:
-        return load_model(name, options)
+        return ordinary(name, options)
     except OpenParametersError:
         return _parametric(name, options)
 

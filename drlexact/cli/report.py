@@ -1,7 +1,6 @@
 """The command that writes a report, or one of its figures."""
 
 from argparse import Namespace
-from contextlib import suppress
 
 import drlexact as dx
 from drlexact.cli.arguments import (
@@ -46,14 +45,9 @@ def register(commands: Commands) -> None:
 
 
 def _subject(options: Namespace) -> "dx.MDP | dx.ParametricMDP | dx.HypothesisClass":
-    from drlexact.build.parameters import OpenParametersError
-
     if len(options.models) > 1:
         return model_or_class(options)
-    if options.vary is None and not options.range:
-        with suppress(OpenParametersError):
-            return model_or_class(options)
-    return ordinary_or_parametric(options.models[0], options)
+    return ordinary_or_parametric(options.models[0], options, lambda *_: model_or_class(options))
 
 
 def _report(options: Namespace) -> Output:

@@ -14,7 +14,7 @@ OnModel = Callable[[Any, Namespace], Any]
 Load = Callable[[str, Namespace], Any]
 
 
-class _Job(NamedTuple):
+class _Loaded(NamedTuple):
     """A model or a class with all else that was read for it, so that no file is needed later."""
 
     name: str
@@ -32,7 +32,7 @@ def run_on_models(work: OnModel, load: Load, options: Namespace) -> Output:
         raise InputError("--jobs has no effect on one model, which is solved on one core")
     with workers(options.jobs, options.scheduler) as executor:
         # A cluster need not share this machine's files, so it is sent models, not their names.
-        jobs: Iterable[str | _Job] = (
+        jobs: Iterable[str | _Loaded] = (
             (_job(load, name, settings) for name in names) if options.scheduler else names
         )
         outputs = mapped(partial(_run_on_model, work, load, settings), jobs, executor)
@@ -46,17 +46,17 @@ def run_on_class(
 ) -> Output:
     """The output of `work` on the class."""
     hypotheses = load(options)
-    job = _Job(", ".join(options.models), hypotheses, _policy(hypotheses.first, options))
+    job = _Loaded(", ".join(options.models), hypotheses, _policy(hypotheses.first, options))
     return _output(work, job, options)
 
 
-def _run_on_model(work: OnModel, load: Load, options: Namespace, job: str | _Job) -> Output:
+def _run_on_model(work: OnModel, load: Load, options: Namespace, job: str | _Loaded) -> Output:
     return _output(work, _job(load, job, options) if isinstance(job, str) else job, options)
 
 
-def _job(load: Load, name: str, options: Namespace) -> _Job:
+def _job(load: Load, name: str, options: Namespace) -> _Loaded:
     mdp = load(name, options)
-    return _Job(name, mdp, _policy(mdp, options))
+    return _Loaded(name, mdp, _policy(mdp, options))
 
 
 def _policy(mdp: "dx.MDP", options: Namespace) -> "dx.Policy | dx.MixedPolicy | None":
@@ -68,7 +68,7 @@ def _policy(mdp: "dx.MDP", options: Namespace) -> "dx.Policy | dx.MixedPolicy | 
     return dx.load_policy(file, mdp, literal=options.literal, normalize=options.normalize)
 
 
-def _output(work: OnModel, job: _Job, options: Namespace) -> Output:
+def _output(work: OnModel, job: _Loaded, options: Namespace) -> Output:
     with located(job.name):
         result = work(job.subject, Namespace(**vars(options), loaded_policy=job.policy))
         notes = (*job.subject.notes, *(job.policy.notes if job.policy else ()))

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 import drlexact as dx
-from drlexact.cli.arguments import Commands, add_force, given_keywords
+from drlexact.cli.arguments import Commands, add_force, given_keywords, refuse_unused_advisor
 from drlexact.cli.parser import Parser
 from drlexact.errors import InputError
 
@@ -41,8 +41,7 @@ def _tradeoff(mdp: "dx.MDP", options: Namespace) -> "dx.Tradeoff":
     from drlexact.files.replacing import require_writable
     from drlexact.model.mdp import advisor_of
 
-    if options.advisor is not None and options.loaded_policy is not None:
-        raise InputError("--advisor has no effect with --policy FILE")
+    refuse_unused_advisor(options)
     if options.output is not None:
         require_writable(options.output, "advisor", force=options.force)
     if options.plot is not None:

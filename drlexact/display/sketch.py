@@ -10,6 +10,7 @@ from drlexact.display.labels import brief, state_labels
 from drlexact.display.shades import Shades
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.rationals import Indices, Mask
+from drlexact.graph.paths import path_lengths
 from drlexact.model.view import RowView
 from drlexact.results.wording import counted
 from drlexact.solver.solution import solve
@@ -28,14 +29,14 @@ _LAYERS, _BANDS, _MOST_IN_A_LAYER, _MOST_EDGES = 4, 4, 7, 18
 
 
 @dataclass(frozen=True)
-class Node:
+class SketchNode:
     label: str
     level: float  # Its shade, in [0, 1].
     is_initial: bool
 
 
 @dataclass(frozen=True)
-class Edge:
+class SketchEdge:
     source: int
     target: int
     kind: ActionKind
@@ -45,8 +46,8 @@ class Edge:
 @dataclass(frozen=True)
 class Sketch:
     caption: str
-    nodes: list[Node]
-    edges: list[Edge]
+    nodes: list[SketchNode]
+    edges: list[SketchEdge]
     layers: list[int]  # The column of each node.
     has_node_per_state: bool
     key: str  # How to read the names of states, if that needs saying.
@@ -60,19 +61,13 @@ def row_kinds(view: RowView) -> Indices:
 
 def distances(view: RowView) -> Indices:
     """The fewest steps from the initial state to each state, or −1 if there is no path."""
-    parents = Digraph.of(view.matrix, view.row_states).parents(np.array([view.start]))
-    is_reached, own = parents >= 0, np.arange(len(parents))
-    ancestors = np.where(is_reached, parents, own)
-    steps = (ancestors != own).astype(np.int64)
-    while (ancestors != ancestors[ancestors]).any():  # Each round doubles how far they lie.
-        steps, ancestors = steps + steps[ancestors], ancestors[ancestors]
-    return np.where(is_reached, steps, -1)
+    return path_lengths(Digraph.of(view.matrix, view.row_states).parents(np.array([view.start])))
 
 
 def of_states(view: RowView, shades: Shades) -> Sketch:
     names = state_labels(view.states)
     nodes = [
-        Node(f"{name}\n{brief(shades.value(state))}", level, state == view.start)
+        SketchNode(f"{name}\n{brief(shades.value(state))}", level, state == view.start)
         for state, (name, level) in enumerate(zip(names.texts, shades.levels))
     ]
     labels: dict[tuple[int, int, ActionKind], list[str]] = defaultdict(list)
@@ -82,7 +77,7 @@ def of_states(view: RowView, shades: Shades) -> Sketch:
             text = brief(action) if chance == 1 else f"{brief(action)} {brief(chance)}"
             labels[state, target, KINDS[kinds[row]]].append(text)
     edges = [
-        Edge(*key, ", ".join(texts if len(texts) <= 2 else [*texts[:2], "…"]))
+        SketchEdge(*key, ", ".join(texts if len(texts) <= 2 else [*texts[:2], "…"]))
         for key, texts in labels.items()
     ]
     caption = (
@@ -110,7 +105,7 @@ def of_components(view: RowView, shades: Shades) -> Sketch:
     crossing = groups[graph.sources] != groups[graph.targets]
     parts = groups[graph.sources], groups[graph.targets], row_kinds(view)[view.matrix.rows]
     moves = Counter(zip(*(part[crossing].tolist() for part in parts)))
-    edges = [Edge(a, b, KINDS[kind], "") for (a, b, kind), _ in moves.most_common()]
+    edges = [SketchEdge(a, b, KINDS[kind], "") for (a, b, kind), _ in moves.most_common()]
     traps = [edge for edge in edges if edge.kind == "trap"][: _MOST_EDGES // 3]
     edges = list(dict.fromkeys(traps + edges))[:_MOST_EDGES]  # Rare traps are still shown.
     if moves:
@@ -137,7 +132,9 @@ def _depths(graph: Digraph) -> Indices:
     return depths
 
 
-def _group(view: RowView, members: Mask, components: Indices, shades: Shades, first: str) -> Node:
+def _group(
+    view: RowView, members: Mask, components: Indices, shades: Shades, first: str
+) -> SketchNode:
     """`first` is the label of the first member, which names a group that has no other."""
     states = np.flatnonzero(members)
     levels = shades.levels[states]
@@ -148,4 +145,4 @@ def _group(view: RowView, members: Mask, components: Indices, shades: Shades, fi
     lines.append(" to ".join(dict.fromkeys(map(brief, ends))))
     if traps := int((members[view.row_states] & row_verdicts(view).traps).sum()):
         lines.append(counted(traps, "trap action"))
-    return Node("\n".join(lines), levels.mean(), members[view.start])
+    return SketchNode("\n".join(lines), levels.mean(), members[view.start])

@@ -9,7 +9,7 @@ import numpy as np
 from drlexact.display.labels import add_key
 from drlexact.display.picture import BLUE, GREY, ORANGE, VERMILION, Spots
 from drlexact.display.shades import Shades, shade
-from drlexact.display.sketch import KIND_LABELS, ActionKind, Edge, Sketch
+from drlexact.display.sketch import KIND_LABELS, ActionKind, Sketch, SketchEdge
 from drlexact.exact.rationals import Floats
 
 if TYPE_CHECKING:
@@ -85,16 +85,13 @@ def draw(sketch: Sketch, shades: Shades, figure: "Figure") -> Spots | None:
 
 
 def _arrow(
-    axes: "Axes", edge: Edge, places: Floats, boxes: list[Any], repeat: int, has_label: bool
+    axes: "Axes", edge: SketchEdge, places: Floats, boxes: list[Any], repeat: int, has_label: bool
 ) -> None:
     colour, dashes, width = _STYLES[edge.kind]
     start, end, bend = places[edge.source], places[edge.target], 0.04 + 0.16 * repeat
     if edge.source == edge.target:
-        start, end, bend = (
-            start + np.array((-0.14, 0.16)),
-            end + np.array((0.14, 0.16)),
-            -0.9 - 1.3 * repeat,
-        )
+        start, end = start + np.array((-0.14, 0.16)), end + np.array((0.14, 0.16))
+        bend = -0.9 - 1.3 * repeat
     elif abs(start[0] - end[0]) < 0.1:
         bend += 0.15  # The arrow must pass the nodes between its ends.
     style = {

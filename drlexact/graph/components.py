@@ -89,7 +89,10 @@ def surely_reaching(matrix: Matrix, owners: Indices, rows: Indices, targets: Ind
 
 
 def _without_corridors(matrix: Matrix, owners: Indices, rows: Indices) -> Indices:
-    """A self-loop is an end component in any case. Set aside, it cannot hold up a corridor."""
+    """Drops a whole corridor of rows at once, where `staying_rows` would drop one at a time.
+
+    A self-loop is an end component by itself, so it is kept but does not make its state last.
+    """
     taken = matrix.take(rows)
     is_loop = taken.where(taken.columns != owners[rows][taken.rows]).is_empty
     return np.union1d(rows[is_loop], lasting_rows(matrix, owners, rows[~is_loop]))

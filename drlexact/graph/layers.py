@@ -5,8 +5,8 @@ import numpy as np
 from drlexact.exact.matrix import Matrix, compressed, gather
 from drlexact.exact.rationals import Indices
 
-# A layer costs about as much as this many entries. Few models of any size have more layers than
-# `_SPARE_LAYERS` plus their share; those that do are corridors, for which other methods are faster.
+# A layer costs about as much as this many entries, so a model may have one layer for each that
+# many, and `_SPARE_LAYERS` more. Deeper models are corridors, for which other methods are faster.
 _ENTRIES_PER_LAYER = 100
 _SPARE_LAYERS = 30
 

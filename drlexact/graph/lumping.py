@@ -65,9 +65,8 @@ def _by_splitters(matrix: Matrix, labels: Indices) -> Indices:
     largest part need not, as the other parts determine it: so a state is in O(log n) splitters.
     """
     _, first_blocks, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    shared = matrix.where(
-        sizes[first_blocks[matrix.rows]] > 1
-    )  # A block of one state cannot split.
+    # A block of one state cannot split.
+    shared = matrix.where(sizes[first_blocks[matrix.rows]] > 1)
     order, bounds = shared.by_column()
     arrivals = list(zip(shared.rows[order].tolist(), shared.entries()[order]))
     blocks: list[int] = first_blocks.tolist()

@@ -51,6 +51,16 @@ class Outline:
         return cell(self.start) + middle + "".join(steps)
 
 
+def path_lengths(parents: Indices) -> Indices:
+    """The steps from the root to each node of a tree from `Digraph.parents`; −1 outside it."""
+    own = np.arange(len(parents))
+    ancestors = np.where(parents >= 0, parents, own)
+    steps = (ancestors != own).astype(np.int64)
+    while (ancestors != ancestors[ancestors]).any():  # Each round doubles the distance to them.
+        steps, ancestors = steps + steps[ancestors], ancestors[ancestors]
+    return np.where(parents >= 0, steps, -1)
+
+
 class Routes:
     """Shortest paths from one state that use only the `allowed` rows, and the marked `entries`.
 
@@ -89,12 +99,7 @@ class Routes:
 
     @cached_property
     def _lengths(self) -> Indices:
-        """Each round doubles the distance from a state to the ancestor that it knows of."""
-        ancestors = np.where(self.reached, self._parents, self._start)
-        lengths = (np.arange(len(ancestors)) != self._start).astype(np.int64)
-        while (ancestors != self._start).any():
-            lengths, ancestors = lengths + lengths[ancestors], ancestors[ancestors]
-        return lengths
+        return path_lengths(np.array(self._parents))
 
     def to_json(self) -> dict[str, dict[str, str]]:
         """The last move of each path. Whole paths would take space quadratic in the states."""

@@ -1,1 +1,1 @@
-"""Reading bytes, JSON and YAML within the limits of size and nesting."""
+"""Reading text, archives, JSON, YAML and expressions, within the limits of size and nesting."""

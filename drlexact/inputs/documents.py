@@ -64,9 +64,8 @@ def keyed(document: Any, allowed: Iterable[str], required: Iterable[str] = ()) -
 
 def _is_nothing(key: str, value: Any) -> bool:
     """Whether this is YAML's null. Where a name belongs, `null` is a name like any other."""
-    return isinstance(value, str) and value in (
-        ("",) if key in ("initial", "name") else ("", "null", "~")
-    )
+    nulls = ("",) if key in ("initial", "name") else ("", "null", "~")
+    return isinstance(value, str) and value in nulls
 
 
 def require_version(document: Mapping[str, Any], supported: int) -> None:
@@ -148,13 +147,18 @@ def _repeated_key(text: str, first_line: int) -> InputError:
     return InputError(f"line {line}: {quoted(key)} is given twice")
 
 
+def _yaml_events(text: str) -> Iterable[Any]:
+    import yaml
+
+    return yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+
+
 def _parse_yaml(text: str) -> Any:
     import yaml
 
     builder = _YamlBuilder()
-    event: Any
     try:
-        for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+        for event in _yaml_events(text):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
@@ -249,9 +253,8 @@ def _span(text: str, key: str) -> tuple[Any, Any]:
 
     depth = nodes = 0
     name = last = None
-    event: Any
     try:
-        for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+        for event in _yaml_events(text):
             if depth == 1 and isinstance(event, yaml.NodeEvent):
                 nodes += 1  # Keys and values alternate.
                 if nodes % 2 and getattr(event, "value", "").strip().lower() == key:

@@ -91,9 +91,7 @@ class Judgement(ModelResult):
 
     def tables(self) -> list[ResultTable]:
         rows = [(m.answer, m.place, m.given, m.right) for m in self.mistakes]
-        return [
-            ResultTable("Mistakes", ("answer", "at", "given", "right"), lambda: rows, len(rows))
-        ]
+        return [ResultTable.of("Mistakes", ("answer", "at", "given", "right"), rows)]
 
 
 def judge(
@@ -131,7 +129,7 @@ def judge(
     >>> print(judge(doors, {"gain": [0.5, 0.0]}).mistakes[0])
     gain at s is 0.5, but should be 1
     """
-    row_view(mdp)
+    row_view(mdp)  # Anything but a model is refused before the answers are read.
     slack, grade = read_tolerance(tolerance), read_grade(require)
     if any(part is not None for part in (bad, cost, at_most)):
         if at_most is None or epsilon is not None or grade != DEFAULT_GRADE:

@@ -52,7 +52,7 @@ def graded(view: RowView, policy: Policy) -> tuple[Grade, Mask]:
 
 
 def _graded_by_the_clock(view: RowView, policy: Policy) -> tuple[Grade, Mask]:
-    """Every loss is for good, so only a cycle of free moves can waste anything without a trap."""
+    """Under a deadline every loss is a trap, so only a cycle of free moves loses without one."""
     traps, doubtful = taken = np.zeros((2, len(view.matrix)), dtype=bool)
     for _, _, stage, chances in timeline(view, policy):
         taken |= np.array(stage.verdicts()) & chances.astype(bool)

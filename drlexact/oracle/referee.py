@@ -123,7 +123,7 @@ class Referee:
             self._record(key, place, is_right, str(number), right)
 
     def _is_in_doubt(self, key: str, state: str, given: set[str]) -> bool:
-        """Whether uncertain numbers explain a set. A doubtful action may be the only best."""
+        """Whether uncertain numbers could make `given` the right set of actions."""
         view = self._view
         if key == "optimal_actions":
             return view.is_uncertain and bool(given) and given <= self._near_best(state)

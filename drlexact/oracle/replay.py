@@ -1,34 +1,46 @@
 """Replaying another agent's steps against what Appendix A allows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from gmpy2 import mpq
 
+from drlexact.build.positions import is_list
+from drlexact.errors import located
 from drlexact.exact.rationals import Mask
 from drlexact.files.trace import Step
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.setting import Setting
 from drlexact.learning.agent.update import Observation
 from drlexact.model.mdp import advisor_of
-from drlexact.model.names import name_of
+from drlexact.model.names import name_of, named
 from drlexact.model.view import row_view
-from drlexact.oracle.belief_check import BeliefCheck
-from drlexact.oracle.breach import Breach
+from drlexact.oracle.reported import Reported
 from drlexact.oracle.sampling import SamplingTest
 from drlexact.results.wording import cell
 from drlexact.solver.verdicts import possibly_optimal_rows
 
+Allowed = Sequence[str | None] | Mapping[str, Fraction] | None
 Moves = Mapping[int | None, int | None]
 
 
-class Choices:
+@dataclass
+class Breach(Exception):
+    """A step of another agent that the paper's pseudo-code does not allow."""
+
+    line: int  # The line of the pseudo-code in Appendix A.
+    reason: str
+    allowed: Allowed  # What the step could have had in place of the wrong value.
+
+
+class OpenChoices:
     """The choices that the paper leaves open to an agent."""
 
     def __init__(self, setting: Setting) -> None:
         self._setting, self._models = setting, list(setting.hypotheses.values())
-        self._view = row_view(setting.hypotheses.first)
+        self._view = setting.view
         self._candidates: dict[int, Mask] = {}
 
     def moves(self, belief: Belief, sampled: int, state: int) -> Moves:
@@ -50,19 +62,80 @@ class Choices:
         return self._candidates[hypothesis]
 
 
+class BeliefCheck:
+    """Compares the belief in a trace with the exact one (lines 29 to 38).
+
+    An agent in floats may keep or discard a hypothesis whose belief is within tolerance of η.
+    """
+
+    def __init__(self, setting: Setting, strict: bool, tolerance: Fraction) -> None:
+        self._hypotheses, self._names = setting.hypotheses, list(setting.hypotheses)
+        self._eta, self._strict, self._tolerance = setting.eta, strict, tolerance
+
+    def read(self, given: Any) -> list[Reported]:
+        """A number for each hypothesis, from a list or a mapping by name."""
+        with located("belief"):
+            if is_list(given) and len(given) == len(self._names):
+                return list(map(Reported.of, given))
+            numbers = [Reported(Fraction(0), False)] * len(self._names)
+            for name, number in named("hypothesis", given).items():
+                numbers[self._hypotheses.position_of(name)] = Reported.of(number)
+            return numbers
+
+    def matches(self, numbers: list[Reported], belief: Belief) -> bool:
+        chances = belief.probabilities(len(numbers))
+        return all(n.meets(chance, self._tolerance) for n, chance in zip(numbers, chances))
+
+    def is_near_eta(self, posterior: Belief | None) -> bool:
+        """Whether floats could put a hypothesis on the other side of η."""
+        weights = posterior.weights if posterior else ()
+        low, high = (sum(weights) * mpq(self._eta + sign * self._tolerance) for sign in (-1, 1))
+        return any(low <= weight <= high for weight in weights)
+
+    def excused(self, numbers: list[Reported], exact: Belief, posterior: Belief | None) -> Belief:
+        """The agent's own belief, if rounding near η explains why it is not the `exact` one.
+
+        Otherwise this raises the breach. `posterior` is the belief before any discarding.
+        """
+        right = dict(zip(self._names, exact.probabilities(len(numbers))))
+        if posterior is None:
+            reason = "after an impossible observation the reference returns to its prior"
+            raise Breach(32, reason, right)
+        chances = posterior.probabilities(len(numbers))
+        disputed = [k for k in posterior.members if bool(numbers[k].value) != exact.believes(k)]
+        kept = [bool(numbers[k].value) for k in posterior.members]
+        theirs = posterior.only(kept) if any(kept) else posterior
+        is_close = all(abs(chances[k] - self._eta) <= self._tolerance for k in disputed)
+        if disputed and is_close and any(kept) and any(number.is_float for number in numbers):
+            if self._strict:
+                reason = "a float belief within tolerance of η falls on the other side"
+                raise Breach(34, reason, right)
+            if self.matches(numbers, theirs):
+                return theirs
+        if disputed and (self.matches(numbers, posterior) or self.matches(numbers, theirs)):
+            k = disputed[0]
+            fate, side = ("kept", "below") if numbers[k].value else ("discarded", "not below")
+            reason = f"is {fate}, though its belief {cell(chances[k])} is {side} η"
+            raise Breach(34, f"{cell(self._names[k])} {reason}", right)
+        total = sum((n.value for n in numbers if isinstance(n.value, Fraction)), Fraction())
+        if abs(total - 1) > self._tolerance * len(numbers):
+            raise Breach(38, f"the belief sums to {cell(total)}", right)
+        raise Breach(30, "the belief does not follow from Bayes' rule", right)
+
+
 class Replay:
     """One run. It tracks the exact belief, and what the run has shown of its choice of π*."""
 
     def __init__(
         self,
         setting: Setting,
-        choices: Choices,
+        choices: OpenChoices,
         sampling: SamplingTest,
         strict: bool,
         tolerance: Fraction,
     ) -> None:
         self._setting, self._updater = setting, setting.updater
-        self._view, self._names = row_view(setting.hypotheses.first), list(setting.hypotheses)
+        self._view, self._names = setting.view, list(setting.hypotheses)
         self._positions = {name: position for position, name in enumerate(self._names)}
         self._choices, self._sampling, self._strict = choices, sampling, strict
         self._beliefs = BeliefCheck(setting, strict, tolerance)
@@ -158,9 +231,8 @@ class Replay:
         if was_impossible and not self._strict:
             self.unconstrained_from = self.steps  # Line 32 divides by 0, so anything may follow.
         elif given is None:
-            if self._belief is not before and self._beliefs.is_near_eta(
-                self._updater.posterior(before, observation)
-            ):
+            is_new = self._belief is not before
+            if is_new and self._beliefs.is_near_eta(self._updater.posterior(before, observation)):
                 self.near_threshold.append(self.steps)
         elif not self._is_accepted(given):
             numbers = self._beliefs.read(given)

@@ -11,9 +11,8 @@ from drlexact.files.trace import Trace, read_trace
 from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prepare
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.numbers import Number, proportion
-from drlexact.oracle.breach import Allowed, Breach
 from drlexact.oracle.options import DEFAULT_FALSE_ALARM_RATE, DEFAULT_TOLERANCE
-from drlexact.oracle.replay import Choices, Replay
+from drlexact.oracle.replay import Allowed, Breach, OpenChoices, Replay
 from drlexact.oracle.reported import read_tolerance
 from drlexact.oracle.sampling import Frequencies, SamplingTest
 from drlexact.progress import announce
@@ -71,7 +70,7 @@ class Conformance(AgentResult):
             *((name, [step], reset) for name, step in self.unconstrained_from.items()),
             *((name, steps, near) for name, steps in self.near_threshold.items()),
         ]
-        return [ResultTable("Remarks", ("trace", "step", "remark"), lambda: rows, len(rows))]
+        return [ResultTable.of("Remarks", ("trace", "step", "remark"), rows)]
 
     def _wrong_step(self) -> list[str]:
         place = f"Step {self.step} of {printable(str(self.trace))}"
@@ -130,7 +129,7 @@ def check_trace(
     if not traces:
         raise InputError("give at least one trace")
     slack, rate = read_tolerance(tolerance), proportion("false_alarm_rate", false_alarm_rate)
-    choices, sampling = Choices(setting), SamplingTest(list(setting.hypotheses), rate)
+    choices, sampling = OpenChoices(setting), SamplingTest(list(setting.hypotheses), rate)
     replays: dict[str, Replay] = {}
     breach = culprit = None
     for name, trace in _by_name(traces).items():

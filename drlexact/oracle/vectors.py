@@ -22,7 +22,7 @@ from drlexact.learning.agent.update import Observation
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.view import row_view
 from drlexact.oracle.problems import Problem, spelled_out
-from drlexact.oracle.replay import Choices
+from drlexact.oracle.replay import OpenChoices
 from drlexact.oracle.right_answers import right_answer
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import counted
@@ -147,7 +147,7 @@ def _agent_case(kind: str, case: Mapping[str, Any]) -> tuple[dict[str, Any], dic
         expected = {"belief": dict(zip(hypotheses, after))}
     else:
         place = hypotheses.position_of(step["sampled"]), view.index_of(step["state"])
-        moves = Choices(setting).moves(belief, *place)
+        moves = OpenChoices(setting).moves(belief, *place)
         rows = [setting.rules.decide(belief.support, *place), *dict.fromkeys(moves.values())]
         reference, *allowed = (None if row is None else view.row_actions[row] for row in rows)
         expected = {"allowed": allowed, "reference": reference}

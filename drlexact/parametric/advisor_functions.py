@@ -16,7 +16,6 @@ from drlexact.model.policy import PolicyLike
 from drlexact.parametric.chain import ONE, ZERO, FunctionChain, FunctionRow, graph_of
 from drlexact.parametric.function_model import FunctionModel, Total, function_model
 from drlexact.parametric.limits import require_affordable_chain
-from drlexact.parametric.totals import require_settling
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell
 from drlexact.solver.solution import may_miss
@@ -25,15 +24,17 @@ if TYPE_CHECKING:
     import sympy
 
 
+def missing_advisor() -> InputError:
+    return InputError("there is no advisor: put one in the model, or give ", Option("advisor"))
+
+
 class AdvisorChain:
     """The chain that the advisor follows. A model with no choices needs no advisor."""
 
     def __init__(self, model: FunctionModel) -> None:
         view, chances = model.view, model.advisor
         if chances is None and len(view.matrix) > len(view.states):
-            raise InputError(
-                "there is no advisor: put one in the model, or give ", Option("advisor")
-            )
+            raise missing_advisor()
         self._model, self._chances = model, chances or [ONE] * len(view.matrix)
         self.taken_rows = [row for row, chance in enumerate(self._chances) if chance]
         self.rows = [self._mixture(state, ()) for state in range(len(view.states))]
@@ -121,7 +122,7 @@ class AdvisorFunctions(Result):
         if view.objective.must_arrive and may_miss(view, np.array(taken))[view.start]:
             return "inf"
         gain = followed.gain(view.start)
-        require_settling(model, taken, gain, Place(model.ends[0], above=True))
+        model.require_settling(taken, gain, Place(model.ends[0], above=True))
         return model.total(gain, followed.initial_bias, *model.ends)
 
     def _answer(self) -> Total:
@@ -186,7 +187,7 @@ def advisor_functions_of(model: FunctionModel, bad: Condition | None) -> Advisor
     with located(Option("bad")):
         states = None if bad is None else tuple(np.flatnonzero(model.view.where(bad)).tolist())
     result = AdvisorFunctions(model, states)
-    # Nothing is solved yet, so a missing advisor, and any later refusal, is reported at once.
+    # Building the chain solves nothing, but reports a missing advisor or too large a job at once.
     _ = result._followed.chain
     return result
 

@@ -136,10 +136,12 @@ class _HasInterval(Protocol):
     def interval(self) -> Interval: ...
 
 
-Part = TypeVar("Part", bound=_HasInterval)
+Covering = TypeVar("Covering", bound=_HasInterval)
 
 
-def intervals_where(parts: Iterable[Part], holds: Callable[[Part], object]) -> tuple[Interval, ...]:
+def intervals_where(
+    parts: Iterable[Covering], holds: Callable[[Covering], object]
+) -> tuple[Interval, ...]:
     """The longest intervals on which something holds, given adjacent parts in ascending order."""
     runs = (list(run) for is_met, run in groupby(parts, lambda part: bool(holds(part))) if is_met)
     return tuple(map(spanned, runs))

@@ -67,7 +67,7 @@ class Cell(Result):
     violations: tuple[CellViolation, ...]
     _trap_rows: frozenset[int]
     _worse_rows: frozenset[int]  # Those outside A*.
-    _gains: Functions  # In the solver's sign, as the next is.
+    _gains: Functions  # These and the biases are in the solver's sign.
     _biases: Functions | None  # Kept only if the objective asks for a total.
     _model: FunctionModel
     _advisor: AdvisorFunctions | None = field(compare=False)
@@ -131,11 +131,8 @@ class Cell(Result):
     def _risk(self) -> dict[str, RationalFunction]:
         if self._advisor is None:
             return {}
-        followed, chances, start = (
-            self._advisor._followed,
-            self._model.advisor,
-            self._model.view.start,
-        )
+        followed, chances = self._advisor._followed, self._model.advisor
+        start = self._model.view.start
         taken = {row for row in self._trap_rows if chances and chances[row]}
         trap_loss = followed.expected_loss({row: self._loss(row) for row in taken})
         return {

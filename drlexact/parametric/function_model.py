@@ -23,7 +23,7 @@ from drlexact.errors import (
 )
 from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
 from drlexact.exact.polynomial.rational_functions import RationalFunction, over_one_denominator
-from drlexact.exact.polynomial.signs import Place, SignChart
+from drlexact.exact.polynomial.signs import Place, SignChart, vanishes
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.numbers import Written, parameter
 from drlexact.model.policy import PolicyLike
@@ -31,13 +31,14 @@ from drlexact.model.view import outline, row_view
 from drlexact.parametric.chain import ONE, ZERO, FunctionRow, Functions
 from drlexact.results.naming import text_of
 from drlexact.results.wording import cell
+from drlexact.solver.solution import can_miss_cheaply, refuse_discounting, require_limit
 
 if TYPE_CHECKING:
     import sympy
 
 MAX_TRANSITIONS = 500_000
 _VARIABLE = RationalFunction(ONE.top.left_shift(1), ONE.top)
-_SAMPLE_SHARE = Fraction(1, 64)  # The search starts from the lower end, and so does its proposal.
+_SAMPLE_SHARE = Fraction(1, 64)  # The sweep starts at the lower end, from the sample's best policy.
 # A total is infinite where the gain is not 0. It is None if the gain is 0 at only some values.
 Total = RationalFunction | Literal["inf", "-inf"] | None
 
@@ -105,6 +106,25 @@ class FunctionModel:
         if (root := chart.next_root(lower)) is not None and root < upper:
             return None
         return "inf" if sign > 0 else "-inf"
+
+    def require_costly_misses(self) -> None:
+        """Refuse a total that must arrive, if for some value a run could miss the goal for free."""
+        if not self.view.objective.must_arrive:
+            return
+        charts = [self.chart(self.signed(row.reward)) for row in self.rows]
+        is_zero = np.array([bool(chart.roots) or 0 in chart.signs for chart in charts])
+        if can_miss_cheaply(self.view, is_zero, np.array([-1 in chart.signs for chart in charts])):
+            refuse_discounting("the analysis of a parameter")
+
+    def require_settling(self, rows: list[int], gain: RationalFunction, place: Place) -> None:
+        """Refuse the total of the policy that takes `rows`, if its partial sums have no limit."""
+        view = self.view
+        if not vanishes(gain.top, place):
+            return
+        differs = view.rewards_by_entry() != view.row_rewards[view.matrix.rows]
+        is_paying = ~view.matrix.where(differs).is_empty
+        is_paying[rows] |= [not vanishes(self.rows[row].reward.top, place) for row in rows]
+        require_limit(view, np.array(rows), is_paying)
 
     def formula(self, function: Total) -> "sympy.Expr":
         """The function in SymPy, in the user's own symbol if there is one."""

@@ -17,7 +17,6 @@ from drlexact.parametric.cells import Cell, CellViolation
 from drlexact.parametric.chain import Functions
 from drlexact.parametric.function_model import FunctionModel
 from drlexact.parametric.sweep import Stretch, sweep
-from drlexact.parametric.totals import require_costly_misses, require_settling
 from drlexact.safety.violations import counted_states, failed_clauses
 
 Fault = tuple[int, int | None]  # A state, with the trap row that is taken there or else None.
@@ -60,7 +59,7 @@ class _Judge:
         return found + [(state, None) for state in is_rare.nonzero()[0].tolist()]
 
 
-class _Part(NamedTuple):
+class _CellDraft(NamedTuple):
     """What is kept of a stretch, or of several adjacent ones that have the same answers."""
 
     lower: Algebraic
@@ -82,15 +81,15 @@ def partition(
     reachable_only: bool = False,
 ) -> tuple[Cell, ...]:
     """Intervals and the points between them. Each point differs from an interval beside it."""
-    require_costly_misses(model)
-    judge, parts = _Judge(model, epsilon, reachable_only), list[_Part]()
+    model.require_costly_misses()
+    judge, parts = _Judge(model, epsilon, reachable_only), list[_CellDraft]()
     for stretch in sweep(model, judge.marks()):
         orders, values = stretch.losing_orders, stretch.series.chain
         if model.view.objective.is_total:
             gain = values.term(0)[model.view.start]
-            require_settling(model, stretch.series.policy, gain, stretch.place)
+            model.require_settling(stretch.series.policy, gain, stretch.place)
         parts.append(
-            _Part(
+            _CellDraft(
                 stretch.place.point,
                 stretch.upper,
                 frozenset(row for row, order in orders.items() if not order),
@@ -125,7 +124,7 @@ def partition(
     return tuple(cells)
 
 
-def _violations(model: FunctionModel, part: _Part) -> Iterable[CellViolation]:
+def _violations(model: FunctionModel, part: _CellDraft) -> Iterable[CellViolation]:
     view, counts = model.view, Counter(chain.from_iterable(part.faults))
     for state, row in sorted(counts, key=lambda fault: (fault[0], fault[1] is None, fault[1])):
         optimal = (view.row_actions[r] for r in view.rows_of(state) if r not in part.worse_rows)

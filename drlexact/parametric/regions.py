@@ -8,14 +8,18 @@ from operator import itemgetter
 from typing import Any
 
 from drlexact.build.parametric_model import ParametricMDP, Values
-from drlexact.errors import InputError, Option
+from drlexact.errors import InputError
 from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.exact.polynomial.signs import Place, vanishes
 from drlexact.model.conditions import Condition
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.policy import PolicyLike
-from drlexact.parametric.advisor_functions import AdvisorFunctions, advisor_functions_of
+from drlexact.parametric.advisor_functions import (
+    AdvisorFunctions,
+    advisor_functions_of,
+    missing_advisor,
+)
 from drlexact.parametric.breakpoints import (
     Breakpoint,
     Interval,
@@ -103,20 +107,12 @@ class Regions(Result):
 
     def tables(self) -> list[ResultTable]:
         view, name = self._model.view, self.parameter
-        changes, violations = list(self._changes()), list(self._violations())
         best = f"best {view.objective.answer_noun} from {cell(view.states[view.start])}"
-        formulas = list(self._formulas())
+        header = (name, "state", "what changes", "below", "at", "above")
         return [
-            ResultTable(
-                "What changes at each breakpoint",
-                (name, "state", "what changes", "below", "at", "above"),
-                changes.__iter__,
-                len(changes),
-            ),
-            ResultTable(
-                "Violations", ("for", "state", "the advisor"), violations.__iter__, len(violations)
-            ),
-            ResultTable("The best value", ("for", best), formulas.__iter__, len(formulas)),
+            ResultTable.of("What changes at each breakpoint", header, self._changes()),
+            ResultTable.of("Violations", ("for", "state", "the advisor"), self._violations()),
+            ResultTable.of("The best value", ("for", best), self._formulas()),
         ]
 
     def _changes(self) -> Iterator[tuple[object, ...]]:
@@ -141,10 +137,8 @@ class Regions(Result):
         """The longest intervals on which one formula gives the initial state's best value."""
         answers = [part._answer() for part in self.cells]
         for position in range(1, len(answers), 2):
-            own, place = (
-                answers[position],
-                Place(self.cells[position].interval.lower._number, False),
-            )
+            own = answers[position]
+            place = Place(self.cells[position].interval.lower._number, False)
             for beside in answers[position - 1 : position + 2 : 2]:
                 if (
                     isinstance(own, RationalFunction)
@@ -203,13 +197,13 @@ def regions(
     >>> regions(bet).sane_for
     (1/2 ≤ p < 1,)
     """
-    functions, own = function_model(model, advisor, vary, constants), None
-    level = None
+    functions = function_model(model, advisor, vary, constants)
+    own = level = None
     if (policy := functions.mdp.advisor) is not None:
         level = None if epsilon is None else policy.reading_of("epsilon", epsilon)
         own = advisor_functions_of(functions, bad)
     elif epsilon is not None or bad is not None or reachable_only:
-        raise InputError("there is no advisor: put one in the model, or give ", Option("advisor"))
+        raise missing_advisor()
     cells = partition(functions, own, level, reachable_only)
     return Regions(
         functions.variable,

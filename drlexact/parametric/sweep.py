@@ -55,7 +55,7 @@ class PolicySeries:
                 return [switched.get(state, row) for state, row in enumerate(self.policy)], {}
             orders |= {row: order for row, sign in signs.items() if sign < 0}
             tied = [row for row, sign in signs.items() if not sign]
-            if tied and order == 1:  # What is no true tie is sure to differ at some later order.
+            if tied and order == 1:  # Once true ties are removed, the loop is sure to end.
                 actions = {row: (self._states[row], self._model.rows[row]) for row in tied}
                 tied = sorted(actions.keys() - self._tie_test.ties(actions, place))
             if not tied:

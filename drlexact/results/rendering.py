@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from drlexact.errors import Message
 from drlexact.results.wording import column_cells
@@ -32,6 +32,12 @@ class ResultTable:
     rows: Callable[[], Iterable[Sequence[object]]]
     length: int
     shown: int = ROWS_SHOWN
+
+    @classmethod
+    def of(cls, title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Self:
+        """A table whose rows cost little, and so are computed at once."""
+        listed = list(rows)
+        return cls(title, header, listed.__iter__, len(listed))
 
 
 class TableCell(NamedTuple):

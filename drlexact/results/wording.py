@@ -1,8 +1,8 @@
 """Names, numbers and counts in a few characters, for people."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from fractions import Fraction
 from itertools import groupby, islice
@@ -11,6 +11,7 @@ from zlib import crc32
 
 from drlexact.errors import printable
 from drlexact.exact.rationals import short_text
+from drlexact.progress import holding
 
 _NAMES_SHOWN = 6
 _NAME_LENGTH = 60
@@ -32,14 +33,9 @@ def cell(value: object) -> str:
     return str(value)
 
 
-@contextmanager
-def long_names_written_by(write: Callable[[str], str]) -> Iterator[None]:
+def long_names_written_by(write: Callable[[str], str]) -> AbstractContextManager[None]:
     """For a medium with more room than a terminal's line, in which `cell` need not cut names."""
-    token = _long_name_writer.set(write)
-    try:
-        yield
-    finally:
-        _long_name_writer.reset(token)
+    return holding(_long_name_writer, write)
 
 
 def column_cells(values: Sequence[object]) -> list[str]:
@@ -57,9 +53,8 @@ def column_cells(values: Sequence[object]) -> list[str]:
             runs = groupby(zip(own, varies), key=itemgetter(1))
             kept = (" ".join(part for part, _ in run) if shown else "…" for shown, run in runs)
             differing[name] = " ".join(kept)
-    if len(set(differing.values())) < len(parts) or any(
-        len(text) > 4 * _NAME_LENGTH for text in differing.values()
-    ):
+    is_too_long = any(len(text) > 4 * _NAME_LENGTH for text in differing.values())
+    if is_too_long or len(set(differing.values())) < len(parts):
         differing = {}
     return [
         printable(differing[value])

@@ -31,10 +31,8 @@ class DelegatedEnv(gymnasium.Env[Any, Any]):
         self.observation_space = gymnasium.spaces.MultiDiscrete(
             [len(mdp.states), self.delegate + 1]
         )
-        self._environment, self._positions = (
-            TrueEnvironment(self.mdp),
-            {a: k for k, a in enumerate(mdp.actions)},
-        )
+        self._environment = TrueEnvironment(self.mdp)
+        self._positions = {a: k for k, a in enumerate(mdp.actions)}
         self._state, self._random = self._view.start, Random(0)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:

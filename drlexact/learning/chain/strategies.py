@@ -44,10 +44,8 @@ class Strategy:
             self.name = baseline
         elif baseline is not None:
             self.policy = Policy.of(setting.hypotheses.first, baseline)
-        self.avoids_traps, self.is_imaginary = (
-            self.name in ("agent", "imaginary"),
-            self.name == "imaginary",
-        )
+        self.avoids_traps = self.name in ("agent", "imaginary")
+        self.is_imaginary = self.name == "imaginary"
         self.learns = self.avoids_traps or self.name == "never-delegate"
         self.episode_length = setting.episode_length if self.learns else 1
         self._rows, self._states = len(setting.view.matrix), len(setting.view.states)

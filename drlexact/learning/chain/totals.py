@@ -164,10 +164,8 @@ class ChainTotals:
         sources = np.concatenate((chain.sources[costs.edges], leaves.nodes[is_costly]))
         if not len(sources) or not (is_live := chain.leading_to(sources))[0]:
             return ZERO
-        live, inside = (
-            np.flatnonzero(is_live),
-            chain.take(is_live[chain.sources] & is_live[chain.targets]),
-        )
+        live = np.flatnonzero(is_live)
+        inside = chain.take(is_live[chain.sources] & is_live[chain.targets])
         if RECORD * _THIN_FILL * len(inside.sources) > self._exact_work:
             return None
         charged = chain.take(costs.edges).exact_rows(costs.amounts.codes, len(costs.amounts.values))

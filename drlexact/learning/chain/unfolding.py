@@ -68,11 +68,9 @@ class Unfolding:
         self.size, self._numbering = 0, KeyNumbers()
         self._nodes = [GrowingArray() for _ in Nodes._fields]
         self._beliefs, self._states = self._nodes[:2]
-        self.entries, self._is_expanded, self._flows = (
-            GrowingArray(),
-            GrowingArray(),
-            GrowingArray(float),
-        )
+        self.entries = GrowingArray()
+        self._is_expanded = GrowingArray()
+        self._flows = GrowingArray(float)
         # By edge: its source, target, entry in the sampling table, move and number of steps.
         self._edges = [GrowingArray() for _ in range(5)]
         self._moves, self._lengths = self._edges[3:]

@@ -7,7 +7,7 @@ the agent's regret is at most the bound at the start.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -47,10 +47,8 @@ class Controller:
         self._choices, chosen = np.full(len(best), -1), best[best >= 0]
         if len(chosen):
             choices, lengths = process.choices(), np.zeros(len(best), dtype=np.int64)
-            self._choices[best >= 0], lengths[best >= 0] = (
-                choices.kinds[chosen],
-                choices.lengths[chosen],
-            )
+            self._choices[best >= 0] = choices.kinds[chosen]
+            lengths[best >= 0] = choices.lengths[chosen]
             edges = gather(starts_of(choices.lengths), chosen)[0]
             self._starts, self._targets = starts_of(lengths), choices.targets[edges]
             # A node's edges are sorted by row and next state, so `after` finds one by bisection.
@@ -169,11 +167,9 @@ class BestRun(NominalResult):
         ]
 
     def tables(self) -> list[ResultTable]:
-        def rows() -> Iterator[tuple[object, ...]]:
-            return (tuple(vars(delegation).values()) for delegation in self.asked)
-
+        rows = (tuple(vars(delegation).values()) for delegation in self.asked)
         header = ("step", "state", "the advisor's action", "belief in the truth before")
-        return [ResultTable("Delegations", header, rows, len(self.asked))]
+        return [ResultTable.of("Delegations", header, rows)]
 
 
 def run_best_agent(

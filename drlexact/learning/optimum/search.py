@@ -177,11 +177,9 @@ class _Snapshot:
         lengths = np.concatenate((np.zeros(size, dtype=np.int64), choices.lengths))
         scales = np.concatenate((np.ones(size, dtype=object), choices.scales))
         matrix = Matrix(starts_of(lengths), choices.targets, choices.weights, scales, size)
-        matrix, floors, stops = (
-            matrix.take(self._order),
-            objects(process.lower),
-            objects(process.upper),
-        )
+        matrix = matrix.take(self._order)
+        floors = objects(process.lower)
+        stops = objects(process.upper)
         self._work.add(2 * INTEGER * (len(choices.targets) + len(scales)))
 
         def bound(own: Integers, guess: Floats, side: Side) -> tuple[Integers, Indices]:

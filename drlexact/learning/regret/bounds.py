@@ -143,7 +143,7 @@ class Bounds(AgentResult):
         terms = [(name, term.brief()) for name, term in (self.terms or {}).items()]
         header = ("K", "mean Pr[D > K]", "bound", "verdict")
         return [
-            ResultTable("Terms of the regret bound", ("term", "value"), lambda: terms, len(terms)),
+            ResultTable.of("Terms of the regret bound", ("term", "value"), terms),
             ResultTable("Bounds on delegations", header, tails, len(self.delegations)),
         ]
 

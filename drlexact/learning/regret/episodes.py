@@ -127,10 +127,8 @@ class _Follower:
 
     def __init__(self, setting: Setting, truth: str) -> None:
         self._setting, self._environment = setting, TrueEnvironment(setting.hypotheses[truth])
-        self._truth, self._view = (
-            setting.hypotheses.position_of(truth),
-            row_view(self._environment.mdp),
-        )
+        self._truth = setting.hypotheses.position_of(truth)
+        self._view = row_view(self._environment.mdp)
         self._gamma = mpq(setting.require_gamma())
         self._moves_left = MAX_MOVES // len(setting.hypotheses)
         self.distribution: Distribution = {(setting.updater.prior, self._view.start): ONE}

@@ -99,10 +99,8 @@ class FigureProver:
             found["trap_action"] = [totals.chance(edges.traps, self._risky_leaves(Unsettled.TRAP))]
         found = {key: [part.rounded(self._width) for part in parts] for key, parts in found.items()}
         wide = {key for key, parts in found.items() if any(p.width > self._width for p in parts)}
-        single, tail = (
-            {key: parts[0] for key, parts in found.items()},
-            found.get("delegations_exceed"),
-        )
+        single = {key: parts[0] for key, parts in found.items()}
+        tail = found.get("delegations_exceed")
         performance = Performance(
             regret=single["regret"],
             expected_delegations=single.get("expected_delegations"),
@@ -158,10 +156,8 @@ class FigureProver:
         total = totals.total(edges.gaps, Leaves(leaves, codes, lower, upper), ONE)
         if not total.is_exact:  # The bounds at the start may be narrower at either end.
             start = self._world.model.view.start
-            least, most = (
-                to_fraction(self._world.at_start.lower[start]),
-                to_fraction(self._world.at_start.upper[start]),
-            )
+            least = to_fraction(self._world.at_start.lower[start])
+            most = to_fraction(self._world.at_start.upper[start])
             total = Enclosure(max(total.lower, least), min(total.upper, most))
         return total.scaled(self._world.span)
 

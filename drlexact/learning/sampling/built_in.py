@@ -112,11 +112,9 @@ class StrategySampler(Sampler):
 
     def _simulate(self, truths: Indices, seed: tuple[int, ...], work: Budget) -> tuple[Runs, int]:
         """The runs, or none if the work runs out; and the steps that the longest has made."""
-        stepper, source, count = (
-            Stepper(self.worlds, work),
-            np.random.default_rng(seed),
-            len(truths),
-        )
+        stepper = Stepper(self.worlds, work)
+        source = np.random.default_rng(seed)
+        count = len(truths)
         runs, nodes = Runs.empty(count), stepper.start(truths)
         live = _Live.starting(count)
         work.add(RECORD * count + len(self._is_trap))

@@ -173,11 +173,9 @@ class OwnSampler(Sampler):
         if not _is_agent(agent := make(source.getrandbits(32))):
             raise wrong_kind("an agent with `act` and `observe`", agent)
         view, move, gaps = self._view, self._environments[truth].step, self._gaps[truth]
-        gamma, rows, worst = (
-            float(self._setting.require_gamma()),
-            len(view.matrix),
-            self._worst[truth],
-        )
+        gamma = float(self._setting.require_gamma())
+        rows = len(view.matrix)
+        worst = self._worst[truth]
         takes_state, taken = any(_parameters(agent.act).values()), set()
         state, lost, discount, delegations, regret = view.start, 0.0, 1.0, 0, None
         stop, next_report = self._deadline, 0.0

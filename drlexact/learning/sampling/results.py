@@ -1,7 +1,7 @@
 """The results of simulation. Each is marked as statistical, and has its confidence."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Literal
@@ -119,9 +119,7 @@ class Estimate(AgentResult):
             figures["Pr[truth discarded]"] = self.mean_truth_discarded
         figures["Pr[trap action]"] = self.mean_trap_action
         rows = [(name, *figure.brief().split(" ", 1)) for name, figure in figures.items()]
-        return [
-            ResultTable("Estimates", ("figure", "estimate", "interval"), lambda: rows, len(rows))
-        ]
+        return [ResultTable.of("Estimates", ("figure", "estimate", "interval"), rows)]
 
 
 def _horizon_line(horizon: int | None) -> list[str]:
@@ -161,9 +159,9 @@ class Ranking(NominalResult):
         ]
 
     def tables(self) -> list[ResultTable]:
-        def rows() -> Iterator[tuple[object, ...]]:
-            for name, e in self.estimates.items():
-                yield name, e.mean_regret, e.mean_expected_delegations, e.mean_trap_action, e.runs
-
+        rows = (
+            (name, own.mean_regret, own.mean_expected_delegations, own.mean_trap_action, own.runs)
+            for name, own in self.estimates.items()
+        )
         header = ("strategy", "mean regret", "delegations", "Pr[trap action]", "runs")
-        return [ResultTable("By strategy", header, rows, len(self.estimates))]
+        return [ResultTable.of("By strategy", header, rows)]

@@ -26,11 +26,7 @@ from drlexact.prism.language.expressions import (
     fault,
     substituted,
 )
-from drlexact.prism.language.program import (
-    Branch,
-    Command,
-    Variable,
-)
+from drlexact.prism.language.program import Branch, Command, Variable
 from drlexact.prism.language.scope import Scope, out_of_bounds
 
 _MAX_COMBINATIONS = 100_000

@@ -5,25 +5,11 @@ from functools import partial
 
 from drlexact.errors import InputError, listed, located, unknown
 from drlexact.prism.conventions import require_discrete
-from drlexact.prism.jani.automata import (
-    Automaton,
-    participants,
-)
+from drlexact.prism.jani.automata import Automaton, participants
 from drlexact.prism.jani.document import Json, member, objects_in, wrapped_in
 from drlexact.prism.jani.variables import Declared, declare_constants, declare_functions
-from drlexact.prism.language.expressions import (
-    ZERO,
-    Expression,
-    apply,
-    fault,
-    substituted,
-)
-from drlexact.prism.language.program import (
-    Program,
-    Reward,
-    Synchronisation,
-    assigned_by,
-)
+from drlexact.prism.language.expressions import ZERO, Expression, apply, fault, substituted
+from drlexact.prism.language.program import Program, Reward, Synchronisation, assigned_by
 from drlexact.prism.language.scope import Scope
 
 
@@ -115,10 +101,8 @@ class Network:
 
     def _before_step(self, expression: Expression) -> Expression:
         """A guard or a probability, which is faulty where tools read its transients differently."""
-        plain, in_state = (
-            substituted(expression, self._declared.defaults),
-            self.in_state(expression),
-        )
+        plain = substituted(expression, self._declared.defaults)
+        in_state = self.in_state(expression)
         if plain is in_state:
             return plain
         name = min(

@@ -85,10 +85,8 @@ def _partition(keys: Indices) -> tuple[Indices, int]:
         pivot = first if keys[first] < keys[last] else last if keys[middle] < keys[last] else middle
     places[0], places[pivot] = pivot, 0
     rest = keys[places[1:]]
-    ups, downs = (
-        (rest >= keys[pivot]).nonzero()[0] + 1,
-        (rest <= keys[pivot]).nonzero()[0][::-1] + 1,
-    )
+    ups = (rest >= keys[pivot]).nonzero()[0] + 1
+    downs = (rest <= keys[pivot]).nonzero()[0][::-1] + 1
     pairs = min(len(ups), len(downs))
     swaps = np.count_nonzero(ups[:pairs] < downs[:pairs])
     places[ups[:swaps]], places[downs[:swaps]] = places[downs[:swaps]], places[ups[:swaps]]

@@ -100,10 +100,9 @@ class Declared:
                     scope.declare(name, start)
                     continue
                 length = max((_length(value, scope) for value in assigned.get(name, ())), default=0)
-                scope.declare(
-                    name,
-                    self._made(prefix + name, item.get("type"), start, is_transient, scope, length),
-                )
+                full_name, declared = prefix + name, item.get("type")
+                new = self._made(full_name, declared, start, is_transient, scope, length)
+                scope.declare(name, new)
 
     def add(self, new: Variable, start: Expression | None) -> Expression:
         self._require_new(new.name)
@@ -116,12 +115,10 @@ class Declared:
         """What an element holds while its array is too short to have it."""
         if element.symbol != "variable":
             raise InputError("an array of arrays must keep its length")
+        if element.kind == "bool":
+            return FALSE
         own = self.by_name.get(element.value)
-        return (
-            FALSE
-            if element.kind == "bool"
-            else constant(own.low if own and own.low != UNBOUNDED[0] else 0)
-        )
+        return constant(own.low if own and own.low != UNBOUNDED[0] else 0)
 
     def _require_new(self, name: str) -> None:
         if name in self.by_name or name in self.defaults:

@@ -1,1 +1,1 @@
-"""What PRISM and JANI have in common: expressions, names, guarded commands and queries."""
+"""What PRISM and JANI have in common: expressions, names and guarded commands."""

@@ -1,1 +1,1 @@
-"""The PRISM language, whose models are modules of guarded commands, and its properties."""
+"""The PRISM language, whose models are modules of guarded commands."""

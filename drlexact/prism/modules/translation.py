@@ -5,14 +5,7 @@ from functools import partial
 
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.model.names import require_distinct
-from drlexact.prism.language.expressions import (
-    FALSE,
-    ZERO,
-    Expression,
-    apply,
-    constant,
-    value_of,
-)
+from drlexact.prism.language.expressions import FALSE, ZERO, Expression, apply, constant, value_of
 from drlexact.prism.language.program import (
     UNBOUNDED,
     Branch,
@@ -104,11 +97,8 @@ def _declarations(
         yield None, declaration, file.scope
     for name, (module, scope) in modules.items():
         for declaration in module.variables:
-            yield (
-                name,
-                declaration._replace(line=max(declaration.line, file.modules[name].line)),
-                scope,
-            )
+            line = max(declaration.line, file.modules[name].line)  # A copy reports its own line.
+            yield name, declaration._replace(line=line), scope
 
 
 def _variable(declaration: Declaration, scope: Scope) -> Variable:

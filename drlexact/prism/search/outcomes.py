@@ -20,7 +20,7 @@ def rational(value: Value) -> Value:
     return value
 
 
-class Outcomes:
+class OutcomeTable:
     """Numbers the different outcomes of a model, and the distributions that they draw on.
 
     There can be millions, so they are plain tuples, which the garbage collector stops visiting.

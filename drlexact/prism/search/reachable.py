@@ -15,7 +15,7 @@ from drlexact.prism.language.program import Program
 from drlexact.prism.search.guards import run_starts
 from drlexact.prism.search.initial import initial_states
 from drlexact.prism.search.lookahead import Lookahead
-from drlexact.prism.search.outcomes import Outcomes
+from drlexact.prism.search.outcomes import OutcomeTable
 from drlexact.prism.search.steps import StepFinder, require_few
 from drlexact.prism.states.valuations import Valuations
 from drlexact.progress import announce
@@ -38,7 +38,7 @@ class StateSpace:
     first_entries: Indices
     targets: Indices
     entry_outcomes: Indices
-    outcomes: Outcomes
+    outcomes: OutcomeTable
 
 
 def search(program: Program, is_final: Expression) -> StateSpace:

@@ -15,13 +15,13 @@ from drlexact.exact.rationals import Indices
 from drlexact.prism.language.expressions import ONE, TRUE, Expression
 from drlexact.prism.language.program import Branch, Command, Synchronisation
 from drlexact.prism.search.guards import Guards, run_starts
-from drlexact.prism.search.outcomes import Outcomes
+from drlexact.prism.search.outcomes import OutcomeTable
 from drlexact.prism.search.updates import Updates, stable_order
 from drlexact.prism.states.evaluation import Evaluator
 from drlexact.prism.states.valuations import BitLayout, Valuations
 
 MAX_TRANSITIONS = 50_000_000
-_FEW_DISTRIBUTIONS = 4096  # With more in one block, most states have their own, and few will recur.
+_FEW_DISTRIBUTIONS = 4096  # Past this many in a block, looking for repeats does not pay.
 SELF_LOOP = -1  # in place of a synchronisation, for the row that is added to a state without any
 _IDLE = Command("", TRUE, [Branch(ONE, ())])
 _UNKNOWN = -2  # in place of an outcome that depends on the state, or has not been needed yet
@@ -42,7 +42,7 @@ class Steps(NamedTuple):
     targets: Valuations
 
 
-class _Entries(NamedTuple):
+class _Branches(NamedTuple):
     """The possible branches of some commands, each in one state."""
 
     starts: Indices  # by command
@@ -60,7 +60,7 @@ class StepFinder:
         self, synchronisations: Sequence[Synchronisation], is_final: Expression, layout: BitLayout
     ) -> None:
         self._is_final, self._guards = is_final, Guards(synchronisations, layout)
-        self.block_size, self.outcomes = self._guards.block_size, Outcomes()
+        self.block_size, self.outcomes = self._guards.block_size, OutcomeTable()
         # One more command, the last, runs alone and changes nothing.
         self._commands = commands = [*self._guards.commands, _IDLE]
         self._idle = len(commands) - 1
@@ -116,7 +116,7 @@ class StepFinder:
         participants = [np.where(k < counts, firsts + k, idle) for k in range(counts.max())]
         return _combinations(first_pairs, participants)[1]
 
-    def _entries(self, evaluator: Evaluator, states: Indices, commands: Indices) -> _Entries:
+    def _entries(self, evaluator: Evaluator, states: Indices, commands: Indices) -> _Branches:
         branches, starts = gather(self._first_branches, commands)
         outcomes, owners = self._branch_outcomes[branches], owners_of(starts)
         if outcomes.min() < 0:
@@ -130,7 +130,7 @@ class StepFinder:
             branches, outcomes, owners = branches[kept], outcomes[kept], owners[kept]
             starts = run_starts(owners)
         changes = self._updates.changes(evaluator, states[owners], branches)
-        return _Entries(starts, changes, outcomes)
+        return _Branches(starts, changes, outcomes)
 
     def _outcomes_of(self, evaluator: Evaluator, number: int) -> Indices:
         """For each state, the outcome of each branch of a command."""
