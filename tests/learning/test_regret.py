@@ -219,10 +219,10 @@ def interrupting(word, times):
 def test_an_interrupted_sweep_keeps_the_combinations_that_it_started():
     bandit = case("endless_beliefs")
     with interrupting("proving", 3), pytest.raises(dx.Interrupted) as caught:
-        dx.sweep(bandit, eta=["1/3", "1/4", "1/5"])
+        dx.sweep(bandit, eta=["1/3", "1/4", "1/5"], budget=300)
     first, second = caught.value.result.points
-    assert first.mean_regret == dx.regret(bandit, eta="1/3").mean_regret
-    assert dx.regret(bandit, eta="1/4").mean_regret.lower in second.mean_regret
+    assert first.mean_regret == dx.regret(bandit, eta="1/3", budget=300).mean_regret
+    assert dx.regret(bandit, eta="1/4", budget=300).mean_regret.lower in second.mean_regret
     assert "not started are left out" in str(caught.value.result)
 
 
@@ -240,13 +240,13 @@ def test_an_interruption_of_workers_gives_a_narrowed_enclosure():
 def test_a_sweep_says_when_its_least_regret_is_not_shown_to_be_the_least():
     bandit, etas = case("endless_beliefs"), ["1/3", "1/4"]
     assert "overlaps" in str(dx.sweep(bandit, eta=etas, budget=2))
-    assert "overlaps" not in str(dx.sweep(bandit, eta=etas))
+    assert "overlaps" not in str(dx.sweep(bandit, eta=etas, budget=300))
 
 
 def test_many_hypotheses_do_not_overrun_their_budgets(monkeypatch):
     budgets = []
     monkeypatch.setattr(
-        narrowing, "Work", lambda limit: budgets.append(work.Work(limit)) or budgets[-1]
+        narrowing, "Budget", lambda limit: budgets.append(work.Budget(limit)) or budgets[-1]
     )
     dx.regret(coins(30), only=[], effort="0.03")
     assert sum(each.spent for each in budgets) < 2 * work.allowed_work("0.03")
