@@ -33,7 +33,7 @@ class Option(NamedTuple):
         return flag if self.value is None else f"{flag} {self.value}"
 
 
-class Command(Option):
+class CommandName(Option):
     """A public function that a message refers to, and that is also a command."""
 
     @property

@@ -13,7 +13,7 @@ from tests.families import make
 def test_traps_leads_with_the_answer(cli):
     run = cli("traps", "gym:FrozenLake-v1", "--terminal", "hold")
     assert run.out.startswith("Gain 14/17 from 0; 29 trap actions")
-    assert run.err.count("note:") == 1
+    assert run.err.count("rounded numbers") == 1
 
 
 @pytest.mark.parametrize("name", dx.list_examples().examples)

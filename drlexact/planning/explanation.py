@@ -211,7 +211,7 @@ class Explanation(ModelResult):
     def tables(self) -> list[ResultTable]:
         if len(self.ties) > _TIES_IN_WORDS:
             ties = [(other, _Sentence(_TIE_PROOFS[proof])) for other, proof in self.ties.items()]
-            return [ResultTable("Ties", ("ties with", "because"), lambda: ties, len(ties))]
+            return [ResultTable.of("Ties", ("ties with", "because"), ties)]
         if self.verdict in ("safe", "optimal"):
             return []
         view, objective, noun = self._view, self._objective, measured_noun(self._view)
@@ -229,7 +229,7 @@ class Explanation(ModelResult):
             nominal_title(view, "probability"),
             nominal_title(view, there) if objective.deadline else there,
         )
-        return [ResultTable("Next states, worst first", header, lambda: rows, len(rows))]
+        return [ResultTable.of("Next states, worst first", header, rows)]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.errors import Command, LimitError
+from drlexact.errors import CommandName, LimitError
 from drlexact.exact.rationals import Mask, Rationals, to_fraction
 from drlexact.model.policy import Policy
 from drlexact.model.timetable import TimedActions, Timetable, clock_name
@@ -77,6 +77,6 @@ def require_exact_values(view: RowView, job: str) -> None:
     if view.objective.deadline and clock_of(view).values.slack:
         raise LimitError(
             f"{job} needs exact values, which are too long {view.objective.deadline}; ",
-            Command("analyze"),
+            CommandName("analyze"),
             " gives enclosures",
         )

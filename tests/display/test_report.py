@@ -140,7 +140,7 @@ def test_an_undecided_action_is_no_trap_on_the_page(tmp_path):
 
 def test_a_page_says_each_thing_once(tmp_path):
     text = text_of_page(undecided_model(), tmp_path)
-    assert text.count("1 action is undecided") == text.count("Undecided actions\n") == 1
+    assert text.count("neither proved safe") == text.count("Undecided actions\n") == 1
 
 
 def test_the_page_names_its_model_every_option_the_advisor_and_the_version(cli):
@@ -276,14 +276,7 @@ def test_advice_is_in_flags_and_terms_are_explained(tmp_path):
 
 def test_the_same_input_gives_the_same_file(tmp_path):
     for seed in "12":
-        command = [
-            "-m",
-            "drlexact",
-            "report",
-            "example:frozen_lake",
-            "-o",
-            tmp_path / f"{seed}.html",
-        ]
+        command = "-m", "drlexact", "report", "example:frozen_lake", "-o", tmp_path / f"{seed}.html"
         environment = os.environ | {"PYTHONHASHSEED": seed}
         subprocess.run([sys.executable, *command], env=environment, check=True)
     assert (tmp_path / "1.html").read_bytes() == (tmp_path / "2.html").read_bytes()

@@ -187,8 +187,10 @@ def test_36_and_37_information_bounds_what_exploring_loses(hypotheses):
 @finite_classes
 def test_39_the_imaginary_agent_delegates_boundedly_often(hypotheses):
     result = imaginary(hypotheses)
-    bound = Theorem(result.setting, F(1, 10**9)).delegations()
-    assert result.mean_expected_delegations.upper <= bound.lower
+    # The bound on Pr[D > 0] is that of (39), plus the chance of discarding the truth.
+    bound = Theorem(result.setting, F(1, 10**9)).tail(0).lower
+    discarding = result.setting.eta * (len(hypotheses) - 1)
+    assert result.mean_expected_delegations.upper <= bound - discarding
     assert result.mean_trap_action == 0 == result.mean_truth_discarded
 
 

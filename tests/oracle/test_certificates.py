@@ -131,6 +131,7 @@ def test_no_change_makes_a_false_optional_claim_pass(objective):
         risk = {key: v for key, v in claims.get("risk", {}).items() if key not in ("policy", "bad")}
         return {key: claims[key] for key in ("total", "traps", "values") if key in claims} | risk
 
+    assert dx.verify(mdp, certificate)  # A checker that refused everything would pass the rest.
     for changed in changes(certificate, [*mdp.states, *mdp.actions]):
         if dx.verify(mdp, changed):
             claims = changed["claims"]

@@ -13,14 +13,14 @@ from tests.reference import brute_force
 GAMMA, BETA = sympy.symbols("gamma beta")
 
 
-def models(count):
-    cases = [tiny(random.Random(seed)) for seed in range(count)]
-    return pytest.mark.parametrize(
-        "mdp", cases + [make("garnet", 3, seed) for seed in range(count // 3)], ids=lambda _: ""
-    )
+@pytest.fixture
+def mdp(seed):
+    """Three small random models, then a Garnet, and so on."""
+    garnets, place = divmod(seed, 4)
+    return make("garnet", 3, garnets) if place == 3 else tiny(random.Random(seed - garnets))
 
 
-@models(30)
+@pytest.mark.parametrize("seed", range(40))
 def test_discounted_values_agree_with_brute_force(mdp):
     pieces = dx.symbolic(mdp)
     for gamma in (F(0), F(1, 2), F(7, 10), 1 - F(1, 10**30)):
@@ -41,7 +41,7 @@ def test_discounted_values_agree_with_brute_force(mdp):
         )
 
 
-@models(15)
+@pytest.mark.parametrize("seed", range(20))
 def test_the_series_is_sympys_expansion(mdp):
     def expansion(function):
         shifted = function.subs(GAMMA, 1 - BETA)
@@ -57,7 +57,7 @@ def test_the_series_is_sympys_expansion(mdp):
     assert sets[-1] == dx.analyze(mdp).blackwell_actions[state]
 
 
-@models(45)
+@pytest.mark.parametrize("seed", range(60))
 def test_the_optimal_sets_are_blackwell_just_above_the_threshold_and_not_at_it(mdp):
     result, blackwell = dx.threshold(mdp, width="1e-40"), dx.analyze(mdp).blackwell_actions
     above = result.threshold.upper + F(1, 10**40)
@@ -74,7 +74,7 @@ def test_the_optimal_sets_are_blackwell_just_above_the_threshold_and_not_at_it(m
         assert result.threshold.lower <= result.exact <= result.threshold.upper
 
 
-@models(15)
+@pytest.mark.parametrize("seed", range(20))
 def test_the_slope_agrees_with_sympy(mdp):
     gamma = (dx.threshold(mdp).threshold.upper * 9 + 1) / 10
     steepest = 0

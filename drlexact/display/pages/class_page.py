@@ -160,7 +160,7 @@ def _add_comparison(page: Page, study: Study) -> None:
         lines += [study.agent.caveat(), "Only the figures of the best agents are proved."]
     caption = "Mean regret, normalised by 1 − γ. The pale end of a bar is what is not known."
     header = ("strategy", "mean regret", "mean delegations", "Pr[trap action]")
-    table = ResultTable("Strategies", header, lambda: rows, len(rows))
+    table = ResultTable.of("Strategies", header, rows)
     page.add_section(
         "comparison", "Beside other strategies", lines, [bar_chart(caption, bars)], [table]
     )

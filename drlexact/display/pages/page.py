@@ -11,7 +11,7 @@ from drlexact.display.pages.about import About
 from drlexact.display.pages.cells import PageTable, page_table
 from drlexact.display.pages.glossary import terms_in
 from drlexact.display.picture import Drawing, Picture, drawing_of
-from drlexact.errors import Command, Message, Option, printable
+from drlexact.errors import CommandName, Message, Option, printable
 from drlexact.results.rendering import ResultTable, templates
 
 Tone = Literal["plain", "holds", "fails", "undecided"]
@@ -108,7 +108,7 @@ class Page:
 def left_out(what: str, command: str) -> Message:
     """The line that stands in place of a costly part."""
     cause = " is left out, as it would cost more than the rest of this page; "
-    return Message(what, cause, Command(command), " gives it.")
+    return Message(what, cause, CommandName(command), " gives it.")
 
 
 def _spans(line: str) -> Iterator[tuple[str, bool]]:

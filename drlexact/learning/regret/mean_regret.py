@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, TypeVar, Unpack
 
-from drlexact.errors import Command, Message, Option
+from drlexact.errors import CommandName, Message, Option
 from drlexact.exact.enclosure import Enclosure
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prior_chances
@@ -86,7 +86,7 @@ class Regret(AgentResult):
             lines.append(Message(ending, "A smaller ", Option("width"), " may narrow it."))
         if self.mean_regret.width > _WIDE * self.mean_regret.upper > self._width:
             ending = "For a narrower figure that is statistical, use "
-            lines.append(Message(ending, Command("estimate"), "."))
+            lines.append(Message(ending, CommandName("estimate"), "."))
         return lines
 
     def tables(self) -> list[ResultTable]:

@@ -40,14 +40,11 @@ class Theorem:
         with precision(self._bits):
             self._entropy = ball(len(setting.hypotheses)).log()
             self._information = information(setting.epsilon, len(setting.view.actions))
+            # The bound of (39) on the imaginary agent's mean expected number of delegations.
             self._delegations = self._entropy / (ball(setting.eta) * self._information)
 
     def information(self) -> Enclosure:
         return self._enclosed(self._information)
-
-    def delegations(self) -> Enclosure:
-        """The bound of (39) on the imaginary agent's mean expected number of delegations."""
-        return self._enclosed(self._delegations)
 
     def tail(self, count: int) -> Enclosure:
         """The bound on the mean probability of more than `count` delegations."""

@@ -167,7 +167,7 @@ class Tradeoff(NominalResult):
         if not self._shows_front:
             return []
         front, header = self.front, (self.cost_name, self.value_name)
-        return [ResultTable("Corners of the front", header, lambda: front, len(front))]
+        return [ResultTable.of("Corners of the front", header, front)]
 
     def _answer(self) -> str:
         limit = f"{self.cost_name} at most {cell(self.at_most)}"
