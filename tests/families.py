@@ -262,6 +262,41 @@ def admission(servers, rng):
     return build(rows, rewards)
 
 
+def windy(side, rng):
+    """A grid with pits, and a wind in floats."""
+    winds, goal = [rng.random() * 0.3 for _ in range(side)], side * side - 1
+    pits = rng.sample(range(1, goal), side * side // 15)
+
+    def outcomes(cell, down, right):
+        (y, x), wind = divmod(cell, side), winds[cell % side]
+        steps = (down, right, 0.9 * (1 - wind)), (down + 1, right, 0.9 * wind), (-right, down, 0.1)
+        return [
+            (chance, min(max(y + i, 0), side - 1) * side + min(max(x + j, 0), side - 1))
+            for i, j, chance in steps
+        ]
+
+    moves = {"north": (-1, 0), "south": (1, 0), "west": (0, -1), "east": (0, 1)}
+    transitions = {
+        cell: {name: outcomes(cell, *move) for name, move in moves.items()}
+        for cell in sorted(set(range(goal)) - set(pits))
+    }
+    return dx.MDP(transitions, {goal: 1}, 0, absorbing=[*pits, goal], labels={"pit": pits})
+
+
+def queue(length, rng):
+    """Twenty service rates. Where an early `end` is bad, the best runs are extremely long."""
+    transitions, rewards, up = {}, {}, F(3, 10)
+    for state in range(length):
+        later, earlier = min(state + 1, length - 1), max(state - 1, 0)
+        downs = {rate: F(rate, 30) for rate in range(1, 21)}
+        transitions[state] = {
+            rate: [(up, later), (down, earlier), (1 - up - down, state)]
+            for rate, down in downs.items()
+        }
+        rewards[state] = {rate: -F(5 * state + rate**2, 50) for rate in downs}
+    return dx.MDP(transitions, rewards, labels={"end": [length // 2, length - 1]})
+
+
 def protocol(rng, most_states=6):
     """A model with ends, under a random objective. Like the models of model checkers, it has
     forced steps, few different probabilities, and often few or no cycles."""

@@ -96,7 +96,7 @@ class Enclosure:
         return (self.lower, self.upper) == ends
 
     def __neg__(self) -> "Enclosure":
-        return Enclosure(-self.upper, -self.lower)
+        return type(self)(-self.upper, -self.lower)
 
     def __hash__(self) -> int:
         return hash(self.lower)
@@ -150,6 +150,27 @@ class Enclosure:
         if self.is_exact or isinstance(width := self.width, float):
             return self.brief()
         return f"{self.brief()} (an enclosure of width {decimal_text(width, 2)})"
+
+
+class Digits(Enclosure):
+    """An enclosure that stands in text for a very long fraction, and is printed like it."""
+
+    def __repr__(self) -> str:
+        return self.brief()
+
+
+def widened(value: "mpq | Enclosure", error: mpq) -> "mpq | Enclosure":
+    """All that is within `error` of a value."""
+    if not error:
+        return value
+    return Digits(*(to_fraction(end_of(value, side) + side * error) for side in (-1, 1)))
+
+
+def end_of(value: "mpq | Fraction | Enclosure", side: int) -> mpq:
+    """The lower (−1) or upper (1) end of a finite enclosure; a number is its own."""
+    if isinstance(value, Enclosure):
+        return mpq(value.upper if side > 0 else value.lower)
+    return mpq(value)
 
 
 def reported(value: "mpq | Enclosure") -> Any:

@@ -23,6 +23,7 @@ from drlexact.exact.rationals import (
     Rationals,
     by_identity,
     distinct,
+    floors,
     grouped,
     magnitude,
     objects,
@@ -30,6 +31,7 @@ from drlexact.exact.rationals import (
 
 FEWEST_ROWS = 200  # With fewer rows, finding the equal ones costs more than the arithmetic.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_COARSENING = 2**32
 _PRIME = 2**61 - 1
 
 
@@ -102,6 +104,13 @@ class Pooled(Coded):
             return self
         samples, codes = grouped(self.codes * len(other.values) + other.codes)
         return Pooled(operation(self[samples].expanded(), other[samples].expanded()), codes)
+
+
+def coarsened(values: Rationals, noise: mpq) -> Pooled:
+    """Rounded so that values which differ only by `noise` nearly always become equal."""
+    # The cuts lie a third of the way along, since round numbers would straddle round cuts.
+    steps = (floors(values, 1 / noise) + _COARSENING // 3) // _COARSENING
+    return Pooled.of(steps) * (noise * _COARSENING)
 
 
 def product(matrix: Matrix, vector: Pooled) -> Pooled:

@@ -124,6 +124,13 @@ def multiplied(left: Integers, right: Integers | int) -> Integers:
     return left.astype(kind, copy=False) * factor.astype(kind, copy=False)
 
 
+def floors(values: Rationals, factor: mpq | mpz) -> Integers:
+    """Each value times `factor`, rounded down."""
+    up, down = factor.as_integer_ratio()
+    ratios = (value.as_integer_ratio() for value in values)
+    return objects(top * up // (bottom * down) for top, bottom in ratios)
+
+
 def over_common_denominator(values: Iterable[mpq]) -> tuple[list[mpz], mpz]:
     values = list(values)
     factors = dict.fromkeys(value.denominator for value in values)

@@ -1,11 +1,19 @@
 """How likely a Markov chain is to enter a set of states, and how often it visits each state."""
 
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import gmpy2
 import numpy as np
-from gmpy2 import mpq, mpz
+from gmpy2 import mpfr, mpq, mpz
 
 from drlexact.errors import LimitError, Option
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.linear.systems import System
+from drlexact.exact.enclosure import Digits, widened
+from drlexact.exact.linear.estimates import estimates
+from drlexact.exact.linear.systems import System, TooLong
 from drlexact.exact.matrix import Matrix, segment_sums
 from drlexact.exact.rationals import (
     ONE,
@@ -15,6 +23,7 @@ from drlexact.exact.rationals import (
     Rationals,
     bit_length,
     filled,
+    narrowed,
     objects,
     over_common_denominator,
 )
@@ -24,6 +33,9 @@ from drlexact.progress import announce
 MAX_WORD_PRODUCTS = 3 * 10**10
 # Python's overhead for one product, counted in products of machine words.
 _WORDS_PER_OPERATION = 100
+_NEAR_BITS = 128
+
+Near = Any  # An mpq, or an `Enclosure` of it.
 
 
 def states_between(matrix: Matrix, start: int, targets: Mask) -> Indices:
@@ -52,27 +64,83 @@ def visits_from(matrix: Matrix, source: Rationals) -> Rationals:
     return visits
 
 
-def _visits(matrix: Matrix, source: Rationals, states: Indices) -> Rationals:
-    """The solution of x(I − P) = source. Each row of P has its own denominator, so the unknowns
-    are x divided by those, and the transposed system is then one of integers."""
+def _visits(
+    matrix: Matrix, source: Rationals, states: Indices, only_short: bool = False
+) -> Rationals:
+    """The solution of x(I − P) = source."""
     plain = matrix.on(states).identity_minus()
-    ones = np.ones(len(states), dtype=np.int64)
-    transposed = Matrix.from_entries(plain.columns, plain.rows, plain.weights, ones, len(states))
-    return System(transposed).solve(source) * plain.scales.astype(object)
+    scaled = System(_transposed(plain)).solve(source, only_short=only_short)
+    return scaled * plain.scales.astype(object)
 
 
-def escape_probability(matrix: Matrix, start: int, escapes: Rationals) -> mpq:
-    """The probability of ever escaping `matrix`. `escapes` is 1 minus the sum of each row."""
+def _transposed(matrix: Matrix) -> Matrix:
+    """Each row has its own denominator. With unknowns that are divided by those, the transposed
+    system is one of integers."""
+    ones = np.ones(len(matrix), dtype=np.int64)
+    return Matrix.from_entries(matrix.columns, matrix.rows, matrix.weights, ones, len(matrix))
+
+
+class NearVisits(NamedTuple):
+    """Expected visits. The true ones differ from each of the `values` by at most `share` of it."""
+
+    values: Rationals
+    share: mpq
+
+    def total(self, amounts: Rationals) -> Near:
+        """The expected sum of the amounts, one for each visit."""
+        if not self.share:
+            return (self.values * amounts).sum()
+        if not amounts.any():
+            return ZERO
+        # Amounts can be long too, and are rounded by less than the same share.
+        with gmpy2.context(precision=_NEAR_BITS + 2):
+            rounded = objects(mpq(mpfr(amount)) for amount in amounts)
+        terms = self.values * rounded
+        return widened(terms.sum(), 3 * self.share * np.abs(terms).sum())
+
+
+def near_visits(matrix: Matrix, start: int, states: Indices) -> NearVisits:
+    """`expected_visits`: exactly if they are short, and otherwise to far more digits than show."""
+    source = np.where(states == start, ONE, ZERO)
+    with suppress(TooLong):
+        return NearVisits(_visits(matrix, source, states, only_short=True), ZERO)
+    plain, share = _with_even_scales(matrix.on(states).identity_minus()), mpq(1, 2**_NEAR_BITS)
+    for scaled, error in estimates(_transposed(plain), source):
+        if error <= share * scaled.min():
+            return NearVisits(scaled * plain.scales, share)
+    return NearVisits(_visits(matrix, source, states), ZERO)
+
+
+def _with_even_scales(matrix: Matrix) -> Matrix:
+    """The same numbers over denominators of one length, so that floats see unknowns of one size."""
+    longest = bit_length(matrix.scales)
+    factors = objects(1 << longest - scale.bit_length() for scale in matrix.scales.tolist())
+    weights = narrowed(matrix.weights * factors[matrix.rows])
+    return replace(matrix, weights=weights, scales=matrix.scales * factors)
+
+
+def escape_probability(
+    matrix: Matrix, start: int, escapes: Rationals, *, exactly: bool = True
+) -> Near:
+    """The probability of ever escaping `matrix`. `escapes` is 1 minus the sum of each row.
+
+    Unless it is wanted `exactly`, a very long one is an enclosure."""
     states = states_between(matrix, start, escapes != 0)
     if not len(states):
         return ZERO
     if len(states) == Digraph.of(matrix).reachable(np.array([start])).sum():
         return ONE  # Wherever the chain goes, it can still escape.
+    if not exactly:
+        found = near_visits(matrix, start, states).total(escapes[states])
+        is_beyond_one = isinstance(found, Digits) and found.upper > 1
+        return replace(found, upper=Fraction(1)) if is_beyond_one else found
     chances = System(matrix.on(states).identity_minus()).solve(escapes[states])
     return chances[np.searchsorted(states, start)]
 
 
-def hitting_probability(matrix: Matrix, start: int, targets: Mask, horizon: int | None) -> mpq:
+def hitting_probability(
+    matrix: Matrix, start: int, targets: Mask, horizon: int | None, *, exactly: bool = True
+) -> Near:
     """The probability of being in a target at some time; with a `horizon`, by that step."""
     if targets[start]:
         return ONE
@@ -80,7 +148,7 @@ def hitting_probability(matrix: Matrix, start: int, targets: Mask, horizon: int 
     inside = leaving.where(~targets[leaving.columns])
     entering = leaving.where(targets[leaving.columns]) @ filled(len(matrix), ONE)
     if horizon is None:
-        return escape_probability(inside, start, entering)
+        return escape_probability(inside, start, entering, exactly=exactly)
     states = states_between(inside, start, entering != 0)
     if not len(states):
         return ZERO

@@ -6,9 +6,14 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.enclosure import Enclosure, reported
-from drlexact.exact.rationals import Indices, Mask, to_fraction
+from drlexact.exact.rationals import (
+    Indices,
+    to_fraction,
+)
 from drlexact.model.conditions import Condition, Selection
 from drlexact.model.mdp import MDP, advisor_of, question_notes
 from drlexact.model.memory import MixedPolicy, unfolded
@@ -75,20 +80,17 @@ class Risk(ModelResult):
     Attributes:
         mdp: The model.
         policy: The policy.
-        bad_probability: The probability of being in a bad state at some time, or within `horizon`
-            steps; None if no bad states were given.
         horizon: The number of steps that `bad_probability` covers, or None for all time.
         notes: The policy's numbers that were not read as written.
     """
 
     mdp: MDP
     policy: Policy
-    bad_probability: Fraction | None
     horizon: int | None
     notes: tuple[str, ...] = field(compare=False)
     _course: Course = field(compare=False)
     _is_advisor: bool = field(compare=False)
-    _is_bad: Mask | None = field(compare=False)
+    _bad_states: tuple[int, ...] | None
 
     @property
     def initial(self) -> str:
@@ -105,6 +107,13 @@ class Risk(ModelResult):
         """The policy's own gain, in the user's sign."""
         return reported(self._view.objective.signed(self._course.gain))
 
+    @cached_property
+    def bad_probability(self) -> Fraction | None:
+        """The probability of being in a bad state at some time, or within `horizon` steps; None if
+        no bad states were given."""
+        chance = self._bad_chance(self._course)
+        return None if chance is None else chance.nominal(self._view.start)
+
     @property
     def best_gain_bounds(self) -> Enclosure:
         """Of `best_gain`."""
@@ -113,23 +122,37 @@ class Risk(ModelResult):
     @property
     def gain_bounds(self) -> Enclosure:
         """Of `gain`. For given intervals both ends are attained."""
-        return self._course.own_gain.bounds(self._view.start)
+        return self._bounding.own_gain.bounds(self._view.start)
 
     @property
     def bad_probability_bounds(self) -> Enclosure | None:
         """Of `bad_probability`. For given intervals and no horizon, both ends are attained."""
-        return None if self._bad_chance is None else self._bad_chance.bounds(self._view.start)
+        chance = self._bad_chance(self._bounding)
+        return None if chance is None else chance.bounds(self._view.start)
 
     @property
     def trap_probability_bounds(self) -> Enclosure:
         """Of `trap_probability`. The upper end counts the undecided actions as traps."""
-        return self._course.trap_chance.bounds(self._view.start)
+        return self._bounding.trap_chance.bounds(self._view.start)
+
+    @property
+    def _bounding(self) -> Course:
+        """Bounds on uncertain numbers do not need every digit of the nominal values."""
+        return self._course.shown if self._view.is_uncertain else self._course
+
+    def _bad_chance(self, course: Course) -> Bounded | None:
+        if self._bad_states is None:
+            return None
+        # A probability within a horizon is always exact, and so is computed only once.
+        course = course if self.horizon is None else self._course
+        if course not in self._bad_chances:
+            is_bad = np.isin(np.arange(len(self._view.states)), self._bad_states)
+            self._bad_chances[course] = course.bad_chance(is_bad, self.horizon)
+        return self._bad_chances[course]
 
     @cached_property
-    def _bad_chance(self) -> Bounded | None:
-        if self.bad_probability is None or self._is_bad is None:
-            return None
-        return self._course.bad_chance(self.bad_probability, self._is_bad, self.horizon)
+    def _bad_chances(self) -> dict[Course, Bounded]:
+        return {}
 
     @cached_property
     def trap_probability(self) -> Fraction:
@@ -168,7 +191,7 @@ class Risk(ModelResult):
     @cached_property
     def undecided(self) -> ByState[list[str]]:
         """The undecided actions that the policy can come to take."""
-        return marked_actions(self._view, self._course.undecided_rows)
+        return marked_actions(self._view, self._course.shown.undecided_rows)
 
     @property
     def _view(self) -> RowView:
@@ -176,8 +199,8 @@ class Risk(ModelResult):
 
     @cached_property
     def _trap_rows(self) -> Indices:
-        rows = self._course.trap_rows
-        return rows if len(rows) and self._course.figures(rows[0]) else rows[:0]
+        rows = self._course.shown.trap_rows
+        return rows if len(rows) and self._course.shown.figures(rows[0]) else rows[:0]
 
     def _contribution(self, row: int) -> Contribution:
         view, numbers = self._view, map(to_fraction, self._course.figures(row) or ())
@@ -189,34 +212,34 @@ class Risk(ModelResult):
 
     def _summary(self) -> list[str]:
         who = "advisor" if self._is_advisor else "policy"
-        start = self._view.start
-        trapped = cell(self._course.trap_chance.shown(start))
+        start, course = self._view.start, self._course.shown
+        trapped = cell(course.trap_chance.shown(start))
         headline = f"The {who} takes a trap with probability {trapped}."
-        if self._bad_chance is not None:
+        if (bad_chance := self._bad_chance(course)) is not None:
             when = "" if self.horizon is None else f" within {counted(self.horizon, 'step')}"
             headline = (
                 f"The {who} reaches a bad state{when} with probability "
-                f"{cell(self._bad_chance.shown(start))}, and ever takes a trap with probability "
+                f"{cell(bad_chance.shown(start))}, and ever takes a trap with probability "
                 f"{trapped}."
             )
-        lines = [with_caveat(self._view, headline), self._course.comparison(who)]
-        if self._course.shortfall != 0:
+        lines = [with_caveat(self._view, headline), course.comparison(who)]
+        if course.falls_short:
+            losses = course.trap_loss, course.undecided_loss, course.idle_loss
+            traps, undecided, idling = (cell(reported(loss)) for loss in losses)
             unit = loss_unit(self._view)
-            rest = f", {cell(self.undecided_loss)} to undecided actions" if self.undecided else ""
+            rest = f", {undecided} to undecided actions" if self.undecided else ""
             subject = "In the nominal model it" if self._view.is_uncertain else "It"
-            lines.append(
-                f"{subject} loses {cell(self.trap_loss)}{unit} to traps{rest} "
-                f"and {cell(self.idle_loss)} to idling."
-            )
-        if len(self._trap_rows) < len(self._course.trap_rows):
+            lines.append(f"{subject} loses {traps}{unit} to traps{rest} and {idling} to idling.")
+        if len(self._trap_rows) < len(course.trap_rows):
             lines.append("The deadline is too far off to split that among the traps.")
         return [*lines, *undecided_lines(sum(map(len, self.undecided.values())))]
 
     def tables(self) -> list[ResultTable]:
         def rows() -> Iterable[tuple[object, ...]]:
-            for row in self._trap_rows[self._course.worst_first(self._trap_rows)]:
-                part = self._contribution(row)
-                yield part.state, part.action, part.share, part.visits, part.loss
+            view, course = self._view, self._course.shown
+            for row in self._trap_rows[course.worst_first(self._trap_rows)]:
+                visits, loss, share = map(reported, course.figures(row) or ())
+                yield view.states[view.row_states[row]], view.row_actions[row], share, visits, loss
 
         figures = ("share", "times taken", "loss each time")
         header = ("state", "trap action", *(nominal_title(self._view, name) for name in figures))
@@ -264,12 +287,14 @@ def risk(
         course_of(view, followed),
         None if horizon is None else count("horizon", horizon),
     )
-    chance = is_bad = None
+    bad_states = None
     if bad is not None:
         with located(Option("bad")):
-            is_bad = view.where(bad)
-        chance = reported(course.bad_probability(is_bad, steps))
+            bad_states = tuple(np.flatnonzero(view.where(bad)).tolist())
     elif steps is not None:
         raise InputError(Option("horizon"), " needs ", Option("bad"), ", the states to look for")
     notes = (*question_notes(mdp), *followed.notes)
-    return Risk(mdp, followed, chance, steps, notes, course, is_advisor, is_bad)
+    found = Risk(mdp, followed, steps, notes, course, is_advisor, bad_states)
+    if steps is not None:
+        found._bad_chance(course)  # A horizon that cannot be met is refused by this call.
+    return found

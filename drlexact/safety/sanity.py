@@ -128,7 +128,7 @@ class Sanity(ModelResult):
         headline = with_cost(view, self._headline(), self.min_loss, self._cost)
         return [
             with_caveat(view, headline),
-            self._evidence.course.comparison("advisor"),
+            self._evidence.course.shown.comparison("advisor"),
             *min_loss_lines(self.min_loss),
             *undecided_lines(sum(map(len, self.undecided.values())), _DOUBT),
         ]
@@ -154,7 +154,7 @@ class Sanity(ModelResult):
 
         def rows() -> Iterable[list[object]]:
             for violation in self.worst_first:
-                shares = [violation.share] if has_shares else []
+                shares = [violation._share_in(self._evidence.course.shown)] if has_shares else []
                 way = violation.reached.replace("_", " "), self._evidence.outline(violation)
                 row = violation.state, violation, *shares, *way
                 yield ["" if item is None else item for item in row]

@@ -62,6 +62,10 @@ class TimedCourse(Course):
         self._allowance, self._clock = view.objective.deadline.allowance, clock_of(view)
 
     @cached_property
+    def shown(self) -> Course:
+        return self
+
+    @cached_property
     def _values(self) -> Level:
         return policy_values(self.view, self.policy)
 
@@ -72,6 +76,10 @@ class TimedCourse(Course):
     @cached_property
     def gain(self) -> Any:
         return self._values.at(self.view.start)
+
+    @property
+    def falls_short(self) -> bool:
+        return bool(self.shortfall != 0)
 
     @property
     def shortfall(self) -> Any:
@@ -95,7 +103,7 @@ class TimedCourse(Course):
         phases = self.policy.phases(self._allowance)
         return self._clock.follow(phases, final, states, horizon=horizon).at(self.view.start)
 
-    def _bad_ends(self, nominal: Fraction, states: Mask, horizon: int | None) -> Ends:
+    def _bad_ends(self, nominal: Any, states: Mask, horizon: int | None) -> Ends:
         phases = self.policy.phases(self._allowance)
         return deadline_bounds(self.view).followed(phases, states, horizon)
 

@@ -9,8 +9,12 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from drlexact.exact.enclosure import Enclosure
-from drlexact.exact.rationals import Mask, Rationals, to_fraction
+from drlexact.exact.enclosure import Enclosure, reported
+from drlexact.exact.rationals import (
+    Mask,
+    Rationals,
+    to_fraction,
+)
 from drlexact.graph.paths import Outline, Path, Routes
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
@@ -237,7 +241,9 @@ class Evidence:
         """Traps by their share of the lost gain. After them come the other violations that the
         advisor reaches, then those that other actions reach, and then the rest."""
         traps = [violation for violation in violations if violation._row is not None]
-        order = self.course.worst_first(np.array([trap._row for trap in traps], dtype=np.int64))
+        order = self.course.shown.worst_first(
+            np.array([trap._row for trap in traps], dtype=np.int64)
+        )
         ranked = [traps[position] for position in order]
         ranked += [violation for violation in violations if violation._row is None]
         return tuple(sorted(ranked, key=lambda violation: get_args(Reach).index(violation.reached)))
@@ -277,8 +283,11 @@ class Violation:
     @property
     def share(self) -> Fraction | None:
         """The gain that the advisor loses to this trap action, as in `risk`; None for clause ii."""
-        figures = None if self._row is None else self._evidence.course.figures(self._row)
-        return figures and to_fraction(figures[2])
+        return self._share_in(self._evidence.course)
+
+    def _share_in(self, course: Course) -> Any:
+        figures = None if self._row is None else course.figures(self._row)
+        return figures and reported(figures[2])
 
     @property
     def loss_bounds(self) -> Enclosure | None:

@@ -18,17 +18,18 @@ from drlexact.exact.rationals import (
     Indices,
     Integers,
     Mask,
-    Rationals,
     bit_length,
+    floors,
     magnitude,
     multiplied,
     narrowed,
-    objects,
     short_common_denominator,
 )
 from drlexact.model.view import RowView
 
 SCREEN_BITS = 320
+# A screen this many times finer follows, if there is an open row for every few values.
+_SECOND_SCREEN, _OPEN_SHARE = 12, 8
 FEW_LEVELS = 4  # Equal rows are looked for if there are this many states for each value.
 
 
@@ -57,6 +58,11 @@ def advantages(view: RowView, rows: Indices, values: Pooled, *extras: Pooled) ->
     if common:
         return gaps.as_advantages(gaps.estimated(common)[0])
     sizes, is_open = gaps.in_fixed_point(SCREEN_BITS)
+    bits = _SECOND_SCREEN * SCREEN_BITS
+    if _OPEN_SHARE * is_open.sum() > len(values.values) and gaps.are_longer_than(2 * bits):
+        finer, is_still_open = gaps.in_fixed_point(bits)
+        sizes[is_open] = np.sign(finer[is_open])
+        is_open &= is_still_open
     sizes[is_open] = gaps.exact_signs(np.flatnonzero(is_open))
     return gaps.as_advantages(sizes)
 
@@ -66,6 +72,15 @@ def rough_advantages(view: RowView, rows: Indices, values: Pooled, *extras: Pool
     gaps = _Gaps(view, rows, values, extras)
     sizes, is_noise = gaps.in_fixed_point(gmpy2.get_context().precision // 2)
     return gaps.as_advantages(np.where(is_noise, 0, sizes))
+
+
+def sure_advantages(
+    view: RowView, rows: Indices, values: Pooled, error: mpq, *extras: Pooled
+) -> Advantages:
+    """The same for values that may be off by `error`. Where that leaves the sign open, it is 0."""
+    gaps = _Gaps(view, rows, values, extras)
+    sizes, is_open = gaps.in_units(error, doubt=2)
+    return gaps.as_advantages(np.where(is_open, 0, sizes))
 
 
 class _Gaps:
@@ -88,18 +103,26 @@ class _Gaps:
     def as_advantages(self, sizes: Floats) -> Advantages:
         return Advantages(self._rows, sizes[self._groups])
 
+    def are_longer_than(self, bits: int) -> bool:
+        return any(number.denominator.bit_length() > bits for number in self.numbers)
+
     def estimated(self, factor: mpq | mpz) -> tuple[Floats, Integers]:
         """The sums of the numbers, each multiplied by `factor` and rounded down. They are given as
         floats, and as integers that are also multiplied by the scale of their row."""
-        values = _floors(self._levels, factor)
-        extras = (_floors(extra.values, factor)[extra.codes] for extra in self._extras)
+        values = narrowed(floors(self._levels, factor))
+        extras = (narrowed(floors(extra.values, factor))[extra.codes] for extra in self._extras)
         estimates = _estimates(self._matrix, values, sum(extras, -values[self._own]))
         return _float_quotients(estimates, self._matrix.scales), estimates
 
     def in_fixed_point(self, bits: int) -> tuple[Floats, Mask]:
         """Estimates of the sums, and which of them are too near 0 to prove their sign."""
-        sizes, estimates = self.estimated(mpq(2) ** (bits - magnitude(self.numbers)))
-        return sizes, np.abs(estimates) <= multiplied(self._matrix.scales, len(self._extras) + 2)
+        return self.in_units(mpq(2) ** (magnitude(self.numbers) - bits))
+
+    def in_units(self, unit: mpq, doubt: int = 0) -> tuple[Floats, Mask]:
+        """The same, for sums that may be off by `doubt` units before any rounding."""
+        sizes, estimates = self.estimated(1 / unit)
+        margins = multiplied(self._matrix.scales, len(self._extras) + 2 + doubt)
+        return sizes, np.abs(estimates) <= margins
 
     def exact_signs(self, chosen: Indices) -> Floats:
         matrix, signs = self._matrix.take(chosen), np.zeros(len(chosen))
@@ -111,12 +134,6 @@ class _Gaps:
         gaps = sum((extra[chosen[unsure]].expanded() for extra in self._extras), gaps)
         signs[unsure] = np.fromiter(map(gmpy2.sign, gaps), float, len(gaps))
         return signs
-
-
-def _floors(values: Rationals, factor: mpq | mpz) -> Integers:
-    up, down = factor.as_integer_ratio()
-    ratios = (value.as_integer_ratio() for value in values)
-    return narrowed(objects(top * up // (bottom * down) for top, bottom in ratios))
 
 
 def _estimates(matrix: Matrix, values: Integers, rest: Integers) -> Integers:

@@ -9,19 +9,25 @@ Each equation fixes its term up to a constant on each recurrent class, and the n
 solvable for just one choice of those constants.
 """
 
+import math
+from collections.abc import Iterator
 from threading import RLock
 
+import gmpy2
 import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph, ends_of
-from drlexact.exact.linear.systems import RoughSystem, System
+from drlexact.exact.linear.estimates import Estimate, estimates
+from drlexact.exact.linear.systems import LONG_BITS, RoughSystem, System, TooLong
 from drlexact.exact.linear.transient import TransientSystem
 from drlexact.exact.matrix import Matrix
-from drlexact.exact.pooled import Pooled, product
-from drlexact.exact.rationals import ONE, Indices, Mask, Rationals, objects
+from drlexact.exact.pooled import Pooled, coarsened, product
+from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, Rationals, magnitude, objects
 from drlexact.exact.sharing import read_only, shared_property
 from drlexact.solver.recurrence import RecurrentClasses, Solver
+
+_GUESS_BITS = 384
 
 
 class Chain:
@@ -39,7 +45,8 @@ class Chain:
         closed = self.graph.closed()
         self.recurrent = read_only(np.flatnonzero(closed))
         self.transient = read_only(np.flatnonzero(~closed))
-        self._lock = RLock()
+        self._lock, self._only_short = RLock(), False
+        self._long_orders: set[int] = set()
         self._terms: list[Pooled] = []
         self._sums: list[Pooled] = []
         self._anchored: dict[int, Pooled] = {}
@@ -86,9 +93,74 @@ class Chain:
 
     def comparable_term(self, order: int) -> Pooled:
         """cₖ, k ≥ 1, up to one constant that is the same for every state."""
-        labels = self.graph.components[self.recurrent]
-        is_one_class = labels.min() == labels.max()
-        return self.pooled_anchored_term(order) if is_one_class else self.pooled_term(order)
+        return self.pooled_anchored_term(order) if self._is_one_class else self.pooled_term(order)
+
+    def is_long(self, order: int) -> bool:
+        """Whether the transient states have very long fractions in the gain, or in a later
+        `comparable_term`. If they do not, this computes the term."""
+        with self._lock:
+            if order in self._long_orders:
+                return True
+            self._only_short = True
+            try:
+                self.comparable_term(order) if order else self.pooled_term(0)
+            except TooLong:
+                self._long_orders.add(order)
+            finally:
+                self._only_short = False
+            return order in self._long_orders
+
+    def near_gains(self) -> Estimate:
+        """The gain: exactly if it is short, and otherwise to far more digits than show."""
+        labels = self.graph.components[self._varied]
+        bits = [math.log2(scale) for scale in self.matrix.scales[self._varied].tolist()]
+        if np.bincount(labels, bits).max(initial=0) > LONG_BITS:
+            on_varied, error = self._estimated_class_gains()
+        elif self.is_long(0):
+            on_varied, error = self._classes.term(0), ZERO
+        else:
+            return Estimate(self.term(0), ZERO)
+        gains = self._on_classes(self.pooled_rewards, on_varied).expanded()
+        if not len(self.transient):
+            return Estimate(gains, error)
+        system = self.matrix.on(self.transient).identity_minus()
+        for found in estimates(system, self._exits @ gains[self.recurrent]):
+            gains[self.transient] = found.values
+            return Estimate(gains, error + found.error)
+        return Estimate(self.term(0), ZERO)
+
+    def _estimated_class_gains(self) -> Estimate:
+        """For any h, the gain of a class is a mean of r + Ph − h."""
+        matrix, rewards = self.matrix.on(self._varied), self.rewards[self._varied]
+        with gmpy2.context(precision=_GUESS_BITS):
+            rough = RoughChain(matrix, rewards)
+            gains, bias = rough.term(0), rough.anchored_term(1)
+        return Estimate(gains, np.abs(rewards + matrix @ bias - bias - gains).max())
+
+    def estimated_biases(self) -> Iterator[Estimate]:
+        """Ever closer estimates of `comparable_term(1)`."""
+        classes, is_anchored = self._classes, self._is_one_class and len(self._varied)
+        on_varied = classes.anchored_term(1) if is_anchored else classes.term(1)
+        term = self._on_classes(Pooled.constant(len(self.matrix)), on_varied)
+        system, values = self.matrix.on(self.transient).identity_minus(), term.expanded()
+        for found in estimates(system, self._remainder(1, term).expanded()):
+            values[self.transient] = found.values
+            yield Estimate(values.copy(), found.error)
+
+    def guessed_term(self, order: int, exact: Indices, *, anchored: bool) -> Pooled:
+        """cₖ or the `anchored_term`, k ≥ 1. If it is long, it is sure to be right only on the
+        `exact` states, which the chain must never leave."""
+
+        def term_of(chain: Chain) -> Pooled:
+            return chain.pooled_anchored_term(order) if anchored else chain.pooled_term(order)
+
+        if not self.is_long(1):
+            return term_of(self)
+        with gmpy2.context(precision=_GUESS_BITS):
+            rough = RoughChain(self.matrix, self.pooled_rewards, self.pooled_term(0))
+            values = term_of(rough).expanded()
+        guess = coarsened(values, mpq(2) ** (magnitude(values) - _GUESS_BITS * 3 // 4))
+        return guess.replaced(exact, term_of(self.restricted(exact))) if len(exact) else guess
 
     def discounted(self, gamma: mpq) -> Rationals:
         """V at one γ < 1."""
@@ -129,18 +201,29 @@ class Chain:
             system = self._transients if is_all else self._transient_system(self.matrix.on(mixed))
             rows = self.matrix.take(mixed)
             source = product(rows.where(~is_mixed[rows.columns]), gain)
-            gain = gain.replaced(mixed, system.solve(source))
+            gain = gain.replaced(mixed, system.solve(source, only_short=self._only_short))
         return gain.merged()
 
     def _extended(self, order: int, on_varied: Rationals) -> Pooled:
         """The solution of the equation for cₖ, k ≥ 1, with these values on the varied classes."""
         term = self._on_classes(Pooled.constant(len(self.matrix)), on_varied)
         if len(self.transient):
-            remainder = self.pooled_rewards[self.transient] - self.sum_below(order)[self.transient]
-            if len(self._varied):
-                remainder += product(self._exits, term[self.recurrent])
-            term = term.replaced(self.transient, self._transients.solve(remainder))
+            remainder = self._remainder(order, term)
+            solution = self._transients.solve(remainder, only_short=self._only_short)
+            term = term.replaced(self.transient, solution)
         return term.merged()
+
+    def _remainder(self, order: int, term: Pooled) -> Pooled:
+        """The right-hand side for cₖ on the transient states, given its values on the others."""
+        remainder = self.pooled_rewards[self.transient] - self.sum_below(order)[self.transient]
+        if len(self._varied):
+            remainder += product(self._exits, term[self.recurrent])
+        return remainder
+
+    @shared_property
+    def _is_one_class(self) -> bool:
+        labels = self.graph.components[self.recurrent]
+        return bool(labels.min() == labels.max())
 
     def _on_classes(self, on_others: Pooled, on_varied: Rationals) -> Pooled:
         return on_others.replaced(self._varied, Pooled(on_varied, np.arange(len(on_varied))))
@@ -200,5 +283,5 @@ class _RoundedTransients:
     def __init__(self, moves: Matrix) -> None:
         self._system = _Rounded(moves.identity_minus())
 
-    def solve(self, right: Pooled) -> Pooled:
+    def solve(self, right: Pooled, *, only_short: bool = False) -> Pooled:
         return Pooled(self._system.solve(right.expanded()), np.arange(len(right)))

@@ -13,6 +13,7 @@ from drlexact.solver.advantages import Advantages
 
 TIED = np.iinfo(np.int64).max  # The order at which a row loses if it never does.
 PRECISIONS = (256, 512, 1024, 2048, 4096)
+VERY_WIDE = 1024
 PATIENCE = 6  # After this many rounds, assume a long chain where each round improves a few states.
 CHEAP_ROUNDS = 12  # At most this many policies are refined in machine floats.
 
@@ -54,15 +55,18 @@ def iterate(
     estimate: Callable[[Indices], Exact],
     test: Callable[[Exact], PolicyTest],
     goal: str,
+    *,
+    is_costly: bool = False,
 ) -> tuple[Exact, Indices]:
     """Improve a policy until `test` proves that impossible. Also gives the losing orders.
 
     `evaluate` is exact, and mostly costly. So after each failed test, rounds that use `estimate`
     in ever wider floats propose the next policy. Past the last precision every round is exact,
-    which must end. Nothing from `estimate` but a policy is kept.
+    which must end. Nothing from `estimate` but a policy is kept. If an exact round `is_costly`
+    enough to pay for many others, very wide floats go first, for as long as widening them helps.
     """
-    precisions, rounds = iter(PRECISIONS), count(1)
-    cheap_rounds = repeat(True, CHEAP_ROUNDS)
+    precisions = (bits for bits in PRECISIONS if bits >= VERY_WIDE or not is_costly)
+    rounds, cheap_rounds = count(1), repeat(True, CHEAP_ROUNDS)
 
     def step(tested: Exact, arithmetic: str) -> PolicyTest:
         announce(f"{goal}: round {(number := next(rounds))}, {arithmetic}")
@@ -84,6 +88,14 @@ def iterate(
                 policy = better
         return policy
 
+    if is_costly:
+        first = current.policy
+        for bits in precisions:
+            earlier, first = first, roughly_improved(first, bits)
+            if (first == earlier).all():
+                break
+        if (first != current.policy).any():
+            current = evaluate(first)
     while True:
         policy, failed_test, losing_orders = step(current, "exactly")
         if policy is None:

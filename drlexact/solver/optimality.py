@@ -16,14 +16,14 @@ import gmpy2
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.exact.pooled import Pooled
+from drlexact.exact.pooled import Pooled, coarsened
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.graph.components import end_components
 from drlexact.model.view import RowView
 from drlexact.progress import announce
-from drlexact.solver.advantages import Advantages, advantages, rough_advantages
+from drlexact.solver.advantages import Advantages, advantages, rough_advantages, sure_advantages
 from drlexact.solver.chain import Chain, RoughChain
-from drlexact.solver.improvement import propagated, spread
+from drlexact.solver.improvement import propagated, spread, switched
 from drlexact.solver.iteration import TIED, PolicyTest
 from drlexact.solver.proposals.total import improve_total
 from drlexact.solver.stopping import Gains
@@ -108,6 +108,12 @@ class Candidate:
         rows, region, order = self._gain_test.tied, self._whole, 0
         search = TieSearch(self.view, self.policy)
         rows = rows[~search.are_identical(rows)]
+        if len(rows) and self._is_exact:
+            region = region.narrowed(self._reached_by(rows))
+            if region.chain.is_long(1):
+                finding, rows = self._screened(finding, rows, region, search)
+                if finding.better is not None:
+                    return finding
         while len(rows):
             order += 1
             announce(f"comparing {len(rows):,} tied actions at order {order}")
@@ -119,6 +125,24 @@ class Candidate:
                 break
             rows = search.unproved(test, region.states, region.chain, term)
         return finding
+
+    def _screened(
+        self, finding: PolicyTest, rows: Indices, region: _Region, search: TieSearch
+    ) -> tuple[PolicyTest, Indices]:
+        """The test at order 1 on estimates of the bias, and the rows that it leaves open."""
+        view, size = self.view, len(self.policy)
+        for biases, error in region.chain.estimated_biases():
+            values = region.widened(Pooled.regathered(biases), size)
+            test = sure_advantages(view, rows, values, error, *self._extras(rows, 1, region))
+            finding.losing_orders[test.losing] = 1
+            if (better := switched(view, self.policy, test)) is not None:
+                return PolicyTest(better, test, finding.losing_orders), rows
+            if len(rows := test.tied):
+                hints = coarsened(biases, error).codes
+                rows = search.not_plainly_tied(rows, region.states, region.chain, hints)
+            if not len(rows):
+                break
+        return finding, rows
 
     def refined(self, better: Indices, test: Advantages) -> Indices | None:
         """Maximise the total of the advantages in floats, if exact rounds are cheap.
@@ -178,11 +202,14 @@ class Candidate:
 
     def _test(self, rows: Indices, order: int, region: _Region, term: Pooled) -> Advantages:
         """The coefficient of (1−γ)^order in Q − V, for rows whose lower coefficients vanish."""
-        size, states = len(self.policy), self.view.row_states[rows]
         self._most_values = max(self._most_values, len(term.values))
-        lower_terms = region.widened(region.chain.sum_below(order), size)[states]
-        values = region.widened(term, size)
-        return self._advantages(self.view, rows, values, self._rewards[rows], lower_terms * -1)
+        values = region.widened(term, len(self.policy))
+        return self._advantages(self.view, rows, values, *self._extras(rows, order, region))
+
+    def _extras(self, rows: Indices, order: int, region: _Region) -> tuple[Pooled, Pooled]:
+        """What the coefficient has beside the term of its order: R − (c₀ + … + cₖ₋₁)."""
+        lower_terms = region.widened(region.chain.sum_below(order), len(self.policy))
+        return self._rewards[rows], lower_terms[self.view.row_states[rows]] * -1
 
 
 class Proposal(Candidate):

@@ -158,9 +158,9 @@ def refuse_discounting(job: str) -> NoReturn:
     )
 
 
-def evaluate_chain(matrix: Matrix, rewards: Rationals) -> Chain:
+def evaluate_chain(matrix: Matrix, rewards: Rationals, harmonic: Rationals | None = None) -> Chain:
     """The values of a given Markov reward chain, read-only and computed on first use."""
-    return Chain(matrix, rewards)
+    return Chain(matrix, rewards, None if harmonic is None else Pooled.regathered(harmonic))
 
 
 class TieProof(NamedTuple):
@@ -185,7 +185,9 @@ def _optimum(
     start: Candidate, test: Callable[[Candidate], PolicyTest], goal: str, gains: Gains | None = None
 ) -> _Optimum:
     evaluate, estimate = (partial(kind, start.view, gains=gains) for kind in (Candidate, Proposal))
-    return _Optimum(*iterate(start, evaluate, estimate, test, goal))
+    has_choices = len(start.policy) < len(start.view.matrix)
+    is_costly = has_choices and start.chain.is_long(int(test is Candidate.test_bias))
+    return _Optimum(*iterate(start, evaluate, estimate, test, goal, is_costly=is_costly))
 
 
 def _proposed(view: RowView, policy: Indices | None) -> Candidate:
@@ -300,6 +302,10 @@ class Solution:
     def anchored_term(self, order: int) -> Rationals:
         """A cheaper solution of the equation for `term(order)`: see `Chain.anchored_term`."""
         return self._chain.anchored_term(order)
+
+    def guessed_term(self, order: int, exact: Indices, *, anchored: bool) -> Rationals:
+        """A term that only the `exact` states need in full: see `Chain.guessed_term`."""
+        return self._chain.guessed_term(order, exact, anchored=anchored).expanded()
 
     def action_terms(self, rows: Indices, order: int) -> Rationals:
         """The coefficient of (1−γ)^order in Q, for each of these rows."""
@@ -444,6 +450,9 @@ class _ArrivalSolution(Solution):
         if order > 1:
             return super().term(order)
         return self.biases if order else self.state_gains
+
+    def guessed_term(self, order: int, exact: Indices, *, anchored: bool) -> Rationals:
+        return self.term(order)
 
     def action_terms(self, rows: Indices, order: int) -> Rationals:
         if order != 1:

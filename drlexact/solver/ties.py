@@ -90,17 +90,28 @@ class TieSearch:
             return rows
         # After the last proof, a row that is left is sure to differ at some later order.
         self._has_tried, self._is_done = True, is_last
+        most_powers = None if is_last else _FIRST_POWERS
+        return self.not_plainly_tied(rows, states, chain, self._hints[states], most_powers)
+
+    def not_plainly_tied(
+        self,
+        rows: Indices,
+        states: Indices,
+        chain: Chain,
+        hints: Indices,
+        most_powers: int | None = _FIRST_POWERS,
+    ) -> Indices:
+        """The rows that one attempt does not prove tied. States are lumped only if their `hints`
+        are equal."""
         is_tied = self._same_reward(rows)
         if is_tied.any():
-            lumped = Lumped(chain.matrix, chain.pooled_rewards, self._hints[states])
+            lumped = Lumped(chain.matrix, chain.pooled_rewards, hints)
             differences = differences_from(self._view, self._policy, rows[is_tied])
             differences = lumped.merged(differences.restricted(states))
             # With the blocks in topological order, the vectors that are followed stay short.
             order = np.argsort(Digraph.of(lumped.matrix).components, kind="stable")
             parts = lumped.matrix.on(order), lumped.rewards[order], differences.restricted(order)
-            is_tied[is_tied] = find_ties(
-                *parts, most_powers=None if is_last else _FIRST_POWERS
-            ).vanishing
+            is_tied[is_tied] = find_ties(*parts, most_powers=most_powers).vanishing
         return rows[~is_tied]
 
     def _same_reward(self, rows: Indices) -> Mask:

@@ -9,8 +9,8 @@ from gmpy2 import mpq
 
 import drlexact as dx
 from drlexact.exact import long_fractions, pooled
+from drlexact.exact.linear import estimates, transient
 from drlexact.exact.linear import systems as linear
-from drlexact.exact.linear import transient
 from drlexact.graph import lumping
 from drlexact.model.view import row_view
 from drlexact.solver import advantages, iteration, optimality, solution, stopping, ties
@@ -58,6 +58,13 @@ METHODS = {
         (linear, "DENSE_SIZE", 1),
         (advantages, "SCREEN_BITS", 2),
         (long_fractions, "LONG_BITS", 0),
+    ],
+    "estimates first": [(linear, "LONG_BITS", 0), (advantages, "SCREEN_BITS", 1)],
+    "poor estimates of poor policies": [
+        *NO_PROPOSALS,
+        (linear, "LONG_BITS", 0),
+        (estimates, "PRECISIONS", (6, 12)),
+        (iteration, "PRECISIONS", ()),
     ],
     "ties by powers": [(ties, "LOCAL_FAILURES", 0), (ties, "LARGE_CHAIN", 0)],
 }

@@ -1,7 +1,9 @@
 """Sparse linear systems, solved exactly, one strongly connected block at a time."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import count, pairwise
 from threading import Lock
 from typing import Any
@@ -15,7 +17,7 @@ from drlexact.exact.linear.elimination import TooMuchFill
 from drlexact.exact.linear.inverses import DoubleInverse, Unstable, WideInverse
 from drlexact.exact.linear.lifting import Lifting, Solution
 from drlexact.exact.long_fractions import fractions_over
-from drlexact.exact.matrix import Matrix, starts_of
+from drlexact.exact.matrix import Matrix, segment_sums, starts_of
 from drlexact.exact.rationals import (
     Integers,
     Rationals,
@@ -29,10 +31,18 @@ DENSE_SIZE = 32  # Up to this size, FLINT finishes before SciPy has set up a fac
 _LEAST_STEP = 8  # If machine floats give fewer bits than this at each step, wide ones are faster.
 _WIDE_BITS = 512  # Up to about this precision, the interpreter costs more than the arithmetic.
 _FLINT_ADVANTAGE = 200  # FLINT does this many dense operations for the price of one in Python.
+# From about this length of its fractions on, a solution costs many times more than an estimate.
+LONG_BITS = 10_000
+
+
+class TooLong(Exception):
+    """A short solution was asked for, and this one is likely to have more than `LONG_BITS`."""
 
 
 class _Blocked:
     """A matrix in block triangular form, with a solver for each block that is made on first use."""
+
+    _is_exact = True
 
     def __init__(self, matrix: Matrix) -> None:
         labels = Digraph.of(matrix).components
@@ -43,13 +53,18 @@ class _Blocked:
         self._inside, outside = ordered.where(is_inside), ordered.where(~is_inside)
         self._scales = ordered.scales.astype(object)
         self._outside = outside.starts.tolist(), outside.columns.tolist(), outside.weights.tolist()
-        self._diagonal = self._inside.weights[self._inside.starts[:-1]].tolist()
+        self._diagonal = segment_sums(
+            np.where(ordered.rows == ordered.columns, ordered.weights, 0), ordered.starts
+        ).tolist()
         self._bounds = starts_of(np.bincount(labels)).tolist()
         self._blocks: dict[int, _Dense | _Sparse] = {}
         self._lock = Lock()  # The solvers of blocks learn from each right-hand side.
 
     def _substituted(
-        self, right: NDArray[np.object_], solve_block: Callable[[Any, list[Any]], list[Any]]
+        self,
+        right: NDArray[np.object_],
+        solve_block: Callable[[Any, list[Any]], list[Any]],
+        only_short: bool = False,
     ) -> NDArray[np.object_]:
         values = (right[self._order] * self._scales).tolist()
         starts, columns, weights = self._outside
@@ -58,6 +73,8 @@ class _Blocked:
                 for index in range(first, stop):
                     for entry in range(starts[index], starts[index + 1]):
                         values[index] -= weights[entry] * values[columns[entry]]
+                if only_short and self._length(first, stop, values) > LONG_BITS:
+                    raise TooLong
                 if stop - first == 1:
                     values[first] /= self._diagonal[first]
                 elif any(part := values[first:stop]):
@@ -66,6 +83,14 @@ class _Blocked:
         solution[self._order] = objects(values)
         return solution
 
+    def _length(self, first: int, stop: int, right: list[mpq]) -> float:
+        """About the bits of a block's denominator. Its determinant is near that of the diagonal."""
+        if stop - first == 1:
+            return right[first].denominator.bit_length()
+        bits = [value.denominator.bit_length() for value in right[first:stop] if value]
+        pivots = (math.log2(abs(pivot)) for pivot in self._diagonal[first:stop])
+        return max(bits) + sum(pivots) if bits else 0
+
     def _block(self, first: int, stop: int) -> "_Dense | _Sparse":
         if first not in self._blocks:
             inside, size = self._inside, stop - first
@@ -73,7 +98,8 @@ class _Blocked:
             span = slice(starts[0], starts[-1])
             columns, scales = inside.columns[span] - first, inside.scales[first:stop]
             block = Matrix(starts - starts[0], columns, inside.weights[span], scales, size)
-            self._blocks[first] = _Dense(block) if size <= DENSE_SIZE else _Sparse(block)
+            is_small = size <= DENSE_SIZE
+            self._blocks[first] = _Dense(block) if is_small else _Sparse(block, self._is_exact)
         return self._blocks[first]
 
 
@@ -81,8 +107,9 @@ class System(_Blocked):
     """A·x = b, for a square matrix with no zero principal minor, such as I − P on states that are
     left for good. The factors are kept for further right-hand sides."""
 
-    def solve(self, right: Rationals) -> Rationals:
-        return self._substituted(right, self._solve_block)
+    def solve(self, right: Rationals, *, only_short: bool = False) -> Rationals:
+        """With `only_short`, it raises `TooLong` before it has spent much on a long solution."""
+        return self._substituted(right, self._solve_block, only_short)
 
     @staticmethod
     def _solve_block(block: "_Dense | _Sparse", right: list[mpq]) -> list[mpq]:
@@ -93,6 +120,8 @@ class System(_Blocked):
 
 class RoughSystem(_Blocked):
     """The same system in floats of gmpy2's current precision. Its solutions are only proposals."""
+
+    _is_exact = False
 
     def solve(self, right: Rationals | WideFloats) -> WideFloats:
         return self._substituted(objects(map(mpfr, right)), self._solve_block)
@@ -131,8 +160,9 @@ class _Dense:
 class _Sparse:
     """Uses the cheapest method that has not yet failed on this block."""
 
-    def __init__(self, matrix: Matrix) -> None:
-        self._matrix, self._solvers = matrix, _solvers(matrix)
+    def __init__(self, matrix: Matrix, is_exact: bool) -> None:
+        self._methods = partial(_solvers, matrix, is_exact)
+        self._solvers = self._methods()
         self._solver: Lifting | _Dense | None = None
 
     def exact(self, right: Integers) -> Solution:
@@ -145,7 +175,7 @@ class _Sparse:
         while True:
             # If an interruption has ended the generator, the methods are tried anew.
             while not (solver := self._solver or next(self._solvers, None)):
-                self._solvers = _solvers(self._matrix)
+                self._solvers = self._methods()
             self._solver = solver
             try:
                 return solve(solver)
@@ -153,11 +183,12 @@ class _Sparse:
                 self._solver = None
 
 
-def _solvers(matrix: Matrix) -> Iterator[Lifting | _Dense]:
+def _solvers(matrix: Matrix, is_exact: bool) -> Iterator[Lifting | _Dense]:
     """Lifting from machine floats, then from ever wider ones; or FLINT, if the block is dense."""
     size = len(matrix)
-    # With long and dense rows, each residual would cost a long product per entry.
-    if bit_length(matrix.weights) <= 40 or len(matrix.columns) * 12 <= size * size:
+    # With long and dense rows, each of the many residuals of an exact solution would cost a long
+    # product per entry.
+    if not is_exact or bit_length(matrix.weights) <= 40 or len(matrix.columns) * 12 <= size * size:
         with suppress(Unstable):
             double = DoubleInverse(matrix)
             for step in range(double.step, _LEAST_STEP, -8):

@@ -32,19 +32,19 @@ class TransientSystem:
         self._moves, self._lock = moves, RLock()
         self._has_repeats = len(moves) >= FEWEST_STATES
 
-    def solve(self, right: Pooled) -> Pooled:
-        """The x with x = right + Px."""
+    def solve(self, right: Pooled, *, only_short: bool = False) -> Pooled:
+        """The x with x = right + Px. See `System.solve` for `only_short`."""
         if not right.nonzero().any():
             return Pooled.constant(len(right))
         with self._lock:
             if self._has_repeats:
                 with suppress(Unstable):
-                    if solution := self._by_refinement(right):
+                    if solution := self._by_refinement(right, only_short):
                         return solution
                 self._has_repeats = False  # Later right-hand sides would fare no better.
-            return Pooled.of(self._whole.solve(right.expanded()))
+            return Pooled.of(self._whole.solve(right.expanded(), only_short=only_short))
 
-    def _by_refinement(self, right: Pooled) -> Pooled | None:
+    def _by_refinement(self, right: Pooled, only_short: bool) -> Pooled | None:
         """The solution, unless finding its classes would cost more than solving every equation."""
         classes, residual = np.zeros(len(right), dtype=np.int64), right
         budget = LARGEST_SHARE * len(right)
@@ -52,7 +52,7 @@ class TransientSystem:
             classes = self._split(classes, residual.proportions())
             if (budget := budget - classes.max() - 1) < 0:
                 break
-            values, residual = self._by_classes(right, classes)
+            values, residual = self._by_classes(right, classes, only_short)
             if not residual.nonzero().any():
                 return values
         return None
@@ -71,7 +71,9 @@ class TransientSystem:
         parts[order[1:]] = np.cumsum(is_new | (np.diff(classes[order]) != 0))
         return parts
 
-    def _by_classes(self, right: Pooled, classes: Indices) -> tuple[Pooled, Pooled]:
+    def _by_classes(
+        self, right: Pooled, classes: Indices, only_short: bool
+    ) -> tuple[Pooled, Pooled]:
         """The vector that is constant on each class and meets the equation of each class's
         leader, and its residual in all equations."""
         moves, count = self._moves, int(classes.max()) + 1
@@ -81,7 +83,8 @@ class TransientSystem:
         np.minimum.at(ranks, classes[self._nearest_first], np.arange(len(classes)))
         leaders = self._nearest_first[ranks]
         quotient = moves.take(leaders).relabelled(classes, count).identity_minus()
-        values = Pooled(System(quotient).solve(right[leaders].expanded()), classes)
+        levels = System(quotient).solve(right[leaders].expanded(), only_short=only_short)
+        values = Pooled(levels, classes)
         samples, groups = alike_rows(moves, classes, classes, right.codes)
         is_open = np.ones(len(samples), dtype=bool)
         is_open[groups[leaders]] = False

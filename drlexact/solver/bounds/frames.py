@@ -85,7 +85,7 @@ class Term:
     Attributes:
         amounts: By entry.
         shared_width: By state, how much of its amounts' width is common to all its rows.
-        nominal: By state, the nominal model's term, rounded.
+        nominal: By state, the nominal model's term, rounded. It may be a guess unless `is_exact`.
         levels: By state, a code that equal nominal terms share.
         is_exact: The states in which every possible model has the nominal term.
         staying: By state, bounds on the term if the best is to stay for ever on rows whose amount

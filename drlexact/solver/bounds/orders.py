@@ -49,9 +49,10 @@ class Padded:
     def policy(self) -> Indices:
         return np.append(self._solution.policy, self._rows)
 
-    def term(self, order: int, *, anchored: bool) -> Pooled:
-        """If `anchored`, only up to a constant on each recurrent class whose rewards differ."""
-        values = (self._solution.anchored_term if anchored else self._solution.term)(order)
+    def term(self, order: int, is_exact: Mask, *, anchored: bool) -> Pooled:
+        """Outside the marked states it may be a guess. If `anchored`, it is right only up to a
+        constant on each recurrent class whose rewards differ."""
+        values = self._solution.guessed_term(order, np.flatnonzero(is_exact), anchored=anchored)
         return self._pooled(values, filled(len(self._rows)))
 
     def rough_levels(self) -> Indices:
@@ -209,7 +210,7 @@ class LaterOrders:
         is_recurrent = Digraph.of(box.lower.take(padded.policy)).closed()
         is_exact = self._is_exact & ~padded.is_unseen
         needs_constants = (is_recurrent & is_exact & ~self._is_steady).any()
-        values = padded.term(order, anchored=not needs_constants and self._has_arrived is None)
+        values = padded.term(order, is_exact, anchored=not needs_constants)
         nominal = _enclosed(values, self._scale)
         term = self._term(order, earlier, nominal.lower, values.codes, is_exact)
         # A run that never ends adds up no total, so the term has no bounds where it may do that.

@@ -1,12 +1,14 @@
 """The bounds and verdicts of an uncertain model, by state and row number."""
 
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph
+from drlexact.exact.enclosure import Enclosure, end_of
 from drlexact.exact.matrix import ratios
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO, Indices, Integers, Mask, Rationals, filled, objects
@@ -206,16 +208,22 @@ class Bounds:
         follow the clock."""
         if (values := self._values).policy_error is None:
             return self.policy_gains(policy.row_chances)
-        found = (values.near(Pooled.regathered(nominal), side) for side in SIDES)
+        levels = Pooled.regathered(nominal)
+        ends = (objects(end_of(level, side) for level in levels.values) for side in SIDES)
+        found = (values.near(Pooled(end, levels.codes), side) for end, side in zip(ends, SIDES))
         return self._by_state(*map(values.scale.exact, found))
 
-    def chances_near(self, nominal: mpq) -> Ends | None:
+    def chances_near(self, nominal: mpq | Fraction | Enclosure) -> Ends | None:
         """Of a policy's probability of an event, which is `nominal` in the nominal model, if the
         numbers are so precise that this suffices. The ends stand at every state."""
         if (error := self._values.policy_error) is None:
             return None
-        reach = min(nominal, 1 - nominal) * error
-        return Ends(*(filled(self._size, _shortened(nominal + s * reach, s)) for s in SIDES))
+
+        def bound(side: int) -> Rationals:
+            end = end_of(nominal, side)
+            return filled(self._size, _shortened(end + side * min(end, 1 - end) * error, side))
+
+        return Ends(*map(bound, SIDES))
 
     def totals_under(self, policy: Policy) -> Ends:
         """Of a policy's total."""
