@@ -103,3 +103,12 @@ def test_a_certificate_that_lists_undecided_actions(capsys):
     assert verdict.valid and verdict.undecided == 1
     assert checker.main([str(model), str(proof)]) == 1
     assert "not proved to be undecided" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("suffix", ["drn", "csv", "tra"])
+def test_radii_become_intervals(suffix):
+    mdp = dx.load(STORED / "radii-2" / f"radii.{suffix}")
+    found, win = dx.traps(mdp), mdp.transition_bounds("s", "a")["win"]
+    assert list(found.trap_actions["s"]) == ["c"] and found.undecided == {"s": ["a", "b"]}
+    assert win.lower < Fraction("0.7310585786300049") < win.upper < win.lower + Fraction(1, 10**14)
+    assert 0 < dx.analyze(mdp.ask(until=["win", "also", "pit"])).initial_total_bounds.width < 1e-12

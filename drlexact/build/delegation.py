@@ -3,6 +3,7 @@
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 from gmpy2 import mpq
 
 from drlexact.build.listing import Outcome, intervals_of, outcomes_by_row
@@ -10,11 +11,13 @@ from drlexact.build.mappings import tabulate
 from drlexact.build.source import Options, Source
 from drlexact.errors import InputError
 from drlexact.exact.rationals import Rationals
+from drlexact.model.conditions import Selection
 from drlexact.model.hypotheses import DELEGATE
 from drlexact.model.intervals import Intervals
 from drlexact.model.mdp import MDP, advisor_of, with_intervals
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
+from drlexact.questions.dead_ends import arrived_states
 
 
 def delegated(mdp: MDP, advisor: PolicyLike | None = None) -> MDP:
@@ -55,10 +58,12 @@ def delegated(mdp: MDP, advisor: PolicyLike | None = None) -> MDP:
         },
     )
     table.objective = mdp.objective
-    exact = Source(table).build(Options())
-    if not (view := row_view(mdp)).is_uncertain:
-        return exact
-    return with_intervals(exact, _intervals(view, policy.row_chances, row_view(exact)))
+    result, view = Source(table).build(Options()), row_view(mdp)
+    if view.is_uncertain:
+        result = with_intervals(result, _intervals(view, policy.row_chances, row_view(result)))
+    if view.objective.must_arrive:  # Delegating at the goal would move on to another copy of it.
+        result = result.ask(until=Selection(np.repeat(arrived_states(view), len(mdp.actions) + 1)))
+    return result
 
 
 def _intervals(view: RowView, chances: Rationals, result: RowView) -> Intervals | None:

@@ -182,6 +182,8 @@ def outward_text(end: End, side: int, digits: int = 6) -> str:
     """A short decimal that is at most `end` if `side` is −1, and at least `end` if it is 1."""
     if isinstance(end, float):
         return str(end)
+    if Fraction(text := decimal_text(end, digits)) == end:  # A binary float would pass over 0.4.
+        return text
     rounding, letter = (gmpy2.RoundUp, "U") if side > 0 else (gmpy2.RoundDown, "D")
     with gmpy2.context(round=rounding):
         return format(gmpy2.mpfr(mpq(end)), f".{digits}{letter}g").removesuffix(".0")

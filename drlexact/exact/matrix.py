@@ -74,7 +74,10 @@ def ratios(tops: Integers, bottoms: Integers) -> Floats:
 
 def ratio_codes(tops: Integers, bottoms: Integers, sizes: Floats | None = None) -> Indices:
     """A code that only equal fractions share. Their `sizes` propose, and a comparison proves it."""
-    samples, codes = grouped(ratios(tops, bottoms) if sizes is None else sizes)
+    sizes = ratios(tops, bottoms) if sizes is None else sizes
+    if (sizes[1:] > sizes[:-1]).all():
+        return np.arange(len(sizes))
+    samples, codes = grouped(sizes)
     own = np.flatnonzero(samples[codes] != np.arange(len(codes)))
     peers = samples[codes[own]]
     strays = own[multiplied(tops[own], bottoms[peers]) != multiplied(tops[peers], bottoms[own])]

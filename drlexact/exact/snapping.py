@@ -7,6 +7,7 @@ from drlexact.exact.rationals import Floats, Indices
 # A random number lies within r of a fraction with denominator up to q with a chance of about r·q².
 CHANCE = 1e-4
 _LARGEST_DENOMINATOR = 10**7
+_BATCH = 2**14  # Arrays of this length stay in the processor's cache, which is twice as fast.
 _LARGEST_NUMBER = 1e9  # Numerators then stay exact in a float.
 
 
@@ -27,6 +28,11 @@ def simple_fractions(
     follows the continued fractions of all numbers at once. No number is ever taken for 0.
     """
     tops, bottoms = np.zeros((2, len(sizes)), dtype=np.int64)
+    if len(sizes) > _BATCH:
+        for first in range(0, len(sizes), _BATCH):
+            part = slice(first, first + _BATCH)
+            tops[part], bottoms[part] = simple_fractions(sizes[part], tolerances[part], chance)
+        return tops, bottoms
     magnitudes = np.abs(sizes)
     open_ = np.flatnonzero(
         (tolerances > 0) & (tolerances < magnitudes) & (magnitudes < _LARGEST_NUMBER)

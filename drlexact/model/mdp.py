@@ -50,7 +50,7 @@ class MDP(Viewed):
         reward_structures: `{name: rewards}`, if there are several kinds to ask about.
         reward, goal, reach, avoid, until, minimize, within: A question, as for `ask`.
         literal: Take every decimal and float as exactly what is written.
-        normalize: Divide each row of probabilities by its sum, as for counts.
+        normalize: Divide each row of probabilities by its sum, as for weights.
 
     >>> mdp = MDP({"ledge": {"wait": "ledge", "jump": {"ledge": "2/3", "pit": "1/3"}}},
     ...           rewards={"ledge": 1}, absorbing=["pit"])

@@ -7,6 +7,7 @@ from fractions import Fraction as F
 import pytest
 
 import drlexact as dx
+from tests.files.test_given_intervals import model as given_model
 from tests.files.test_round_trips import AWKWARD
 from tests.prism.test_jani import automaton, bounded, edge, model, op
 
@@ -128,3 +129,15 @@ def test_storm_reads_our_drn_and_we_read_its_umb(tmp_path):
         assert storm_value(model, asked) == dx.analyze(mdp).initial_gain
     stormpy.io.export_to_umb(stormpy.build_model_from_drn(path), tmp_path / "m.umb")
     assert dx.analyze(dx.load(tmp_path / "m.umb")).initial_gain == F(14, 17)
+
+
+def test_storm_reads_our_intervals_and_we_read_its_own(tmp_path):
+    mdp = given_model()
+    dx.save(mdp, path := tmp_path / "m.drn")
+    exact = stormpy.build_model_from_drn[stormpy.RationalInterval](path)
+    stormpy.io.export_to_drn(exact, path := tmp_path / "back.drn")
+    floats = stormpy.build_model_from_drn[stormpy.Interval](path)
+    stormpy.io.export_to_umb(floats, tmp_path / "back.umb")
+    for name in ("back.drn", "back.umb"):
+        found = dx.analyze(dx.load(tmp_path / name).ask(until=[1, 2]))
+        assert found.total_bounds == dx.analyze(mdp.ask(until=[1, 2])).total_bounds

@@ -21,6 +21,7 @@ from drlexact.build.source import Options, Source
 from drlexact.build.starts import Start, is_zero, set_start
 from drlexact.build.table import Table
 from drlexact.errors import InputError, Option, listed, located, quoted
+from drlexact.exact.coded import ranked
 from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
 from drlexact.inputs.limits import require_filled
@@ -237,7 +238,7 @@ def _notes_on_empty_rows(
     table: Table, moves: Transitions, idle: Indices, pair_count: int | None
 ) -> list[str]:
     notes = []
-    filled = len(np.unique(moves.states * moves.width + moves.actions))
+    filled = len(ranked(moves.states * moves.width + moves.actions)[0])
     if empty := (pair_count or moves.size * moves.width) - filled:
         notes.append(f"a row of zeros is read as a missing action ({counted(empty, 'row')})")
     if len(idle):

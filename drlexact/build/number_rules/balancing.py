@@ -70,7 +70,7 @@ def balanced(
     counts = np.add.reduceat(takers.astype(np.int64), firsts)
     divided, factors = is_off & (counts == 0), np.maximum(counts, 1)
     weights = multiplied(matrix.weights, factors[owners]).astype(object, copy=False)
-    weights[takers] += lack[owners[takers]]
+    np.add(weights, lack[owners], out=weights, where=takers)
     scales = np.where(divided, sums, multiplied(matrix.scales, factors))
 
     moves = np.where(takers, (shortfall / factors)[owners], 0)

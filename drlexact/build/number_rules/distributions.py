@@ -15,6 +15,7 @@ from drlexact.build.number_rules.given import Parsed, Place, parsed
 from drlexact.build.number_rules.readings import (
     ROUNDED_PLACES,
     Readings,
+    printing_errors,
     read_numbers,
     rounds_simple_fraction,
     with_single_precision,
@@ -175,7 +176,9 @@ def read_drafts(
     if sums.is_missing.any() or sums.has_floats.any() or not is_plain:
         found = balanced(matrix, numbers, codes, readings.radii[codes], to_divide)
         nominal, is_off = found.matrix, found.is_off
-        radii = _if_completed(numbers, codes, matrix, found.radii, sums)
+        noise = printing_errors(numbers) * (readings.radii > 0)
+        readings = readings._replace(radii=readings.radii + noise)
+        radii = _if_completed(numbers, codes, matrix, found.radii + noise[codes], sums)
         radii = _beside_zeros(numbers, codes, matrix, radii, zeros)
         if not literal and radii.any():
             intervals = _rounding(pool, matrix, found._replace(radii=radii), to_divide)
@@ -237,7 +240,7 @@ def _if_completed(
 
 def _rounding(pool: "_Pool", read: Matrix, found: Balanced, to_divide: Mask) -> Intervals:
     """The intervals round the rows as they are `read`, or as they were divided."""
-    radii, symbols, moves = found.radii, pool.numbers.symbols()[pool.codes], found.moves
+    radii, symbols, moves = found.radii, pool.symbols(), found.moves
     centres, owners = read, read.rows
     if pool.may_divide.any():
         sums = np.add.reduceat(pool.numbers.sizes[pool.codes], read.starts[:-1])
@@ -249,7 +252,9 @@ def _rounding(pool: "_Pool", read: Matrix, found: Balanced, to_divide: Mask) -> 
         moves = np.where(to_divide[owners], ratios(centres.weights, centres.scales[owners]), moves)
         radii = np.where(is_weight, ends.normalized_radii(centres, radii, sums), radii)
     # The nominal model must be a possible one, so numbers that it has moved apart are not equal.
-    if len(moved := np.flatnonzero((moves != 0) & (symbols > 0))):
+    if len(
+        moved := np.flatnonzero((moves != 0) & (symbols > 0) & (np.bincount(symbols)[symbols] > 1))
+    ):
         kinds = grouped(moves[moved])[1] * (symbols.max() + 1) + symbols[moved]
         symbols[moved] = symbols.max() + 1 + grouped(kinds)[1]
     return ends.around(centres, radii, symbols)
@@ -302,7 +307,7 @@ def _amounts(numbers: Spellings, readings: Readings, span: slice, column: Parsed
     lower, upper = own.ends(values)
     symbols = np.zeros(len(values), dtype=np.int64)
     if lower is not upper:
-        symbols = numbers.take(np.arange(span.start, span.stop)).symbols()
+        symbols = numbers.take(span).symbols()
     if column.intervals:
         places, intervals = list(column.intervals), list(column.intervals.values())
         lower, upper, stated = lower.copy(), upper.copy(), symbols_of(intervals)
@@ -362,6 +367,13 @@ class _Pool:
         self.codes[self.starts[:-1][is_stated]] = 1
         return is_stated
 
+    def symbols(self) -> Indices:
+        """By entry. Those of different drafts are never compared."""
+        symbols = np.zeros(len(self.is_probability), dtype=np.int64)
+        for own, *_ in self.spans:
+            symbols[own] = self.numbers.take(own).symbols()
+        return symbols[self.codes]
+
     def _entries(self, index: int) -> slice:
         return slice(self.starts[self.rows[index].start], self.starts[self.rows[index].stop])
 
@@ -412,5 +424,5 @@ class _Pool:
         if (row := first_of(is_off & ~(self.may_divide & can_divide))) is not None:
             own = self.codes[self.starts[row] : self.starts[row + 1]].tolist()
             total = sum(map(self.numbers.value, own))
-            advice = ("; for counts or weights, give ", Option("normalize")) if total else ()
+            advice = ("; for weights, give ", Option("normalize")) if total else ()
             raise self.error(row, f"the probabilities sum to {short_text(total)}, not 1", *advice)

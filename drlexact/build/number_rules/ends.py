@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from drlexact.build.columns import coded
 from drlexact.build.number_rules.readings import decimal_radii
+from drlexact.exact.coded import Coded, ranked, zipped
 from drlexact.exact.matrix import Matrix, ratios, segment_sums, starts_of
 from drlexact.exact.rationals import (
+    WORD_BITS,
     Floats,
     Indices,
     Mask,
@@ -29,12 +32,21 @@ def around(centres: Matrix, radii: Floats, symbols: Indices) -> Intervals:
     finest = np.maximum.reduceat(places, centres.starts[:-1])
     powers = objects(10**place for place in range(finest.max() + 1))
     scales = np.lcm(centres.scales.astype(object), powers[finest])
-    weights = multiplied(centres.weights, narrowed(scales // centres.scales)[rows])
-    shifts = np.where(digits, finest[rows] - places, 0)
-    reach = multiplied(digits, narrowed(powers[: shifts.max() + 1])[shifts])
-    reach = multiplied(reach, narrowed(scales // powers[finest])[rows])
-    least = narrowed(np.maximum(weights - reach, 0))
-    lower = replace(centres, weights=least, scales=narrowed(scales))
+    weights, factors = centres.weights, narrowed(scales // centres.scales)[rows]
+    if len(finer := np.flatnonzero(factors != 1)):
+        raised = multiplied(weights[finer], factors[finer])
+        weights = weights.astype(np.result_type(weights, raised))
+        weights[finer] = raised
+    # The reach of an entry is its radius in weights. Few are different, so each is computed once.
+    units = coded(narrowed(scales // powers[finest]).tolist())[rows]
+    kinds = zipped(
+        [units, Coded(*ranked(np.where(digits, finest[rows] - places, 0) * 100 + digits))]
+    )
+    reach = objects(unit * (kind % 100) * 10 ** (kind // 100) for unit, kind in kinds.values)
+    reach = reach.astype(weights.dtype if reach.max() < 2**WORD_BITS else object)[kinds.codes]
+    least = weights - reach
+    least[least < 0] = 0
+    lower = replace(centres, weights=narrowed(least), scales=narrowed(scales))
     return Intervals(lower, narrowed(weights + reach), _unrewarded(lower), "rounding", symbols)
 
 

@@ -23,7 +23,7 @@ from drlexact.exact.rationals import (
     size_of,
 )
 from drlexact.exact.snapping import CHANCE, simple_fractions, snapping_tolerances
-from drlexact.model.numbers import ALIKE_DIGITS, DOUBLE, LONG_DIGITS, SINGLE, Written
+from drlexact.model.numbers import ALIKE_DIGITS, DOUBLE, FULL_DIGITS, LONG_DIGITS, SINGLE, Written
 
 _FLOAT_ERROR = 4  # The units in the last place that a short computation in floats may be off by.
 _FINEST_SHORT = 1e-13  # A smaller miss comes from floats, and not from rounded decimals.
@@ -33,6 +33,7 @@ ROUNDED_PLACES = 3  # With fewer decimal places, a number is more likely exact, 
 FLOAT_MISS = 1e-9  # A distribution whose tail was cut off can fall this far short of 1.
 _VERY_SIMPLE = 0.075  # As a `chance`, this admits denominators up to 12 at 3 places, and 38 at 4.
 _SMALL_DENOMINATOR = 100
+_SINGLE_DIGITS = 4  # A random float32 prints with fewer only by `CHANCE`.
 
 
 class Readings(NamedTuple):
@@ -81,10 +82,19 @@ def decimal_radii(radii: Floats) -> tuple[Indices, Indices]:
 
 
 def with_single_precision(numbers: Spellings, codes: Indices, starts: Indices) -> Spellings:
+    """Mark the float32 numbers. Among them, one with few digits may have lost zeros in print."""
+    epsilons = numbers.epsilons
+    if numbers.digits.max() >= 8:
+        epsilons = np.where(_are_single(numbers, codes, starts), SINGLE, epsilons)
+    if (epsilons == SINGLE).any():
+        is_short = (numbers.digits >= _SINGLE_DIGITS) & (numbers.digits < LONG_DIGITS)
+        epsilons = np.where(is_short & (numbers.bottoms != 1) & (epsilons == 0), SINGLE, epsilons)
+    return numbers._replace(epsilons=epsilons)
+
+
+def _are_single(numbers: Spellings, codes: Indices, starts: Indices) -> Mask:
     """Recognise float32 numbers in text or in doubles: widened, or printed in 7 to 9 digits."""
     sizes, digits = numbers.sizes, numbers.digits
-    if digits.max() < 8:
-        return numbers
     with np.errstate(over="ignore"):
         narrow = sizes.astype(np.float32)
     some_row_misses = (np.abs(np.add.reduceat(sizes[codes], starts[:-1]) - 1) > 1e-12).any()
@@ -99,7 +109,7 @@ def with_single_precision(numbers: Spellings, codes: Indices, starts: Indices) -
         is_single &= (is_single & (numbers.epsilons > 0)).any()
         if not some_row_misses:  # Where all rows sum to 1, 1 − 2⁻²³ or k/2²⁰ was meant exactly.
             is_single &= (sizes % 2.0**-20 != 0) & (np.abs(sizes - 1) > 1e-6)
-    return numbers._replace(epsilons=np.where(is_single, SINGLE, numbers.epsilons))
+    return is_single
 
 
 def float_errors(numbers: Spellings) -> Floats:
@@ -111,6 +121,12 @@ def float_errors(numbers: Spellings) -> Floats:
     lowest = np.minimum(np.ldexp((bits & -bits).astype(float), exponents - 53), sizes * 1e-11)
     cancelled = np.maximum(np.minimum(numbers.epsilons / 2, sizes * 1e-4), lowest)
     return np.maximum(_FLOAT_ERROR * numbers.epsilons * sizes, cancelled)
+
+
+def printing_errors(numbers: Spellings) -> Floats:
+    """A decimal of nearly a double's length has the double's error, as well as its own."""
+    is_cut = (numbers.digits > ALIKE_DIGITS) & (numbers.digits <= FULL_DIGITS)
+    return is_cut * _FLOAT_ERROR * DOUBLE * np.abs(numbers.sizes)
 
 
 def read_numbers(
@@ -125,6 +141,10 @@ def read_numbers(
     """
     half_digits = _decimal_errors(numbers, coarseness)
     radii = np.maximum(half_digits, float_errors(numbers))
+    # If digits were counted, and not places, then 1.8129 among six of them stands for 1.81290.
+    large = np.flatnonzero((half_digits > 0) & (np.abs(numbers.sizes) > 1))
+    coarser = half_digits[large] * 10 ** np.ceil(np.log10(np.abs(numbers.sizes[large])))
+    radii[large] = np.maximum(radii[large], np.minimum(coarser, numbers.half_digits[large]))
     tolerances = snapping_tolerances(numbers.sizes, half_digits, numbers.epsilons)
     tops, bottoms = simple_fractions(numbers.sizes, tolerances)
     # Where the tolerance is finer than a float's precision, check the fraction exactly.
@@ -187,7 +207,9 @@ def _long_errors(numbers: Spellings) -> float:
 
     A number such as 0.9999999998 is none: it is long only as the complement of a short one.
     """
-    is_long = (numbers.digits >= LONG_DIGITS) & (numbers.places > 0) & (numbers.epsilons == 0)
+    is_long = (numbers.digits >= LONG_DIGITS) & (numbers.places > 0)
+    if is_long.any() and np.ptp(numbers.places[is_long]):  # Floats count only if printed alike.
+        is_long &= numbers.epsilons == 0
     own = numbers.take(np.flatnonzero(is_long))
     short = np.round(own.sizes, 2)
     is_complement = (short != 0) & (np.abs(own.sizes - short) < 1e-6)

@@ -29,6 +29,7 @@ from drlexact.model.numbers import ALIKE_DIGITS, DOUBLE, FULL_DIGITS, parse
 _PLAIN = re.compile(r"-?(?=[0.]*[0-9.]{0,17}(?:e|$))[0-9]+\.[0-9]{1,30}(?:e[+-]?[0-9]{1,2})?")
 _EXPONENT = re.compile(r"e\S+")
 _WORD_POWERS = 10 ** np.arange(19)
+_HALF_DIGITS = 0.5 * 10.0 ** -np.arange(-300, 401)
 _LARGEST = 1e200  # Sizes are capped, so that their sums stay finite.
 _EXACT = {int, mpq, Fraction}
 _FEW = 16  # Parsing this many numbers one by one is quicker than setting up the arrays.
@@ -49,7 +50,7 @@ class Spellings(NamedTuple):
     def joined(cls, parts: Sequence["Spellings"]) -> "Spellings":
         return cls._make(map(np.concatenate, zip(*parts)))
 
-    def take(self, chosen: Indices) -> "Spellings":
+    def take(self, chosen: Indices | slice) -> "Spellings":
         return Spellings._make([array[chosen] for array in self])
 
     def value(self, index: int) -> mpq:
@@ -68,7 +69,7 @@ class Spellings(NamedTuple):
     @property
     def half_digits(self) -> Floats:
         """Half a unit in the last decimal place."""
-        return np.where(self.is_decimal, 0.5 * 10.0 ** -np.clip(self.places, -300, 400), 0)
+        return _HALF_DIGITS[np.clip(self.places, -300, 400) + 300] * self.is_decimal
 
 
 def spellings_of(column: Coded, place: Callable[[int], str]) -> Spellings:
