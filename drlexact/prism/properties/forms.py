@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
-from drlexact.errors import Command, InputError, unknown
+from drlexact.errors import CommandName, InputError, unknown
 from drlexact.exact.rationals import short_text, to_fraction
 from drlexact.model.objective import Deadline
 from drlexact.prism.language.arithmetic import whole
@@ -115,7 +115,7 @@ def multi(measures: Sequence[Measure[Expression]]) -> Property[Expression]:
     if len(measures) > 2:
         raise InputError(f"it has {len(measures)} objectives, and at most two are answered")
     if len(measures) == 2 and not any(own.comparison for own in measures):
-        raise InputError("it asks for a whole front, which ", Command("tradeoff"), " gives")
+        raise InputError("it asks for a whole front, which ", CommandName("tradeoff"), " gives")
     return Property(tuple(map(_as_wish, measures)))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import add_start
-from drlexact.errors import Command, InputError, Message, Option, located
+from drlexact.errors import CommandName, InputError, Message, Option, located
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.model.conditions import ADDED_START_LABEL, INITIAL_LABEL
 from drlexact.questions.properties import (
@@ -24,9 +24,11 @@ def the_property(stated: Stated[States]) -> Property[States]:
     with located("property", stated.name):
         found = stated.required()
         if len(found.measures) > 1:
-            raise InputError("it has two objectives, so only ", Command("check"), " answers it")
+            raise InputError("it has two objectives, so only ", CommandName("check"), " answers it")
         if found.measures[0].starts_late:
-            raise InputError("it starts to count late, so only ", Command("check"), " answers it")
+            raise InputError(
+                "it starts to count late, so only ", CommandName("check"), " answers it"
+            )
         return found
 
 
@@ -51,10 +53,10 @@ def posed(source: Source, options: Options) -> Source:
     if len(starts):
         labels[INITIAL_LABEL] = starts
     if measure.comparison:
-        table.notes.append(Message(Command("check"), " decides the property's comparison"))
+        table.notes.append(Message(CommandName("check"), " decides the property's comparison"))
     if measure.kind == "total" and not measure.within:
         cause = " gives the property's total; the gain is the long-run average of its rewards"
-        table.notes.append(Message(Command("check"), cause))
+        table.notes.append(Message(CommandName("check"), cause))
     is_real = np.ones(len(table.states), dtype=bool)
     is_real[list((table.labels | labels).get(ADDED_START_LABEL, ()))] = False
     return replace(source, labels=labels, implied=question_of(measure, is_real))
