@@ -146,7 +146,7 @@ def expression_reader(parameters: Collection[str], literal: bool) -> Callable[[A
             return read_text(number)
         if getattr(number, "is_scalar", False) is True:  # That is how SymPy marks a formula.
             return read_formula(number)
-        if isinstance(number, Interval | list) or type(number) is tuple:
+        if isinstance(number, Interval) or (type(number) in (list, tuple) and len(number) == 2):
             raise InputError(
                 "a model with parameters needs exact numbers, and this is an interval or may have "
                 "been rounded; write a fraction, or for a decimal give ",

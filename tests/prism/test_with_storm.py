@@ -7,7 +7,7 @@ from fractions import Fraction as F
 import pytest
 
 import drlexact as dx
-from tests.files.test_given_intervals import model as given_model
+from tests.files.test_given_intervals import ROWS
 from tests.files.test_round_trips import AWKWARD
 from tests.prism.test_jani import automaton, bounded, edge, model, op
 
@@ -132,7 +132,8 @@ def test_storm_reads_our_drn_and_we_read_its_umb(tmp_path):
 
 
 def test_storm_reads_our_intervals_and_we_read_its_own(tmp_path):
-    mdp = given_model()
+    """The rewards are exact, as Storm cannot read the interval rewards that it writes."""
+    mdp = dx.MDP(ROWS, {0: {"a": 2, "b": 1}})
     dx.save(mdp, path := tmp_path / "m.drn")
     exact = stormpy.build_model_from_drn[stormpy.RationalInterval](path)
     stormpy.io.export_to_drn(exact, path := tmp_path / "back.drn")
