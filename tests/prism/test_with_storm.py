@@ -136,7 +136,7 @@ def test_storm_reads_our_intervals_and_we_read_its_own(tmp_path):
     mdp = dx.MDP(ROWS, {0: {"a": 2, "b": 1}})
     dx.save(mdp, path := tmp_path / "m.drn")
     exact = stormpy.build_model_from_drn[stormpy.RationalInterval](path)
-    stormpy.io.export_to_drn(exact, path := tmp_path / "back.drn")
+    stormpy.io.export_to_drn(exact, tmp_path / "back.drn")
     floats = stormpy.build_model_from_drn[stormpy.Interval](path)
     stormpy.io.export_to_umb(floats, tmp_path / "back.umb")
     for name in ("back.drn", "back.umb"):
