@@ -5,6 +5,9 @@ from .build.gym import from_gymnasium as from_gymnasium
 from .build.gym.endings import Ending as Ending
 from .build.gym.endings import Terminal as Terminal
 from .build.gym.simulators import from_simulator as from_simulator
+from .build.learned import greedy_policy as greedy_policy
+from .build.learned import observation_policy as observation_policy
+from .build.learned import softmax_policy as softmax_policy
 from .build.parametric_model import ParametricMDP as ParametricMDP
 from .checking.answers import Answer as Answer
 from .checking.answers import Answers as Answers
@@ -33,6 +36,7 @@ from .files.loading import load_policy as load_policy
 from .files.saving import save as save
 from .files.saving import update_advisor as update_advisor
 from .files.schemas import schema as schema
+from .files.transitions import from_samples as from_samples
 from .graph.paths import Move as Move
 from .graph.paths import Path as Path
 from .learning.agent.information import Information as Information
@@ -111,6 +115,8 @@ from .parametric.regions import Regions as Regions
 from .parametric.regions import regions as regions
 from .planning.analysis import Analysis as Analysis
 from .planning.analysis import analyze as analyze
+from .planning.collecting import Collection as Collection
+from .planning.collecting import collect as collect
 from .planning.discounted import Values as Values
 from .planning.discounted import values as values
 from .planning.explanation import Explanation as Explanation

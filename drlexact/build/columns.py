@@ -12,8 +12,10 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from drlexact.exact.coded import Coded
+from drlexact.errors import InputError, described
+from drlexact.exact.coded import Coded, ranked
 from drlexact.exact.rationals import objects
+from drlexact.model.names import is_hashable
 from drlexact.model.numbers import Number, Written
 
 Column = Sequence[Number] | NDArray[Any] | Coded
@@ -29,6 +31,29 @@ def coded(column: Column) -> Coded:
     if kinds in ({float}, {np.float64}, {float, np.float64}, {np.float32}):
         return coded(np.fromiter(numbers, np.result_type(*kinds), len(numbers)))
     return _coded_by(_keys(numbers, kinds), numbers)
+
+
+def coded_values(values: Sequence[Any] | NDArray[Any]) -> Coded:
+    """A column of any Python values. Lists and arrays in it become tuples."""
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iu":
+        return Coded(*ranked(values.astype(np.int64)))
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "fb":
+        return Coded(*np.unique(values, return_inverse=True))
+    positions: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(positions.__getitem__, values), np.int64, len(values))
+    except TypeError:
+        return coded_values(list(map(_hashable, values)))
+    return Coded(list(positions), codes)
+
+
+def _hashable(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    if isinstance(value, list | tuple):
+        return tuple(map(_hashable, value))
+    if not is_hashable(value):
+        raise InputError(f"expected a name or a number, found {described(value)}")
+    return value
 
 
 def extended(numbers: Any, more: list[Number]) -> Any:

@@ -25,12 +25,17 @@ class Outcome(NamedTuple):
 
 def outcomes_by_row(view: RowView) -> list[list[Outcome]]:
     """Every outcome that a possible model has. A next state may be listed twice."""
+    if view.is_sampled:
+        raise InputError("this needs every possible outcome, and samples may have missed some")
+    return listed_outcomes(view)
+
+
+def listed_outcomes(view: RowView) -> list[list[Outcome]]:
+    """The same, but for the outcomes that samples have not shown."""
     own = view.intervals
     if own is None:
         earned = view.rewards_by_entry()
         own = Intervals.exact(view.matrix, RewardIntervals(earned, earned, by_entry=True))
-    if own.origin == "samples":
-        raise InputError("a model from samples has no full list of outcomes; keep its log instead")
     rewards = _numbers(own.rewards.lower, own.rewards.upper, own.rewards.symbols)
     rewards = rewards if own.rewards.by_entry else rewards[own.lower.rows]
     chances = _numbers(*own.ends(), own.symbols)

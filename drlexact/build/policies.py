@@ -1,7 +1,8 @@
 """From a policy in any of its Python shapes to the probability of each row of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,15 +44,15 @@ def read_policies(
         policy._replace(choices=entries[0][1]) if entries else policy
         for policy, entries in zip(policies, timetables)
     ]
-    drafts, blanks = [], []
+    drafts, all_gaps = [], []
     for view, choices, origin in policies:
         with located(origin):
-            draft, blank = _draft(view, choices)
+            draft, gaps = _draft(view, choices)
         drafts.append(replace(draft, normalize=normalize, origin=origin))
-        blanks.append(blank)
+        all_gaps.append(gaps)
     coarseness = max(policy.view.coarseness for policy in policies)
     read = read_drafts(drafts, literal=literal, coarseness=coarseness)
-    found = [_chances(*parts) for parts in zip(policies, drafts, read, blanks)]
+    found = [_chances(*parts) for parts in zip(policies, drafts, read, all_gaps)]
     return [
         _with_changes(policy, chances, entries, literal, normalize) if entries else chances
         for policy, chances, entries in zip(policies, found, timetables)
@@ -99,10 +100,11 @@ def _with_changes(
                 row_actions=tuple(view.row_actions[row] for row in rows.tolist()),
                 matrix=view.matrix.take(rows),
                 row_rewards=view.row_rewards[rows],
+                intervals=None,
             )
             read = read_policy(part, by_state, literal=literal, normalize=normalize)
-            if read.blank_states:
-                with located("state", part.states[read.blank_states[0]]):
+            for state in (*read.blank_states, *read.omitted_states):
+                with located("state", part.states[state]):
                     raise InputError("the probabilities sum to 0, not 1")
         changes.append(Change(left, rows, read.by_row))
         notes += read.notes
@@ -112,46 +114,75 @@ def _with_changes(
     )
 
 
-def _chances(policy: WrittenPolicy, draft: Draft, read: Distributions, blank: list[int]) -> Chances:
+def _chances(policy: WrittenPolicy, draft: Draft, read: Distributions, gaps: "_Gaps") -> Chances:
     entries, by_row = read.matrix.entries(), filled(draft.width)
     by_row[draft.columns] = entries
     if isinstance(policy.choices, Policy):  # Its fractions no longer show how they were written.
-        return policy.choices._chances._replace(by_row=by_row, blank_states=())
+        own, omitted = policy.choices._chances, tuple(gaps.omitted)
+        return own._replace(
+            by_row=by_row, blank_states=(), omitted_states=omitted, ends=None, unrecorded=None
+        )
     readings = (read.sizes, entries) if read.notes and not draft.normalize else None
     ends = None
     if read.intervals is not None:
         ends = by_row.copy(), by_row.copy()
         ends[0][draft.columns], ends[1][draft.columns] = read.intervals.ends()
-    return Chances(by_row, read.notes, readings, tuple(blank), ends=ends)
+    blank, omitted = map(tuple, gaps)
+    return Chances(by_row, read.notes, readings, blank, ends=ends, omitted_states=omitted)
 
 
-def _has_ended(view: RowView, state: int) -> bool:
-    """Whether the question leaves nothing to choose in this state."""
-    if not (view.objective.is_total or view.objective.is_probability):
-        return False
+def has_choice(view: RowView, state: int) -> bool:
+    """Whether a policy has a say in this state, and the question has not ended the run there."""
+    if view.is_sampled or not (view.objective.is_total or view.objective.is_probability):
+        return bool(view.choosing_states[state])
     rewards = view.row_rewards[view.rows_of(state)]
-    return bool(view.absorbing_states[state] and (rewards == rewards[0]).all())
+    has_ended = view.absorbing_states[state] and (rewards == rewards[0]).all()
+    return bool(view.choosing_states[state] and not has_ended)
 
 
-def _draft(view: RowView, choices: PolicyLike) -> tuple[Draft, list[int]]:
-    """A row for each state, whose columns are rows of the model; and the states with only zeros."""
+def choices_within(view: RowView, choices: PolicyLike) -> Mapping[str, Any]:
+    """`choices_by_state` for states of the model. A policy may know more states than samples do."""
     by_state = choices_by_state(view, choices)
+    if view.is_sampled:
+        sampled = set(compress(view.states, view.choosing_states))
+        return {state: choice for state, choice in by_state.items() if state in sampled}
     for state in by_state:
         view.index_of(state)
+    return by_state
+
+
+class _Gaps(NamedTuple):
+    """See `Chances`."""
+
+    blank: list[int]
+    omitted: list[int]
+
+
+def _given(view: RowView, index: int, choice: Any, gaps: _Gaps) -> Mapping[str, Number]:
+    """The numbers of one state. If it has none to use, it takes its first action."""
+    actions, given = view.actions_of(index), weighted("action", choice)
+    taken = [action for action, number in given.items() if is_list(number) or number != 0]
+    if view.is_sampled and any(a not in actions and parse(given[a]).value for a in taken):
+        gaps.omitted.append(index)
+    elif not given:
+        gaps.omitted.extend([index] * (len(actions) > 1 and has_choice(view, index)))
+    elif not taken:  # Arrays of advice often have a row of zeros for an end state.
+        gaps.blank.append(index)
+    else:
+        return {a: given[a] for a in given if a in actions} if view.is_sampled else given
+    return {actions[0]: 1}
+
+
+def _draft(view: RowView, choices: PolicyLike) -> tuple[Draft, _Gaps]:
+    """A row for each state, whose columns are rows of the model."""
+    by_state = choices_within(view, choices)
     rows: list[int] = []
     numbers: list[Number] = []
-    starts, blank = [0], []
+    starts, gaps = [0], _Gaps([], [])
     for index, state in enumerate(view.states):
         own = dict(zip(view.actions_of(index), view.rows_of(index)))
         with located("state", state):
-            if state not in by_state and len(own) > 1 and not _has_ended(view, index):
-                raise InputError("no action is given, and there is more than one")
-            given = weighted("action", by_state.get(state, view.actions_of(index)[0]))
-            # Arrays of advice often have a row of zeros for an end state, where no action matters.
-            if given and all(not is_list(number) and number == 0 for number in given.values()):
-                given = {view.actions_of(index)[0]: 1}
-                blank.append(index)
-            for action, number in given.items():
+            for action, number in _given(view, index, by_state.get(state, {}), gaps).items():
                 if action in own:
                     rows.append(own[action])
                     numbers.append(number)
@@ -173,4 +204,4 @@ def _draft(view: RowView, choices: PolicyLike) -> tuple[Draft, list[int]]:
         lambda entry: place(view.row_states[rows[entry]]),
         lambda entry: quoted(view.row_actions[rows[entry]]),
     )
-    return draft, blank
+    return draft, gaps

@@ -90,7 +90,7 @@ def choices_by_state(view: RowView, choices: Any) -> Mapping[str, Any]:
     if callable(choices):
         values = view.vocabulary.values
         subjects = view.states if values is None or isinstance(values, Numbering) else values
-        asked = np.flatnonzero(np.diff(view.first_rows) > 1).tolist()
+        asked = np.flatnonzero(view.choosing_states).tolist()
         by_state = {view.states[state]: choices(subjects[state]) for state in asked}
     elif is_frame(choices) or is_series(choices):
         return choices_by_state(view, _without_pandas(view, choices))
@@ -142,7 +142,10 @@ def _sets_of_actions(view: RowView, by_state: Mapping[str, Any]) -> dict[str, An
 
 
 def _by_position(view: RowView, choices: Any) -> dict[str, Any]:
-    by_state = _with_named_rows(view, dict(zip(listed_states(view, len(choices)), choices)))
+    # Samples may have missed some of the numbered states.
+    is_numbered = view.is_sampled and view.states[0].isdecimal()
+    states = map(str, range(len(choices))) if is_numbered else listed_states(view, len(choices))
+    by_state = _with_named_rows(view, dict(zip(states, choices)))
     single = {s: c for s, c in by_state.items() if not (isinstance(c, Mapping) or is_series(c))}
     return by_state | dict(zip(single, action_names(view, single.values())))
 

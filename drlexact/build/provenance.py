@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any, get_args
 
+from drlexact.build.samples.sampling import SAMPLING_KEYS, read_sampling, sampling_entries
 from drlexact.build.stated_rounding import statements
 from drlexact.build.table import Table
 from drlexact.errors import InputError, Option, described, located, unknown
@@ -13,7 +14,7 @@ from drlexact.model.numbers import count
 from drlexact.model.objective import Deadline, Objective, ObjectiveKind
 from drlexact.model.view import RowView
 
-PROVENANCE_KEYS = ("objective", "costs", "rounding")
+PROVENANCE_KEYS = ("objective", "costs", "rounding", "samples")
 _ROUNDED = ("transitions", "rewards", "reward_structures")
 _SENSES = ("maximize", "minimize")
 
@@ -40,6 +41,8 @@ def provenance(view: RowView, structures: Mapping[str, RowView] | None = None) -
             entries.setdefault("costs", []).append(name)
         if earned := statements(own)["rewards"]:
             entries.setdefault("rounding", {}).setdefault("reward_structures", {})[name] = earned
+    if view.is_sampled:
+        entries["samples"] = sampling_entries(view) | entries.pop("rounding", {})
     return entries
 
 
@@ -62,6 +65,10 @@ def restore(table: Table, entries: Mapping[str, Any]) -> None:
     if "rounding" in entries:
         with located("rounding"):
             table.stated_rounding = _with_keys(entries["rounding"], _ROUNDED)
+    if "samples" in entries:
+        with located("samples"):
+            table.stated_rounding = _with_keys(entries["samples"], (*SAMPLING_KEYS, *_ROUNDED))
+            table.sampling = read_sampling(table.stated_rounding, table)
 
 
 def _with_keys(value: object, known: tuple[str, ...]) -> Mapping[str, Any]:

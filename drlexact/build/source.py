@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,11 +17,15 @@ from drlexact.model.conditions import INITIAL_LABEL, Condition
 from drlexact.model.history import History, given_options
 from drlexact.model.mdp import MDP, mdp_of, with_history
 from drlexact.model.names import Name
+from drlexact.model.numbers import Number
 from drlexact.model.policy import PolicyLike, policy_with
 from drlexact.model.rewards import UNNAMED
-from drlexact.model.view import outline
+from drlexact.model.view import RowView, outline
 from drlexact.questions.asking import Question
 from drlexact.questions.properties import Stated
+
+Support = Literal["open", "seen"]
+RewardRange = str | tuple[Number, Number]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +42,9 @@ class Options(Question):
     env_args: Mapping[str, Any] | None = None
     columns: str | Sequence[str] | Mapping[str, Any] | None = None
     axes: str | None = None
+    confidence: Number | None = None
+    support: Support | None = None
+    reward_range: RewardRange | None = None
     literal: bool = False
     normalize: bool = False
 
@@ -156,6 +163,9 @@ def build_models(
         notes = dict.fromkeys(note for world in written for note in world.table.notes)
         raise type(error)(Message.joined("; ", [error.message, *notes])) from None
     models = list(map(mdp_of, worlds, questions, (world.table.grid for world in written)))
+    for k, own in enumerate(written):
+        if own.table.sampling and own.table.sampling.has_policy and advisors[k] is None:
+            models[k] = _with_recorded_advisor(models[k], worlds[k].view)
     policies = {
         k: WrittenPolicy(outline(mdp), advisor, f"{own.origin}: advisor".removeprefix(": "))
         for k, (mdp, advisor, own) in enumerate(zip(models, advisors, written))
@@ -166,6 +176,12 @@ def build_models(
         with located(policy.origin):
             models[k] = models[k].with_advisor(policy_with(policy.view, chances))
     return models
+
+
+def _with_recorded_advisor(mdp: MDP, sampled: RowView) -> MDP:
+    from drlexact.build.samples.advisor import recorded_chances  # It loads FLINT.
+
+    return mdp.with_advisor(policy_with(outline(mdp), recorded_chances(sampled)))
 
 
 def _choose_initial(

@@ -11,7 +11,7 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from drlexact.build.listing import Outcome, by_target, has_one_reward, intervals_of, outcomes_by_row
+from drlexact.build.listing import Outcome, by_target, has_one_reward, intervals_of, listed_outcomes
 from drlexact.build.uncertain import LONG, UNRELATED, Interval
 from drlexact.errors import InputError, located, quoted
 from drlexact.exact.rationals import ZERO
@@ -32,7 +32,7 @@ def statements(view: RowView) -> dict[str, Any]:
     rewards: dict[str, Any] = {}
     if view.intervals is not None and view.intervals.origin != "given":
         signed, states, owners = view.objective.signed, view.states, view.row_states.tolist()
-        for row, outcomes in enumerate(outcomes_by_row(view)):
+        for row, outcomes in enumerate(listed_outcomes(view)):
             state, action, groups = states[owners[row]], view.row_actions[row], by_target(outcomes)
             if chances := {
                 states[target]: _text([own.chance for own in group])
@@ -70,7 +70,7 @@ def _in_file(group: Sequence[Outcome]) -> Sequence[Outcome]:
 
 def with_statements(view: RowView, transitions: object, rewards: object) -> Intervals | None:
     """The intervals that a file states, for a view whose rewards are in the user's sign."""
-    rows = outcomes_by_row(view)
+    rows = listed_outcomes(view)
     for row, stated in _by_row(transitions, view):
         with located(view.place_of(row)):
             rows[row] = _with_chances(view, row, rows[row], named("next state", stated))

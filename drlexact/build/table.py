@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from drlexact.build.columns import Column, extended
+from drlexact.build.samples.sampling import Sampling
 from drlexact.errors import quoted
 from drlexact.exact.rationals import Indices
 from drlexact.exact.sharing import read_only
@@ -58,6 +59,7 @@ class Table:
     objective: Objective = field(default_factory=Objective)  # Rewards keep the user's sign.
     costs: Sequence[str] = ()  # the reward structures of which less is better
     stated_rounding: Mapping[str, Any] | None = None  # by name, as `provenance` gives it
+    sampling: Sampling | None = None  # if the numbers are estimates from samples
     rowless: Rowless | None = None
     for_question: Callable[[Any], World] | None = None  # as for a `World`
     distinct_names: bool = False  # True if the names are known to differ, and need no check.

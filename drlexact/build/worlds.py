@@ -19,6 +19,7 @@ from drlexact.build.stated_rounding import with_statements
 from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.exact.rationals import filled, first_of, objects
+from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.names import require_distinct
 from drlexact.model.objective import Objective
 from drlexact.model.rewards import UNNAMED, Rewards, Structures
@@ -91,7 +92,10 @@ def _world(
     written: WrittenWorld, parsed: Structures[ParsedRewards], numbers: Distributions, literal: bool
 ) -> World:
     table, default, is_lazy = written.table, written.default, written.is_lazy
-    stated = {} if literal else table.stated_rounding or {}
+    sampling, nothing = table.sampling, RewardIntervals.exact(filled(len(numbers.matrix)))
+    stated = {} if literal and not sampling else table.stated_rounding or {}
+    if sampling and sampling.ends:
+        numbers = numbers._replace(intervals=sampling.intervals_round(numbers.matrix, nothing))
     with located(written.origin):
         for name in table.costs:
             if name not in parsed:
@@ -102,6 +106,9 @@ def _world(
             by_structure, transitions = stated_rewards(stated, default), stated.get("transitions")
             if transitions:
                 view = view.with_same_rows(intervals=with_statements(view, transitions, {}))
+    if sampling:
+        chances = view.intervals or Intervals.exact(view.matrix, nothing)
+        view = view.with_same_rows(intervals=sampling.completed(chances))
     if np.array_equal(numbers.matrix.columns, view.matrix.columns):
         numbers = numbers._replace(matrix=view.matrix)  # Tidying changed nothing: keep one copy.
     unused = iter(numbers.others)
@@ -126,7 +133,19 @@ def _world(
             rewarded = with_rewards(as_read, found, Objective())
             return replace(found, intervals=with_statements(rewarded, transitions or {}, earned))
 
-    rewards = Structures({name: partial(read, name) for name in parsed})
+    def read_sampled(name: str) -> Rewards:
+        assert sampling
+        own = (found := read(name)).intervals
+        if own is None and found.by_entry is not None:  # Then the probabilities are exact too.
+            own = Intervals.exact(
+                view.matrix, RewardIntervals(found.by_entry, found.by_entry, True)
+            )
+        own = own or chances.with_rewards(RewardIntervals.exact(found.by_row.expanded()))
+        return replace(found, intervals=sampling.completed(own))
+
+    rewards = Structures(
+        {name: partial(read_sampled if sampling else read, name) for name in parsed}
+    )
     notes = (*table.notes, *numbers.notes)
     return World(view, rewards, default, table.rowless, notes, written.origin, table.for_question)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.build.source import Options
+from drlexact.build.source import Options, RewardRange, Support
 from drlexact.build.worlds import read_worlds
 from drlexact.checking.filters import Value, combined
 from drlexact.checking.values import Values, values_of
@@ -21,6 +21,7 @@ from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import INITIAL_LABEL
 from drlexact.model.mdp import MDP, world_of
 from drlexact.model.names import Name
+from drlexact.model.numbers import Number
 from drlexact.model.world import World
 from drlexact.planning.figures import Figure
 from drlexact.planning.scope import ModelResult
@@ -155,6 +156,9 @@ def check(
     env_args: Mapping[str, object] | None = None,
     columns: "Columns | None" = None,
     axes: str | None = None,
+    confidence: Number | None = None,
+    support: Support | None = None,
+    reward_range: RewardRange | None = None,
     normalize: bool = False,
     literal: bool = False,
 ) -> Answers:
@@ -169,7 +173,7 @@ def check(
             of these. With none, all of the model's properties are answered.
         properties: A file of properties, in place of the one beside the model or those within it.
         initial, hypothesis, constants, terminal, env_args: As for `load`.
-        columns, axes, normalize, literal: As for `load`.
+        columns, axes, confidence, support, reward_range, normalize, literal: As for `load`.
 
     Returns:
         The answers.

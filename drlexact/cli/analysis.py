@@ -9,6 +9,7 @@ from drlexact.cli.arguments import (
     Commands,
     add_output,
     given_keywords,
+    reading,
     refuse_unused_advisor,
 )
 from drlexact.cli.parametric import add_parameters, ordinary_or_parametric
@@ -42,24 +43,27 @@ def register(commands: Commands) -> None:
     )
     _add_min_loss(parser)
 
-    parser = commands.on_models("sanity", "whether the advisor is ε-sane", _sanity)
+    parser = commands.on_models(
+        "sanity", "whether the advisor is ε-sane", _sanity, load=_judged_model
+    )
     add = parser.add_argument
     add("--epsilon", metavar="E", help="ε; by default, any above 0")
     add("--reachable-only", action="store_true", help="leave out states that nothing reaches")
     _add_min_loss(parser)
     add("--log", metavar="FILE", help="judge these records or counts, in place of an advisor")
     add("--log-columns", metavar="state=OBS,...", help="what the log calls its columns")
-    add("--confidence", metavar="C", help="with --log: how sure the bounds are")
     add("--repair", action="store_true", help="write the nearest ε-sane advisor to the -o file")
     add("--margin", metavar="M", help="how far above ε a repair puts an optimal action")
     add_output(parser, "where the repaired advisor goes")
     parser.needs("--repair", "-o")
     for flag in ("-o", "--margin"):
         parser.needs(flag, "--repair")
-    for flag in ("--confidence", "--log-columns"):
-        parser.needs(flag, "--log")
+    parser.needs("--log-columns", "--log")
     parser.excludes("--log", "--advisor", "--repair", *WORKER_FLAGS)
     parser.excludes("-o", *WORKER_FLAGS)
+
+    about = "for a log: which state-action pairs to sample next"
+    commands.on_models("collect", about, _collect, advised=False)
 
     about = "how likely a policy is to go wrong, and what that costs"
     add = commands.on_models("risk", about, _risk).add_argument
@@ -135,10 +139,22 @@ def _traps(mdp: "dx.MDP", options: Namespace) -> Result:
     return dx.traps(mdp, **given_keywords(options, "start", "min_loss"))
 
 
+def _collect(mdp: "dx.MDP", options: Namespace) -> Result:
+    return dx.collect(mdp)
+
+
+def _judged_model(name: str, options: Namespace) -> "dx.MDP":
+    """With --log, the confidence is that of the log's bounds, and not the model's."""
+    keywords = reading(options)
+    return dx.load(name, **keywords if options.log is None else keywords | {"confidence": None})
+
+
 def _sanity(mdp: "dx.MDP", options: Namespace) -> Result:
     settings = given_keywords(options, "epsilon", "reachable_only", "min_loss")
     if options.log is not None:
-        settings |= given_keywords(options, "confidence", "log_columns")
+        settings |= given_keywords(options, "log_columns")
+        if options.log_confidence is not None:
+            settings["confidence"] = options.log_confidence
         return dx.check_log(mdp, options.log, **settings)
     if not options.repair:
         return dx.check_sanity(mdp, **settings)

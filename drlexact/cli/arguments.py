@@ -162,9 +162,12 @@ def add_reading(
         help="what a table calls its columns; or, if it has no header, their order",
     )
     add("--axes", metavar="ORDER", help="the order of the axes of an array P, such as sta")
-    add("--normalize", action="store_true", help="divide each row of probabilities by its sum")
+    add("--normalize", action="store_true", help="divide each row of weights by its sum")
     add("--literal", action="store_true", help="take every decimal as exact, and none as rounded")
+    add("--support", choices=("open", "seen"), help="for a log: seen if it has every outcome")
+    add("--reward-range", metavar="LOW:HIGH", help="for a log: the possible rewards")
     if one_model:
+        add("--confidence", metavar="C", dest="log_confidence", help="for a log (default: 0.99)")
         add("--hypothesis", metavar="NAME", help="which model of a class to use")
     if one_model and advised:
         add("--advisor", metavar="FILE", help="the advisor, in place of the model's own")
@@ -173,12 +176,23 @@ def add_reading(
 def reading(options: Namespace) -> dict[str, Any]:
     """The keywords for `load`."""
     names = ["reach", "avoid", "until", "minimize", "property", "reward", "goal", "initial"]
-    names += ["within", "properties", "axes", "normalize", "literal", "hypothesis", "advisor"]
+    names += [
+        "within",
+        "properties",
+        "axes",
+        "support",
+        "reward_range",
+        "normalize",
+        "literal",
+        "hypothesis",
+        "advisor",
+    ]
     endings = options.terminal or [None]
     with located(Option("env_args")):
         env_args = assignments(options.env_arg or (), "argument")
     return {name: getattr(options, name) for name in names if name in options} | {
         "constants": ",".join(options.constants or ()) or None,
+        "confidence": getattr(options, "log_confidence", None),
         "columns": ",".join(options.columns or ()) or None,
         "terminal": endings if len(endings) > 1 else endings[0],
         "env_args": {key: _env_value(text) for key, text in env_args.items()},

@@ -8,7 +8,16 @@ from drlexact.cli.arguments import WORKER_FLAGS, Commands, add_output, load_mode
 from drlexact.cli.running import Load
 from drlexact.errors import InputError, Option
 
-_NOT_PARAMETRIC = ("hypothesis", "terminal", "env_args", "columns", "axes")
+_NOT_PARAMETRIC = (
+    "hypothesis",
+    "terminal",
+    "env_args",
+    "columns",
+    "axes",
+    "confidence",
+    "support",
+    "reward_range",
+)
 
 
 def register(commands: Commands) -> None:

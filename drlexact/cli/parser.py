@@ -3,6 +3,7 @@
 This uses argparse because a small model must answer at once, and it costs nothing to import.
 """
 
+import re
 from argparse import Action, ArgumentError, ArgumentParser, HelpFormatter, Namespace
 from typing import Any, NoReturn
 
@@ -19,6 +20,7 @@ class Parser(ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.register("action", None, _StoreOnce)
+        self._negative_number_matcher = re.compile(r"-\.?[0-9]")  # so -1:1 is a value, and no flag
         self._needs: list[tuple[str, tuple[str, ...]]] = []
         self._conflicts: list[tuple[str, str]] = []
         self._stored: set[Action] = set()

@@ -48,7 +48,7 @@ def read_array(path: Path) -> NDArray[Any]:
 def array_bytes(advice: Advice) -> bytes:
     """An .npy file with a row of floats for each state, provided that they read back exactly."""
     actions, rows = array_order(advice.actions), []
-    checked: set[tuple[Fraction, ...]] = set()
+    checked: set[tuple[Fraction, ...]] = {()}  # A state that is left out gets zeros.
     for state in array_order(list(advice.choices)):
         choice = advice.choices[state]
         rows.append([float(choice.get(action, 0)) for action in actions])

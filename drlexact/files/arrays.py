@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from drlexact.build.arrays.entries import dense
 from drlexact.build.arrays.layouts import axis_order
 from drlexact.build.source import Options, Source
 from drlexact.errors import InputError, listed, located, unknown
+from drlexact.files.csv.header import Columns, are_log_titles
 from drlexact.inputs.limits import require_small
 from drlexact.inputs.streams import reading
 from drlexact.model.names import require_distinct
@@ -41,6 +43,16 @@ def read_model(path: Path, options: Options) -> Source:
         raise unknown("array", unread[0], KEYS)
     arrays = {key: stored[title][()] for key, title in titles.items()}
     return array_source(arrays, options.axes, options.minimize)
+
+
+def has_log(path: Path, columns: Columns | None) -> bool:
+    """Whether the arrays of an .npz file are the columns of a log, as in D4RL."""
+    try:
+        with ZipFile(path) as archive:
+            titles = [name.removesuffix(".npy") for name in archive.namelist()]
+    except Exception:  # The model's reader says what is wrong.
+        return False
+    return are_log_titles(titles, columns) and not {"P", "Q"} & set(map(str.upper, titles))
 
 
 def _read_matlab(path: Path, options: Options) -> Source:

@@ -12,10 +12,10 @@ from drlexact.build.source import Options, Source
 from drlexact.errors import InputError, Option, listed, located, quoted, unknown, wrong_kind
 from drlexact.files.mixtures import is_mixture, read_mixture
 from drlexact.files.native import ClassSource
-from drlexact.files.registry import SPECIFIC_OPTIONS, TABLE, find_format, format_of
+from drlexact.files.registry import LOG, SPECIFIC_OPTIONS, TABLE, find_format, format_of
 from drlexact.files.rewritten import in_own_actions
 from drlexact.inputs.streams import FilePath, note_input
-from drlexact.model.frames import header_and_rows, is_frame
+from drlexact.model.frames import header_and_rows, is_frame, with_index_columns
 from drlexact.model.history import History
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
@@ -133,6 +133,9 @@ def _read(model: Any, options: Options) -> Source | ClassSource:
 
 
 def _found(model: Any, options: Options) -> Source | ClassSource:
+    if is_frame(model) and files.csv.are_log_titles(with_index_columns(model), options.columns):
+        _refuse_all_but(LOG.options, options)
+        return files.transitions.source_of(model, options)
     if is_frame(model):
         _refuse_all_but(TABLE.options, options)
         return files.csv.source_of(*header_and_rows(model), options)
@@ -143,6 +146,8 @@ def _found(model: Any, options: Options) -> Source | ClassSource:
         return build.gym.read(environment, options)
     note_input(path := model_path(model))
     format = format_of(path, "read_model")
+    if format.has_log(path, options):
+        format = LOG
     _refuse_all_but(format.options, options)
     assert format.read_model
     return format.read_model(path, options)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from drlexact.build.gym.endings import Terminal
-from drlexact.build.source import Options
+from drlexact.build.source import Options, RewardRange, Support
 from drlexact.errors import InputError, wrong_kind
 from drlexact.files.csv.header import Columns
 from drlexact.files.dispatch import (
@@ -24,6 +24,7 @@ from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
 from drlexact.model.memory import MixedPolicy
 from drlexact.model.names import Name, require_distinct
+from drlexact.model.numbers import Number
 from drlexact.model.objective import Within
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import outline
@@ -52,6 +53,9 @@ def load(
     env_args: Mapping[str, object] | None = None,
     columns: Columns | None = None,
     axes: str | None = None,
+    confidence: Number | None = None,
+    support: Support | None = None,
+    reward_range: RewardRange | None = None,
     normalize: bool = False,
     literal: bool = False,
 ) -> MDP:
@@ -84,7 +88,8 @@ def load(
         columns: What a table calls its columns, as in `{"state": "From"}`; or their order, if it
             has no header. If the model is no table, this describes the advisor's file.
         axes: The order of the axes of an array `P`, such as `"sta"` for R and MATLAB.
-        normalize: Whether to divide each row of probabilities by its sum.
+        confidence, support, reward_range: For a log of transitions; see `from_samples`.
+        normalize: Whether to divide each row of weights by its sum.
         literal: Whether to take every decimal as written.
 
     Returns:
@@ -116,6 +121,9 @@ def load_class(
     env_args: Mapping[str, object] | None = None,
     columns: Columns | None = None,
     axes: str | None = None,
+    confidence: Number | None = None,
+    support: Support | None = None,
+    reward_range: RewardRange | None = None,
     normalize: bool = False,
     literal: bool = False,
 ) -> HypothesisClass:
@@ -170,6 +178,9 @@ def load_any(
     env_args: Mapping[str, object] | None = None,
     columns: Columns | None = None,
     axes: str | None = None,
+    confidence: Number | None = None,
+    support: Support | None = None,
+    reward_range: RewardRange | None = None,
     normalize: bool = False,
     literal: bool = False,
 ) -> MDP | HypothesisClass:

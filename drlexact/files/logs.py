@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from drlexact.build.positions import action_names, is_list, listed_states
+from drlexact.build.samples.sampling import MAX_RECORDS
 from drlexact.errors import InputError, LimitError, Option, described, listed, located, quoted
 from drlexact.exact.rationals import Indices
 from drlexact.files.arrays import load_arrays
@@ -29,11 +30,10 @@ from drlexact.results.columns import array_order
 LogLike = FilePath | Mapping[Any, Any] | Iterable[Any]
 _Pair = tuple[str, str]  # a state and an action
 
-MAX_RECORDS = 10**12
 _REQUIRED = ("state", "action")
 _SUFFIXES = (*TABLE.suffixes, *DOCUMENT_SUFFIXES, ".jsonl", ".npy")
 # Columns that say where in the log a record stands. The manual lists them.
-_BOOKKEEPING = ("episode", "run", "step", "timestep", "t", "time", "id", "index", "done")
+BOOKKEEPING = ("episode", "run", "step", "timestep", "t", "time", "id", "index", "done")
 
 
 class Log(NamedTuple):
@@ -237,7 +237,7 @@ def _refuse_if_counts(title: str, pairs: Sequence[_Pair], cells: Sequence[str]) 
     taking its rows for records could prove a trap that was never taken. A 0/1 flag is no count.
     """
     texts = [cell.strip().removesuffix(".0") for cell in cells]
-    if title.lower() in _BOOKKEEPING or not texts[0].lstrip(".")[:1].isdigit():
+    if title.lower() in BOOKKEEPING or not texts[0].lstrip(".")[:1].isdigit():
         return
     listed_pairs, taken = set(pairs), {pair for pair, text in zip(pairs, texts) if text != "0"}
     is_flag = set(texts) <= {"0", "1"}

@@ -13,6 +13,7 @@ from drlexact import build
 from drlexact.build.listing import WrittenRows
 from drlexact.build.mappings import mapping_source
 from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
+from drlexact.build.samples.sampling import RECORDED
 from drlexact.build.source import Options, Source, build_together
 from drlexact.errors import InputError, described, located
 from drlexact.exact.rationals import exact_text
@@ -140,6 +141,9 @@ def _entries(mdp: MDP) -> dict[str, Any]:
     """The model for its question, and beside it all its reward structures if it has several."""
     view, structures = outline(mdp), structure_views(mdp)
     entries = describe(mdp) | provenance(view, structures)
+    if mdp.advisor and mdp.advisor.is_recorded and view.is_sampled:
+        del entries["advisor"]
+        entries["samples"]["advisor"] = RECORDED
     if view.refusal:
         del entries["rewards"]
     if structures:

@@ -21,8 +21,9 @@ from drlexact.model.timetable import Timetable
 Use = Literal[
     "read_model", "read_advisor", "write_model", "write_advisor", "write_timetable", "write_class"
 ]
+_SAMPLE_OPTIONS = ("confidence", "support", "reward_range")
 # The reading options that mean something for only some kinds of model.
-SPECIFIC_OPTIONS = ("constants", "terminal", "env_args", "columns", "axes")
+SPECIFIC_OPTIONS = ("constants", "terminal", "env_args", "columns", "axes", *_SAMPLE_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Format:
     write_class: Callable[[HypothesisClass, Path], str] | None = None
     # Whether the files beside an existing one are an earlier output too.
     is_own: Callable[[Path], bool] = lambda path: False
+    # Whether a file has records of transitions in place of a model, so that `LOG` reads it.
+    has_log: Callable[[Path, Options], bool] = lambda path, options: False
 
 
 def _read_program(path: Path, options: Options) -> Source:
@@ -69,6 +72,12 @@ TABLE = Format(
     write_model=lambda mdp, path: files.csv.model_files(mdp, path),
     write_advisor=lambda advice, path: files.csv.advisor_lines(advice.choices, path),
     write_timetable=lambda timetable, path: files.csv.timetable_lines(timetable, path),
+    has_log=lambda path, options: files.csv.has_log(path, options.columns),
+)
+LOG = Format(
+    (".jsonl", ".jsonl.gz"),
+    options=("columns", "terminal", *_SAMPLE_OPTIONS),
+    read_model=lambda path, options: files.transitions.read_model(path, options),
 )
 DRN = Format(
     (".drn",),
@@ -87,7 +96,14 @@ FORMATS = (
     ),
     TABLE,
     Format((".drn.gz", ".drn.xz"), DRN.options, DRN.read_model),
-    Format((".csv.gz", ".tsv.gz"), TABLE.options, TABLE.read_model, TABLE.read_advisor),
+    Format(
+        (".csv.gz", ".tsv.gz"),
+        TABLE.options,
+        TABLE.read_model,
+        TABLE.read_advisor,
+        has_log=TABLE.has_log,
+    ),
+    LOG,
     Format(
         (".npy",),
         read_advisor=lambda path, mdp, options: files.advisors.read_array(path),
@@ -97,6 +113,7 @@ FORMATS = (
         (".npz", ".mat"),
         options=("axes",),
         read_model=lambda path, options: files.arrays.read_model(path, options),
+        has_log=lambda path, options: files.arrays.has_log(path, options.columns),
         read_advisor=lambda path, mdp, options: files.advisors.read_array(path),
     ),
     Format(

@@ -17,13 +17,18 @@ def is_unlabelled(axis: Any) -> bool:
     return axis.dtype.kind in "iu" and list(axis) == list(range(len(axis)))
 
 
+def with_index_columns(frame: Any) -> Any:
+    """The frame with a column for each level of its index that has a name."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(levels) if levels else frame
+
+
 def header_and_rows(frame: Any) -> tuple[list[str], list[tuple[Any, ...]]]:
     """The titles of the columns, and the cells of each row. An empty cell is None.
 
     Levels of the index that have a name count as columns. Each cell keeps its column's type.
     """
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    flat = frame.reset_index(levels) if levels else frame
+    flat = with_index_columns(frame)
     columns = [
         [None if is_empty else cell for cell, is_empty in zip(column.array, column.isna())]
         for _, column in flat.items()

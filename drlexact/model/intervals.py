@@ -70,6 +70,7 @@ class Intervals:
         reward_range: The least and the greatest reward after an unseen outcome, where those are
             beyond the model's own rewards.
         confidence: For samples, the probability that the true model is a possible one.
+        trials: For samples, their number in each row. It is 0 where the run has ended.
     """
 
     lower: Matrix
@@ -80,6 +81,7 @@ class Intervals:
     unseen: Integers | None = None
     reward_range: tuple[mpq, mpq] | None = None
     confidence: mpq | None = None
+    trials: Indices | None = None
 
     @classmethod
     def between(
@@ -116,7 +118,9 @@ class Intervals:
         return self.lower.weights != self.upper
 
     def if_uncertain(self) -> "Intervals | None":
-        """These intervals, unless they allow only one model."""
+        """These intervals, unless they allow only one model and rest on no samples."""
+        if self.confidence is not None:
+            return self
         has_unseen = self.unseen is not None and self.unseen.any()
         return self if has_unseen or self.is_wide.any() or self.rewards.is_wide.any() else None
 
@@ -139,8 +143,12 @@ class Intervals:
         for key, least, most in zip(keys, *self.ends()):
             before = sums.get(key, (ZERO, ZERO))
             sums[key] = before[0] + least, before[1] + most
-        unseen = None if self.unseen is None else list(map(mpq, self.unseen, lower.scales))
-        return sums, unseen, self.reward_range
+        return sums, self.unseen_chances(), self.reward_range, self.confidence
+
+    def unseen_chances(self) -> list[mpq]:
+        """`unseen` as probabilities; none if all outcomes are listed."""
+        unseen = [] if self.unseen is None else self.unseen.tolist()
+        return list(map(mpq, unseen, self.lower.scales.tolist()))
 
     def where(self, kept: Mask) -> "Intervals":
         """Only these entries."""
@@ -183,6 +191,7 @@ class Intervals:
             rewards=self.rewards.taken(entries if self.rewards.by_entry else rows),
             symbols=None if self.symbols is None else np.append(self.symbols, 0)[entries],
             unseen=None if self.unseen is None else np.append(self.unseen, 0)[rows],
+            trials=None if self.trials is None else np.append(self.trials, 0)[rows],
         )
 
     def renumbered(self, numbers: Indices) -> "Intervals":

@@ -344,14 +344,18 @@ def _assembled(**attributes: object) -> MDP:
     return mdp
 
 
-def advisor_of(mdp: MDP, advisor: PolicyLike | None = None) -> Policy:
-    """`advisor` as a checked policy; by default, the model's own."""
-    view = outline(mdp)
-    if advisor is None and mdp.advisor is not None:
-        return mdp.advisor
+def advisor_of(mdp: MDP, advisor: PolicyLike | None = None, *, partial: bool = False) -> Policy:
+    """`advisor` as a checked policy; by default, the model's own. Only if `partial` may it leave
+    out the states that it never reaches."""
+    view, advisor = outline(mdp), mdp.advisor if advisor is None else advisor
     if advisor is None and len(view.matrix) > len(view.states):
         raise InputError(
             "there is no advisor: put one in the model or, for one model, give ", Option("advisor")
         )
     with located("advisor"):
-        return Policy.of(mdp, {} if advisor is None else advisor)
+        policy = Policy.of(mdp, {} if advisor is None else advisor)
+        if not partial:
+            policy.require_complete()
+        if view.objective.deadline:
+            policy.require_known("against a deadline")
+    return policy

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from drlexact import build  # Only to read the constructor's arguments.
 from drlexact.errors import InputError, Option, located
+from drlexact.exact.digraph import Digraph
 from drlexact.exact.matrix import Matrix, segment_sums
 from drlexact.exact.rationals import (
     ZERO,
@@ -30,7 +31,7 @@ from drlexact.model.numbers import Number, parameter, parse, proportion
 from drlexact.model.timetable import ClockName, Timetable, clock_name
 from drlexact.model.view import RowView, Viewed, outline
 from drlexact.results.result import key_of
-from drlexact.results.wording import cell
+from drlexact.results.wording import cell, counted
 
 PolicyLike = Mapping[Any, Any] | Sequence[Any] | NDArray[Any] | Callable[[Any], Any] | Timetable
 
@@ -55,7 +56,11 @@ class Chances(NamedTuple):
         history: Where the numbers came from.
         changes: A timetable, if there is one. `by_row` is then for the whole allowance.
         clock: What the timetable counts.
-        ends: The least and the greatest that each probability may be, if some were rounded.
+        ends: The least and the greatest that each probability may be, if some were rounded or are
+            recorded frequencies.
+        unrecorded: For recorded frequencies, the most that each state may give to other actions.
+        omitted_states: The states that were given no action that they have, and so take their
+            first. That is sound only if the policy never reaches them.
     """
 
     by_row: Rationals
@@ -66,6 +71,8 @@ class Chances(NamedTuple):
     changes: tuple[Change, ...] = ()
     clock: ClockName | None = None
     ends: tuple[Rationals, Rationals] | None = None
+    unrecorded: Rationals | None = None
+    omitted_states: tuple[int, ...] = ()
 
 
 class Policy(Mapping[str, Mapping[str, Fraction]]):
@@ -75,9 +82,10 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
         mdp: The model whose states and actions the policy is for.
         choices: An action, `{action: probability}` or a set of equally likely actions for each
             state: as a mapping, as a list in the order of the states, or as a function of the
-            state. A mapping may leave out a state with one action, or in which the question ends
-            the run. A two-dimensional array has a row per state and a column per action.
-            Under a deadline it may be a `Timetable`; the mapping is for the whole allowance.
+            state. A mapping may leave out a state with one action, in which the question ends
+            the run, or that the policy never reaches. A two-dimensional array has a row per state
+            and a column per action. Under a deadline it may be a `Timetable`; the mapping is for
+            the whole allowance.
         literal: Take every decimal and float as exactly what is written.
         normalize: Divide each state's probabilities by their sum, as for counts.
 
@@ -97,15 +105,54 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
             self._hold(view, build.read_policy(view, choices, literal=literal, normalize=normalize))
 
     def _hold(self, view: RowView, chances: Chances) -> None:
-        for state in chances.blank_states:
-            if view.refusal is None and not _has_equal_actions(view, state):
-                with located("state", view.states[state]):
-                    raise InputError("the probabilities sum to 0, not 1")
         self._view, self._chances = view, chances
+        self._gaps = _gaps(view, chances)
+        if self._gaps and chances.changes:
+            self.require_complete()
+        elif self._gaps:
+            self._refuse_gaps(_reached(view, chances.by_row))
         if chances.changes:
             by_row = self._chances_at(allowance_for(view, chances.clock))
             self._chances = chances._replace(by_row=by_row)
         read_only(self.row_chances)
+
+    def _refuse_gaps(self, states: Mask) -> None:
+        for state in sorted(self._gaps):
+            if states[state]:
+                with located("state", self._view.states[state]):
+                    raise InputError(self._gaps[state])
+
+    def require_complete(self) -> None:
+        """Refuse a policy that leaves out states, for a use that needs it in all of them."""
+        self._refuse_gaps(np.ones(len(self._view.states), dtype=bool))
+
+    @property
+    def covered_states(self) -> Mask:
+        """All states but those that are left out, which the policy never reaches."""
+        is_covered = np.ones(len(self._view.states), dtype=bool)
+        is_covered[list(self._gaps)] = False
+        return is_covered
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the probabilities are frequencies in a log, and so only estimates."""
+        return self._chances.unrecorded is not None
+
+    def require_known(self, how: str) -> None:
+        """Refuse a recorded policy, for a use that would take its frequencies as exact."""
+        if self.is_recorded:
+            cause = f"the recorded policy is known only from samples, and cannot be judged {how}; "
+            raise InputError(cause, "give a policy of your own")
+
+    @property
+    def surely_taken(self) -> Mask:
+        """The rows whose probability is above 0, however it was rounded or sampled."""
+        return (self.row_chances if self.is_recorded else self.row_ends[0]) != 0
+
+    @property
+    def unrecorded_chances(self) -> Rationals | None:
+        """By state, the most that a recorded policy may give to actions that were never seen."""
+        return self._chances.unrecorded
 
     @classmethod
     def of(
@@ -123,8 +170,14 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What was not read as written."""
-        return self._chances.notes
+        """What was not read as written, or was left out."""
+        if not self._gaps:
+            return self._chances.notes
+        left_out = (
+            f"the policy leaves out {counted(len(self._gaps), 'state')} that it never reaches; a "
+            "figure for a run from elsewhere than the start assumes their first action"
+        )
+        return (*self._chances.notes, left_out)
 
     @property
     def row_chances(self) -> Rationals:
@@ -133,7 +186,7 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
 
     @property
     def row_ends(self) -> tuple[Rationals, Rationals]:
-        """The least and the greatest that each of `row_chances` may be, given its rounding."""
+        """The least and the greatest that each of `row_chances` may be, if rounded or sampled."""
         return self._chances.ends or (self.row_chances, self.row_chances)
 
     @property
@@ -200,7 +253,9 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
 
     def __getitem__(self, state: Hashable) -> dict[str, Fraction]:
         view = self._view
-        rows = view.rows_of(view.state_index[key_of(state)])
+        rows = (
+            () if (index := view.state_index[key_of(state)]) in self._gaps else view.rows_of(index)
+        )
         chances = ((view.row_actions[row], self.row_chances[row]) for row in rows)
         return {action: to_fraction(chance) for action, chance in chances if chance}
 
@@ -235,6 +290,28 @@ def allowance_for(view: RowView, clock: ClockName | None) -> Fraction:
     if clock not in (None, clock_name(deadline)):
         raise InputError(f"this policy goes by {clock}, but the deadline is {deadline}")
     return deadline.allowance
+
+
+def with_note(policy: Policy, note: str) -> Policy:
+    return policy_with(policy._view, policy._chances._replace(notes=(*policy._chances.notes, note)))
+
+
+def _gaps(view: RowView, chances: Chances) -> dict[int, str]:
+    """The states in which the choice matters and is not given, each with what is wrong there."""
+    missing = "no action is given, and there is more than one"
+    if view.is_sampled:
+        missing = "the policy gives no action, or takes one that was never tried there"
+    gaps = dict.fromkeys(chances.omitted_states, missing)
+    for state in chances.blank_states:
+        if view.refusal is None and not _has_equal_actions(view, state):
+            gaps[state] = "the probabilities sum to 0, not 1"
+    return gaps
+
+
+def _reached(view: RowView, chances: Rationals) -> Mask:
+    """The states that a policy reaches from the start, in some possible model."""
+    rows, moves = np.flatnonzero(chances), view.intervals.lower if view.intervals else view.matrix
+    return Digraph.of(moves.take(rows), view.row_states[rows]).reachable(np.array([view.start]))
 
 
 def _has_equal_actions(view: RowView, state: int) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from itertools import count, islice
+from itertools import compress, count, islice
 from threading import RLock
 from types import MappingProxyType
 from typing import Any, Protocol
@@ -16,7 +16,7 @@ from drlexact.errors import InputError, Message, located, quoted, unknown, wrong
 from drlexact.exact.matrix import Matrix, owners_of
 from drlexact.exact.rationals import Indices, Mask, Rationals, distinct
 from drlexact.exact.sharing import read_only
-from drlexact.model.conditions import Condition, Selection, Vocabulary
+from drlexact.model.conditions import ADDED_START_LABEL, Condition, Selection, Vocabulary
 from drlexact.model.intervals import Intervals
 from drlexact.model.names import Name, name_of
 from drlexact.model.objective import Objective, refuse_deadline
@@ -133,6 +133,27 @@ class RowView:
     def is_uncertain(self) -> bool:
         """Whether other models than this one are possible."""
         return self.intervals is not None
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the numbers are estimates from counted samples."""
+        return self.intervals is not None and self.intervals.trials is not None
+
+    @cached_property
+    def choosing_states(self) -> Mask:
+        """The states in which a policy has a say: those with several actions; or in a model from
+        samples, all that were sampled, since there may be actions that were never tried."""
+        if self.intervals is None or self.intervals.trials is None:
+            return read_only(np.diff(self.first_rows) > 1)
+        chooses = self.per_state(np.add, self.intervals.trials) > 0
+        chooses[self.vocabulary.labels.get(ADDED_START_LABEL, [])] = False
+        return read_only(chooses)
+
+    @property
+    def untried_pairs(self) -> int:
+        """How many actions the `choosing_states` lack, of those that any of them has."""
+        actions = list(compress(self.row_actions, self.choosing_states[self.row_states]))
+        return int(self.choosing_states.sum()) * len(set(actions)) - len(actions)
 
     def cached(self, derive: Callable[["RowView"], Value]) -> Value:
         """`derive(self)`, computed once, so that all calls on one model share its solution."""

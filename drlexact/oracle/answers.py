@@ -174,6 +174,7 @@ def _judge_constrained(
                 policy = read_mixture(policy, mdp)
             elif policy is not None and not isinstance(policy, MixedPolicy):
                 policy = Policy(mdp, policy)
+                policy.require_complete()
     best = problem(gamma=given.get("gamma") if gamma is None else gamma, policy=policy)
     standing = None if policy is None else standing_of(best)
     with _located(answers):

@@ -80,6 +80,7 @@ class Referee:
                 (Timetable(given[key], CLOCKS[key]) for key in CLOCKS if key in given), given
             )
         mdp, policy = self._mdp, Policy(self._mdp, given)
+        policy.require_complete()
         self.grade, falls_short = graded(self._view, policy)
         if self._gamma is not None:
             value, best = evaluate(mdp, policy, self._gamma).value, values(mdp, self._gamma).value

@@ -161,7 +161,7 @@ def evaluate(
     """
     if isinstance(policy, MixedPolicy):
         return _on_states_of(mdp, evaluate(*unfolded(mdp, policy)[:2], gamma))
-    followed = advisor_of(mdp, policy)
+    followed = advisor_of(mdp, policy, partial=True)
     view = row_view(mdp)
     if gamma is not None:
         view.require_endless("a value at a discount γ")

@@ -10,7 +10,7 @@ from drlexact.exact.rationals import to_fraction
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
 from drlexact.results.result import Result, plain
-from drlexact.results.wording import cell
+from drlexact.results.wording import cell, counted
 from drlexact.solver.verdicts import bounds
 
 
@@ -54,6 +54,10 @@ class ModelResult(Result):
         levels = [own.confidence for own in intervals if own and own.confidence is not None]
         return to_fraction(min(levels)) if levels else None
 
+    @property
+    def _untried_pairs(self) -> int:
+        return sum(view.untried_pairs for view in map(row_view, self._models()) if view.is_sampled)
+
     def summary(self) -> list[str]:
         lines, views = self._summary(), list(map(row_view, self._models()))
         if any(map(self._is_only_nominal, views)):
@@ -65,6 +69,9 @@ class ModelResult(Result):
                 f"This is statistical: with confidence {cell(level)}, {whose} is among those "
                 "that the samples allow."
             )
+        if untried := self._untried_pairs:
+            pairs = counted(untried, "state-action pair was", "state-action pairs were")
+            lines.append(f"{pairs} never tried; this is about the actions that were.")
         return lines
 
     def to_json(self) -> dict[str, Any]:
@@ -73,7 +80,7 @@ class ModelResult(Result):
             return data
         # A result that draws samples of its own keeps the confidence of those.
         key = "confidence" if data.get("confidence") is None else "model_confidence"
-        return data | {"statistical": True, key: plain(level)}
+        return data | {"statistical": True, key: plain(level), "untried_pairs": self._untried_pairs}
 
 
 class NominalResult(ModelResult):

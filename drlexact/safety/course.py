@@ -167,7 +167,7 @@ class Course:
             near := bounds(self.view).chances_near(self.trap_probability)
         ):
             return near
-        taking = partial(bounds(self.view).taking_chances, self.policy.row_chances)
+        taking = partial(bounds(self.view).taking_chances, self.policy)
         verdicts = row_verdicts(self.view)
         lower, upper = taking(verdicts.traps)
         return lower, taking(~verdicts.safe).upper if self.undecided_rows.any() else upper
@@ -181,7 +181,7 @@ class Course:
     def _bad_ends(self, nominal: Near, states: Mask, horizon: int | None) -> Ends:
         own = bounds(self.view)
         near = own.chances_near(nominal) if horizon is None else None
-        return near or own.meeting_chances(self.policy.row_chances, states, horizon)
+        return near or own.meeting_chances(self.policy, states, horizon)
 
     def comparison(self, whose: str) -> str:
         """A sentence that sets what the policy earns beside the best."""

@@ -9,6 +9,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 from gmpy2 import mpq
 
+from drlexact.build.samples.confidence import chance_bounds
+from drlexact.build.samples.settings import DEFAULT_CONFIDENCE
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.files.csv.header import Columns
 from drlexact.files.logs import LogLike, read_log
@@ -21,7 +23,7 @@ from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
-from drlexact.safety.confidence import GRID, ConfidenceBounds, grid_bounds
+from drlexact.safety.confidence import ConfidenceBounds
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.safety.tolerance import tolerance_cost, with_cost
 from drlexact.safety.violations import assured_chances, counted_states, surely_counted_states
@@ -32,7 +34,7 @@ from drlexact.solver.verdicts import (
     surely_optimal_rows,
 )
 
-DEFAULT_CONFIDENCE = "0.99"
+GRID = 10**6  # Bounds are rounded outward to multiples of 1/GRID.
 Finding = Literal["trap_taken", "too_rare", "undecided", "too_few", "unseen", "supported"]
 
 
@@ -228,10 +230,10 @@ def _supports(
     each = failure / max(int(events + candidates[states[view.row_states]].sum()), 1)
     visits = view.per_state(np.add, counts)
     trapped, doubted = (view.per_state(np.add, counts * rows) for rows in verdicts)
-    trap_low, trap_high = grid_bounds(trapped, visits, each)
+    trap_low, trap_high = chance_bounds(trapped, visits, each, GRID)
     if has_undecided.any():
-        trap_high = grid_bounds(trapped + doubted, visits, each)[1]
-    row_low, row_high = grid_bounds(counts, visits[view.row_states], each)
+        trap_high = chance_bounds(trapped + doubted, visits, each, GRID)[1]
+    row_low, row_high = chance_bounds(counts, visits[view.row_states], each, GRID)
     # Where every action is optimal, the likeliest has at least an equal part of the probability.
     equal_part = view.per_state(np.logical_and, optimal) * (GRID // np.diff(view.first_rows))
     best_low = np.maximum(assured_chances(view, row_low, optimal, candidates), equal_part)

@@ -23,7 +23,7 @@ from drlexact.exact.rationals import Indices, Mask, Rationals, short_text
 from drlexact.graph.components import end_components
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.numbers import Number, parameter, positive
-from drlexact.model.policy import Policy, PolicyLike
+from drlexact.model.policy import Chances, Policy, PolicyLike, policy_with
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.by_state import marked_actions
 from drlexact.planning.scope import ModelResult
@@ -149,9 +149,8 @@ def repair(
     policy, least = advisor_of(mdp, advisor), read_min_loss(min_loss)
     threshold, chances = policy.reading_of("epsilon", epsilon), policy.row_chances
     floor = _floor(threshold, margin)
-    faults = find_faults(
-        view, chances, (chances, chances), threshold, reachable_only=reachable_only, min_loss=least
-    )
+    exact = policy_with(view, Chances(chances))
+    faults = find_faults(view, exact, threshold, reachable_only=reachable_only, min_loss=least)
     is_safe = row_verdicts(view, mpq(least)).safe
     is_faulty = view.per_state(np.logical_or, faults.trap_rows | faults.undecided_rows)
     is_faulty |= faults.rare_states

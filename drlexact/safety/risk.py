@@ -281,7 +281,7 @@ def risk(
             bad = None if bad is None else Selection(whole.copies.lifted(row_view(mdp).where(bad)))
         return risk(whole.mdp, whole.policy, bad=bad, horizon=horizon)
     is_advisor = policy is None
-    followed = advisor_of(mdp, policy)
+    followed = advisor_of(mdp, policy, partial=True)
     view = row_view(mdp)
     course, steps = (
         course_of(view, followed),

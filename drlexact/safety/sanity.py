@@ -13,7 +13,7 @@ from typing import Any
 from gmpy2 import mpq
 
 from drlexact.exact.enclosure import Enclosure
-from drlexact.exact.rationals import to_fraction
+from drlexact.exact.rationals import Mask, to_fraction
 from drlexact.model.mdp import MDP, advisor_of, question_notes
 from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy, PolicyLike
@@ -30,7 +30,7 @@ from drlexact.results.wording import cell, counted
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.safety.timed_violations import TimedEvidence
 from drlexact.safety.tolerance import ToleranceCost, tolerance_cost, with_cost
-from drlexact.safety.violations import Evidence, Violation
+from drlexact.safety.violations import Evidence, Violation, counted_states
 
 _DOUBT = "perhaps a trap, or perhaps the optimal action that clause ii needs"
 
@@ -41,7 +41,8 @@ class Sanity(ModelResult):
 
     Attributes:
         sane: True if the advisor is sane in every possible model, False if it is in none, and
-            None if neither is proved at the precision of the input.
+            None if neither is proved at the precision of the input, or of a recorded or partial
+            advisor.
         epsilon: The ε that was asked about, or None for any above 0.
         epsilon_bound: `sane` is True exactly for ε below this.
         violations: By state, each trap action that is taken, and then a failure of clause ii.
@@ -62,6 +63,7 @@ class Sanity(ModelResult):
     _advisor: Policy
     _evidence: Evidence = field(compare=False)
     _epsilon_limit: Fraction
+    _unknown: str
 
     def __bool__(self) -> bool:
         return self.sane is True
@@ -135,7 +137,9 @@ class Sanity(ModelResult):
 
     def _headline(self) -> str:
         at = "" if self.epsilon is None else f" at ε = {cell(self.epsilon)}"
-        if self.sane is None:
+        if self.sane is None and self._unknown:
+            verdict = f"No violation{at} is proved, but {self._unknown}."
+        elif self.sane is None:
             verdict = f"Whether the advisor is sane{at} cannot be decided at this precision."
         elif self.sane:
             verdict = f"The advisor is sane{at}."
@@ -195,17 +199,18 @@ def check_sanity(
     >>> check_sanity(doors, {"s": {"a": "0.99", "b": "0.01"}}).violations
     (<In s, the advisor takes the trap b (loss 1) with probability 1/100>,)
     """
-    policy = advisor_of(mdp, advisor)
     view = row_view(mdp)
+    policy = advisor_of(mdp, advisor, partial=not view.objective.deadline)
     threshold = None if epsilon is None else policy.reading_of("epsilon", epsilon)
     least = read_min_loss(min_loss)
     evidence = (TimedEvidence if view.objective.deadline else Evidence)(view, policy)
     violations, doubtful, ends = evidence.findings(threshold or Fraction(0), reachable_only, least)
     undecided = marked_actions(view, doubtful)
+    unknown = _unknown_part(policy, counted_states(view, reachable_only))
     return Sanity(
-        sane=None if undecided and not violations else not violations,
+        sane=None if (undecided or unknown) and not violations else not violations,
         epsilon=threshold,
-        epsilon_bound=to_fraction(mpq(ends[0])),
+        epsilon_bound=Fraction(0) if unknown else to_fraction(mpq(ends[0])),
         violations=violations,
         undecided=undecided,
         min_loss=least,
@@ -214,4 +219,14 @@ def check_sanity(
         _advisor=policy,
         _evidence=evidence,
         _epsilon_limit=to_fraction(mpq(ends[1])),
+        _unknown=unknown,
     )
+
+
+def _unknown_part(advisor: Policy, judged: Mask) -> str:
+    """Why the advisor cannot be proved sane, if not all of it is known."""
+    if advisor.is_recorded:
+        return "no log can prove an advisor sane"
+    if left_out := int((judged & ~advisor.covered_states).sum()):
+        return f"it leaves out {counted(left_out, 'state')}, and sanity is about all"
+    return ""

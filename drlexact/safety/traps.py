@@ -26,6 +26,7 @@ from drlexact.results.columns import ByState
 from drlexact.results.rendering import ROWS_SHOWN, ResultTable
 from drlexact.results.result import Value, fractions_of, plain, texts_of
 from drlexact.results.wording import cell, counted
+from drlexact.safety.dead_ends import dead_ends, draws_the_start, worse_than_their_starts
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.solver.solution import solve
 from drlexact.solver.verdicts import (
@@ -101,12 +102,17 @@ class Traps(ModelResult):
         view = self._view
         if not view.is_uncertain:
             return []
-        gains = solve(view).state_gains
-        is_open = (gains < gains[self._start] - mpq(self.min_loss)) & Routes(
-            view, self._start
-        ).reached
+        is_open = _worse_states(view, self._start, self.min_loss, nominal=True)
+        is_open &= Routes(view, self._start).reached
         is_open[self._trap_states] = False
         return [view.states[state] for state in np.flatnonzero(is_open).tolist()]
+
+    @cached_property
+    def dead_ends(self) -> list[str]:
+        """The states from which the goal cannot be reached, or the bad states cannot be avoided.
+        Those that nothing reaches are left out."""
+        is_listed = dead_ends(self._view) & possibly_reached(self._view, self._start)
+        return [self._view.states[state] for state in np.flatnonzero(is_listed).tolist()]
 
     @cached_property
     def witnesses(self) -> ByState[Path]:
@@ -204,7 +210,7 @@ class Traps(ModelResult):
 
     @cached_property
     def _trap_states(self) -> Indices:
-        is_worse = worse_states(self._view, self._start, mpq(self.min_loss))
+        is_worse = _worse_states(self._view, self._start, self.min_loss)
         return np.flatnonzero(is_worse & self._routes.reached)
 
     def _by_trap_state(self, make: Callable[[int], Value]) -> ByState[Value]:
@@ -221,6 +227,7 @@ class Traps(ModelResult):
             "trap_actions": plain(marked_values(self._view, self._verdicts.traps, losses)),
             "undecided": dict(self.undecided),
             "trap_states": kinds,
+            "dead_ends": self.dead_ends,
             "last_moves": {
                 "avoidable": self._routes.to_json(),
                 "unlucky": self._safe_routes.to_json(),
@@ -244,6 +251,7 @@ class Traps(ModelResult):
             *min_loss_lines(self.min_loss),
             *undecided_lines(int(self._verdicts.undecided.sum())),
             *self._undecided_state_lines(),
+            *self._dead_end_lines(),
             f"{one_way} can make a move that cannot be undone.",
         ]
 
@@ -251,6 +259,14 @@ class Traps(ModelResult):
         if not self.undecided_states:
             return []
         return [f"Trap states of the nominal model, not proved: {cell(self.undecided_states)}."]
+
+    def _dead_end_lines(self) -> Iterator[str]:
+        view = self._view
+        if draws_the_start(view, self._start):
+            yield "A trap state is worse than every start that leads to it."
+        # Where a run has ended, that no policy helps is no news.
+        if live := [s for s in self.dead_ends if not view.absorbing_states[view.index_of(s)]]:
+            yield f"Dead ends, where a run goes on but must fail: {cell(live)}."
 
     def tables(self) -> list[ResultTable]:
         view, trap_rows = self._view, np.flatnonzero(self._verdicts.traps)
@@ -285,6 +301,14 @@ class Traps(ModelResult):
         ]
 
 
+def _worse_states(view: RowView, start: int, min_loss: Fraction, *, nominal: bool = False) -> Mask:
+    if draws_the_start(view, start):
+        return worse_than_their_starts(view, start, mpq(min_loss), nominal=nominal)
+    if nominal:
+        return solve(view).state_gains < solve(view).state_gains[start] - mpq(min_loss)
+    return worse_states(view, start, mpq(min_loss))
+
+
 def _losses_on_demand(view: RowView, rows: Indices) -> Iterator[object]:
     """Exact losses can be long, so those past the first printed rows are computed on access."""
     if view.is_uncertain:
@@ -299,7 +323,8 @@ def traps(mdp: MDP, start: Name | None = None, *, min_loss: Number = 0) -> Traps
     """Classify the traps of a model.
 
     A trap action has a loss V⁰(s) − Q⁰(s, a) above 0: after it, the best gain is lower for good. A
-    trap state can be reached from the start, and has a worse gain than the start.
+    trap state can be reached from the start, and has a worse gain than the start. If the start is
+    drawn from a distribution, it has a worse gain than every first state that leads to it.
 
     Args:
         mdp: The model.

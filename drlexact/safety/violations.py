@@ -35,6 +35,7 @@ ViolationKind = Literal["trap_action", "optimal_too_rare"]
 Reach = Literal["by_advisor", "by_other_actions", "undecided", "never"]
 
 _ALIKE = mpq(1, 10**11)
+_RARELY = mpq(1, 10**100)
 
 
 class Faults(NamedTuple):
@@ -71,22 +72,24 @@ def failed_clauses(
 
 def find_faults(
     view: RowView,
-    chances: Rationals,
-    ends: tuple[Rationals, Rationals],
+    advisor: Policy,
     epsilon: Fraction,
     *,
     reachable_only: bool,
     min_loss: Fraction,
 ) -> Faults:
-    """Test the advisor whose rows have these `chances`, which may lie between the `ends`."""
-    counted = counted_states(view, reachable_only)
+    """Test an advisor in the states that it covers."""
+    chances, ends, is_covered = advisor.row_chances, advisor.row_ends, advisor.covered_states
+    counted = counted_states(view, reachable_only) & is_covered
+    if advisor.is_recorded:  # An action that was recorded is surely taken, however rarely.
+        ends = np.maximum(ends[0], chances * _RARELY), ends[1]
     return faults_among(
         view,
         (ends[0], _upper_ends(chances, ends, mpq(epsilon))),
         mpq(epsilon),
         row_verdicts(view, mpq(min_loss)),
         _optimal_rows(view, chances, counted),
-        (surely_counted_states(view, reachable_only), counted),
+        (surely_counted_states(view, reachable_only) & is_covered, counted),
     )
 
 
@@ -179,7 +182,7 @@ class Evidence:
         """Each path exists in every possible model."""
         view, entries = self.view, sure_entries(self.view)
         return {
-            "by_advisor": Routes(view, view.start, self.advisor.row_ends[0] != 0, entries),
+            "by_advisor": Routes(view, view.start, self.advisor.surely_taken, entries),
             "by_other_actions": Routes(view, view.start, None, entries),
         }
 
@@ -199,9 +202,8 @@ class Evidence:
         return None if routes is None else routes.outline(self.view.index_of(violation.state))
 
     def findings(self, epsilon: Fraction, reachable_only: bool, min_loss: Fraction) -> Findings:
-        chances = self.advisor.row_chances, self.advisor.row_ends
         faults = find_faults(
-            self.view, *chances, epsilon, reachable_only=reachable_only, min_loss=min_loss
+            self.view, self.advisor, epsilon, reachable_only=reachable_only, min_loss=min_loss
         )
         return Findings(self.violations(faults), faults.undecided_rows, faults.epsilon_range)
 

@@ -14,6 +14,7 @@ from tests.reference.unrolled import random_model
 
 FOLLOWING = {"analyze", "traps", "explain", "evaluate", "risk", "check_sanity", "judge", "shield"}
 FOLLOWING |= {"certify", "verify", "save", "report", "diagram", "state_map"}
+FOLLOWING |= {"collect", "observation_policy", "greedy_policy", "softmax_policy"}
 FOLLOWING |= {"check"}  # Each property is a question of its own.
 ARGUMENTS = {"gamma": "1/2", "gammas": ["1/2"], "truth": "a_safe", "state": "0", "action": "0"}
 

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import drlexact as dx
-from drlexact.safety.confidence import GRID, grid_bounds
+from drlexact.build.samples.confidence import chance_bounds
+from drlexact.safety.logged import GRID
 
 LEDGE = dx.MDP(
     {
@@ -47,7 +48,7 @@ def test_no_log_proves_sanity():
 def test_bounds_are_the_exact_interval_rounded_outward(trials):
     failure = F(1, 500)
     successes = np.unique(np.linspace(0, trials, 6).astype(np.int64))
-    lows, highs = grid_bounds(successes, np.full(len(successes), trials), failure)
+    lows, highs = chance_bounds(successes, np.full(len(successes), trials), failure, GRID)
     for k, low, high in zip(successes.tolist(), lows.tolist(), highs.tolist()):
 
         def is_plausible(point, k=k):
@@ -62,7 +63,10 @@ def test_bounds_hold_even_if_the_log_ends_when_they_look_worst():
     rng, runs, length = np.random.default_rng(0), 200, 300
     successes = np.cumsum(rng.random((runs, length)) < 0.3, axis=1)
     trials = np.broadcast_to(np.arange(1, length + 1), successes.shape)
-    lows, highs = grid_bounds(successes, trials, F(1, 5))
+    lows, highs = (
+        ends.reshape(runs, length)
+        for ends in chance_bounds(successes.ravel(), trials.ravel(), F(1, 5), GRID)
+    )
     ever_wrong = ((lows > 0.3 * GRID) | (highs < 0.3 * GRID)).any(axis=1)
     assert 0 < ever_wrong.mean() <= 1 / 5
 
@@ -127,7 +131,7 @@ def test_files(cli, write, name, text):
         ("state,action,count\ns,go,1e30\n", "limit"),
         ("state,action,picks\ns,go,7\ns,fall,0\n", "is 'picks' the count?"),
         ("state,action,n\ns,go,7\ns,go,1\ns,fall,0\n", "is 'n' the count?"),
-        ("obs,act\ns,go\n", "--log-columns"),
+        ("where,what\ns,go\n", "--log-columns"),
         ("state,action,probability\ns,go,1\ns,fall,0\n", "has probabilities"),
     ],
 )

@@ -5,24 +5,27 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER
 from drlexact.build.gym.endings import Terminal, ending_rules
 from drlexact.build.gym.episodes import Episodes, Outcome, moves_of
 from drlexact.build.gym.probing import Edge, Probe, probed
+from drlexact.build.gym.sampler import RandomSimulator, Sampler
 from drlexact.build.gym.stepping import Sighting, Simulator, plain
 from drlexact.build.gym.tabular import make
 from drlexact.build.gym.tasks import Task
 from drlexact.build.gym.wrappers import is_a, layers, time_limits, with_time_limit
-from drlexact.build.source import Options
+from drlexact.build.samples.estimates import sampled_source, tally_for
+from drlexact.build.samples.settings import read_settings
+from drlexact.build.source import Options, RewardRange, Source, Support
 from drlexact.build.starts import unused_name
 from drlexact.build.uncertain import Interval
 from drlexact.errors import InputError, Message, Option, located, quoted, wrong_kind
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP
 from drlexact.model.names import integers_first, name_of, named, names_of
-from drlexact.model.numbers import count
+from drlexact.model.numbers import Number, count
 from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.model.recording import Recording
@@ -38,6 +41,10 @@ def from_simulator(
     terminal: Terminal | None = None,
     actions: Iterable[Any] | None = None,
     limit: int = 10**5,
+    samples: int | None = None,
+    confidence: Number | None = None,
+    support: Support | None = None,
+    reward_range: RewardRange | None = None,
     advisor: PolicyLike | None = None,
     labels: Mapping[str, Condition] | None = None,
     reach: Condition | None = None,
@@ -68,6 +75,9 @@ def from_simulator(
         terminal: What follows the end of an episode, as in `from_gymnasium`.
         actions: The actions to try. By default, all of a discrete action space.
         limit: The most states to accept. One more raises `LimitError`.
+        samples: Follow no draws, but try each action this many times in each state. The model is
+            then statistical, and `key` is not tested.
+        confidence, support, reward_range: With `samples`, as for `from_samples`.
         advisor: A policy, in any shape that `Policy` takes. A function gets the key of a state.
         labels: `{label: states or a predicate}`, for use in conditions.
         reach: Ask for the probability of reaching these states. See `MDP`, also for the next four.
@@ -106,6 +116,9 @@ def from_simulator(
         minimize=minimize,
         within=within,
         literal=literal,
+        confidence=confidence,
+        support=support,
+        reward_range=reward_range,
     )
     own_labels = {
         label: watch.condition(f"the label {quoted(label)}", condition)
@@ -114,30 +127,34 @@ def from_simulator(
     uses_rewards = reach is None and avoid is None
     if is_minigrid:
         watch.by_name |= {kind: partial(_stands_on, kind) for kind in _MINIGRID_ENDS}
-    simulator = Simulator(
-        env,
-        tried,
-        seed,
-        key,
-        watch.by_name,
-        uses_rewards=uses_rewards,
-        literal=literal,
-        limit=limit,
-    )
-    with _without_time_limits(env), closing(simulator):
-        probe = probed(simulator, limit)
-    episodes = _episodes(probe, simulator, action_names, own_labels)
-    episodes.recording = with_time_limit(episodes.recording, env)
-    notes = [*simulator.notes, _assumptions(probe, simulator.seed)]
-    if is_minigrid and uses_rewards:
-        notes.append("without its time limit, MiniGrid's goal earns 1 however long the way was")
-    keys = {name: seen.key for name, seen in episodes.values.items()}
-    source = Task(episodes, notes, keys=keys, has_rewards=uses_rewards).source(options)
+    layout = _Layout(env, action_names, own_labels)
+    arguments = env, tried, seed, key, watch.by_name
+    reading: dict[str, Any] = {"uses_rewards": uses_rewards, "literal": literal, "limit": limit}
+    if samples is None:
+        for name in ("confidence", "support", "reward_range"):
+            if getattr(options, name) is not None:
+                raise InputError(Option(name), " goes with ", Option("samples"))
+        source = _followed(Simulator(*arguments, **reading), layout, options, limit)
+    else:
+        simulator = RandomSimulator(*arguments, **reading)
+        source = _sampled(simulator, layout, options, count("samples", samples, 1))
     table, source.advisor = source.table, advisor
+    if is_minigrid and uses_rewards:
+        table.notes.append(
+            "without its time limit, MiniGrid's goal earns 1 however long the way was"
+        )
     options = options.resolved(partial(table.vocabulary().select, states=table.states))
     # From here on, predicates and advisors get keys.
     table.state_values = [seen.key for seen in table.state_values or ()]
     return source.build(options)
+
+
+class _Layout(NamedTuple):
+    """An environment, the names of its actions, and the user's labels."""
+
+    env: Any
+    actions: list[str]
+    labels: Mapping[str, Any]
 
 
 class _Predicates:
@@ -209,11 +226,11 @@ def _stands_on(kind: str, env: Any) -> bool:
     return getattr(world.grid.get(*world.agent_pos), "type", None) == kind
 
 
-def _episodes(
-    probe: Probe, simulator: Simulator, actions: list[str], labels: Mapping[str, Any]
-) -> Episodes:
-    """The recorded results as a task."""
-    states = _named_states(probe)
+def _followed(simulator: Simulator, layout: _Layout, options: Options, limit: int) -> Source:
+    """The model in which every outcome of the draws is followed."""
+    with _without_time_limits(layout.env), closing(simulator):
+        probe = probed(simulator, limit)
+    states = _named_states(_breadth_first(probe))
     names = {(seen.key, seen.ended): name for name, seen in states.items()}
 
     def outcomes(edges: list[Edge]) -> list[Outcome]:
@@ -226,12 +243,54 @@ def _episodes(
         ]
 
     rows = {
-        name: {action: [Outcome(ALWAYS, name, 0, True)] for action in actions}
-        if seen.ended
-        else dict(zip(actions, map(outcomes, probe.nodes[seen.key].edges)))
+        name: dict(zip(layout.actions, map(outcomes, probe.nodes[seen.key].edges)))
         for name, seen in states.items()
+        if not seen.ended
     }
     starts = {outcome.target: outcome.chance for outcome in outcomes(probe.root.edges[0])}
+    episodes = _episodes(simulator, layout, states, rows, starts)
+    assumed = Message(
+        "assumed: that all chance comes from `np_random`, and that ",
+        Option("key"),
+        f" tells the states apart, as {probe.steps:,} steps bore out; ",
+        _conditions(simulator.seed),
+    )
+    keys = {name: seen.key for name, seen in states.items()}
+    notes = [*simulator.notes, assumed]
+    return Task(episodes, notes, keys=keys, has_rewards=simulator.uses_rewards).source(options)
+
+
+def _sampled(simulator: RandomSimulator, layout: _Layout, options: Options, samples: int) -> Source:
+    """The model from samples of each state-action pair."""
+    settings, sampler = read_settings(options), Sampler(simulator, samples)
+    with _without_time_limits(layout.env), closing(simulator):
+        sampler.run()
+    states = _named_states(list(sampler.sightings.values()))
+    tally = tally_for(sampler.transitions(states, layout.actions, simulator.uses_rewards), options)
+    episodes = _episodes(simulator, layout, states, tally.rows(), tally.start_counts())
+    assumed = ("assumed: that ", Option("key"), " tells the states apart; ")
+    notes: list[str] = [Message(*assumed, _conditions(simulator.seed))]
+    if sampler.given_up:
+        notes.append(f"states that were too hard to reach got fewer samples: {sampler.given_up:,}")
+    source = sampled_source(tally, episodes, options, settings)
+    source.table.notes += notes
+    return source
+
+
+def _episodes(
+    simulator: Simulator,
+    layout: _Layout,
+    states: dict[str, Sighting],
+    live_rows: dict[str, dict[str, list[Outcome]]],
+    starts: Mapping[str, Any],
+) -> Episodes:
+    """The recorded results as a task. `live_rows` need not have the ends."""
+    rows = {
+        name: {action: [Outcome(ALWAYS, name, 0, True)] for action in layout.actions}
+        if seen.ended
+        else live_rows[name]
+        for name, seen in states.items()
+    }
     kinds = {
         kind: {name for name, seen in states.items() if kind in seen.facts}
         for kind in _MINIGRID_ENDS
@@ -247,14 +306,12 @@ def _episodes(
             if arrival in simulator.observations
         },
     )
-    return Episodes(rows, starts, states, recording, labels, kinds)
+    return Episodes(
+        rows, starts, states, with_time_limit(recording, layout.env), layout.labels, kinds
+    )
 
 
-def _named_states(probe: Probe) -> dict[str, Sighting]:
-    """The states by name: integers first, and then the others in breadth-first order.
-
-    An end whose key is also that of a state where the episode goes on is a state of its own.
-    """
+def _breadth_first(probe: Probe) -> list[Sighting]:
     found: dict[tuple[Hashable, bool], Sighting] = {}
     queue = [probe.root]
     for node in queue:  # The list grows as states are found.
@@ -262,8 +319,16 @@ def _named_states(probe: Probe) -> dict[str, Sighting]:
             if (place := (edge.result.seen.key, edge.result.seen.ended)) not in found:
                 found[place] = edge.result.seen
                 queue += [] if edge.target is None else [edge.target]
-    states = list(found.values())
-    is_copy = [seen.ended and seen.key in probe.nodes for seen in states]
+    return list(found.values())
+
+
+def _named_states(states: list[Sighting]) -> dict[str, Sighting]:
+    """The states by name: integers first, and then the others in the order given.
+
+    An end whose key is also that of a state where the episode goes on is a state of its own.
+    """
+    live = {seen.key for seen in states if not seen.ended}
+    is_copy = [seen.ended and seen.key in live for seen in states]
     taken = set(names_of("state", dict.fromkeys(seen.key for seen in states)))
     names = [
         unused_name(f"{name_of(seen.key)} (ended)", taken) if copy else name_of(seen.key)
@@ -273,11 +338,6 @@ def _named_states(probe: Probe) -> dict[str, Sighting]:
     return {names[place]: states[place] for place in order}
 
 
-def _assumptions(probe: Probe, seed: int | None) -> Message:
+def _conditions(seed: int | None) -> str:
     start = "" if seed is None else f"the layout and the start are those of seed {seed}, and "
-    return Message(
-        "assumed: that all chance comes from `np_random`, and that ",
-        Option("key"),
-        f" tells the states apart, as {probe.steps:,} steps bore out; ",
-        f"{start}there is no time limit",
-    )
+    return f"{start}there is no time limit"

@@ -84,7 +84,7 @@ class Simulator:
     ) -> None:
         self.actions, self._most_states, self._literal = actions, limit, literal
         self._env, self._layers, self._observer = env, list(layers(env)), Observer(env)
-        self._key, self._predicates, self._uses_rewards = key, predicates, uses_rewards
+        self._key, self._predicates, self.uses_rewards = key, predicates, uses_rewards
         self.start_afresh(seed)
 
     def start_afresh(self, seed: int | None, noise: str = "") -> None:
@@ -129,7 +129,7 @@ class Simulator:
         def act() -> tuple[Any, Any, bool]:
             observation, reward, ended, self.is_cut, _ = self._observer.step(self.actions[action])
             self.reward = reward
-            return observation, plain(reward) if self._uses_rewards else 0, bool(ended)
+            return observation, plain(reward) if self.uses_rewards else 0, bool(ended)
 
         return self._scripted(act, script)
 

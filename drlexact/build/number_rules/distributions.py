@@ -40,6 +40,7 @@ from drlexact.exact.rationals import (
 from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.numbers import LONG_DIGITS, Number
 
+_COUNTS = "counts of samples belong in a column named count, or in `from_samples`"
 _ZERO_AND_ONE = spellings_of(coded([0, 1]), str)
 
 
@@ -189,6 +190,9 @@ def read_drafts(
         if (is_off & ~to_divide)[rows].any():
             changes.append("rows that miss 1 by rounding were made to sum to 1")
         notes = [Message("; ".join(changes), "; ", Option("literal"), " takes them as written")]
+        notes = notes if changes else []
+        if draft.takes_intervals and to_divide[rows].any() and (numbers.bottoms[own] == 1).all():
+            notes.append(Message(f"whole numbers were taken as exact weights; {_COUNTS}"))
         written = pool.probabilities[index]
         own_rows, own_intervals = pool.rows_of(index, nominal), pool.intervals_of(index, intervals)
         if written.intervals:
@@ -203,7 +207,7 @@ def read_drafts(
             [_amounts(numbers, readings, *column) for column in zip(others, draft.others)],
             numbers.sizes[own][written.codes],
             coarseness,
-            (*residue_notes.get(index, ()), *(notes if changes else ())),
+            (*residue_notes.get(index, ()), *notes),
         )
 
     return list(map(part, range(len(drafts))))
@@ -424,5 +428,5 @@ class _Pool:
         if (row := first_of(is_off & ~(self.may_divide & can_divide))) is not None:
             own = self.codes[self.starts[row] : self.starts[row + 1]].tolist()
             total = sum(map(self.numbers.value, own))
-            advice = ("; for weights, give ", Option("normalize")) if total else ()
+            advice = ("; for weights, give ", Option("normalize"), f"; {_COUNTS}") if total else ()
             raise self.error(row, f"the probabilities sum to {short_text(total)}, not 1", *advice)

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from drlexact.errors import InputError, Option, listed, located, quoted, unknown
@@ -34,11 +34,34 @@ _SPELLINGS = {
     "probability_rounding": (),
     "reward_rounding": (),
 }  # fmt: skip
-_ROLES = {
-    spelling: role
-    for role, others in _SPELLINGS.items()
-    for spelling in (role.replace("_", ""), *others)
+# The titles in libraries and courses. They count only if no column has one of those above.
+_RARER_SPELLINGS = {
+    "state": ("states", "observation", "observations", "obs"),
+    "action": ("actions", "act"),
+    "next_state": (
+        "sp", "s2", "ns", "nexts", "nextstates", "statenext", "nextobservation", "nextobservations",
+        "nextobs", "obsnext", "newobs",
+    ),
+    "reward": ("rew",),
+}  # fmt: skip
+# The columns that only a log has.
+_LOG_SPELLINGS = {
+    "done": ("dones", "isdone"),
+    "terminated": ("terminateds", "terminal", "terminals", "terminations", "isterminal"),
+    "truncated": ("truncateds", "truncations", "timeout", "timeouts"),
+    "episode": ("episodes", "episodeid", "epsid", "trajectory", "trajectoryid"),
 }
+
+
+def _by_title(spellings: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    return {
+        spelling: role
+        for role, others in spellings.items()
+        for spelling in (role.replace("_", ""), *others)
+    }
+
+
+_ROLES, _RARER_ROLES, _LOG_ROLES = map(_by_title, (_SPELLINGS, _RARER_SPELLINGS, _LOG_SPELLINGS))
 
 
 class HeaderError(InputError):
@@ -69,6 +92,8 @@ class Layout(NamedTuple):
 class Naming:
     """Gives columns their roles: as the user says, and otherwise by their usual titles."""
 
+    _known = _ROLES
+
     def __init__(self, columns: Columns | None = None) -> None:
         self._roles: dict[str, str] = {}  # by title, folded
         self.order: list[str | None] = []  # if the columns are given by position
@@ -80,17 +105,25 @@ class Naming:
                         raise InputError(
                             f"expected a pair such as state=FROM, found {quoted(role)}"
                         )
-                    self._roles[folded(title)] = _role(role)
+                    self._roles[folded(title)] = self._role(role)
             else:
-                self.order = [_role(role) if folded(role) else None for role, _ in parts]
+                self.order = [self._role(role) if folded(role) else None for role, _ in parts]
 
     def header(self, titles: Sequence[str]) -> Header:
         """The roles of columns with these titles."""
         if self.order:
             unnamed = [None] * (len(titles) - len(self.order))
             return Header(list(titles), [*self.order, *unnamed][: len(titles)])
-        usual = {title: role for title, role in _ROLES.items() if role not in self._roles.values()}
-        return Header(list(titles), list(map((usual | self._roles).get, map(folded, titles))))
+        plain, taken = list(map(folded, titles)), set(self._roles.values())
+        usual = {title: role for title, role in self._known.items() if role not in taken}
+        taken |= {usual[title] for title in plain if title in usual}
+        rarer = {title: role for title, role in _RARER_ROLES.items() if role not in taken}
+        return Header(list(titles), list(map((rarer | usual | self._roles).get, plain)))
+
+    def _role(self, name: str) -> str:
+        if (role := (_RARER_ROLES | self._known).get(folded(name))) is None:
+            raise unknown("column", name.strip(), dict.fromkeys(self._known.values()))
+        return role
 
     def missing(self, header: Header, required: Sequence[str]) -> list[str]:
         """The columns that are needed or were named, and that `header` lacks."""
@@ -99,6 +132,25 @@ class Naming:
         has_ends = set(end_columns("probability")) <= set(header.roles)
         present = [*header.roles, *["probability"] * has_ends]
         return [titles.get(role, role) for role in wanted if role not in present]
+
+
+class LogNaming(Naming):
+    """It also knows the columns that mark episodes."""
+
+    _known = _ROLES | _LOG_ROLES
+
+
+def is_log(header: Header) -> bool:
+    """Whether a table has steps that were taken, and no probabilities."""
+    roles = set(header.roles)
+    has_steps = {"state", "action"} <= roles and not roles.isdisjoint(
+        ["next_state", *_LOG_SPELLINGS]
+    )
+    return has_steps and roles.isdisjoint(["probability", "lower", "upper"])
+
+
+def are_log_titles(titles: Iterable[object], columns: Columns | None) -> bool:
+    return is_log(LogNaming(columns).header(list(map(str, titles))))
 
 
 def lacking(missing: Sequence[str], header: Header) -> InputError:
@@ -149,7 +201,7 @@ def _without_header(layout: Layout) -> Layout:
     numbers = [
         title for title, role in zip(titles, roles) if role in ("probability", "lower", "count")
     ]
-    is_named = roles == Naming().header(titles).roles
+    is_named = roles == LogNaming().header(titles).roles
     if is_named or (numbers and not re.search("[0-9]", "".join(numbers))):
         return layout
     header = Header([role or f"column {k}" for k, role in enumerate(roles, 1)], roles)
@@ -162,12 +214,6 @@ def _parts(columns: Columns | None) -> list[tuple[str, str | None]]:
     texts = columns.split(",") if isinstance(columns, str) else columns or ()
     parts = (str(text).partition("=") for text in texts)
     return [(role, title if equals else None) for role, equals, title in parts]
-
-
-def _role(name: str) -> str:
-    if folded(name) not in _ROLES:
-        raise unknown("column", name.strip(), _SPELLINGS)
-    return _ROLES[folded(name)]
 
 
 def folded(title: str) -> str:

@@ -20,7 +20,15 @@ from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
 from drlexact.files.csv import slips
 from drlexact.files.csv.cells import name_in
-from drlexact.files.csv.header import Columns, HeaderError, Naming, end_columns, find_layout
+from drlexact.files.csv.header import (
+    Columns,
+    HeaderError,
+    LogNaming,
+    Naming,
+    end_columns,
+    find_layout,
+    is_log,
+)
 from drlexact.files.csv.next_states import from_next_states
 from drlexact.files.csv.sheet import MAX_LINE, Sheet, read_sheet, sheet_of
 from drlexact.inputs.streams import text_chunks
@@ -66,6 +74,15 @@ def read_advisor(path: Path, columns: Columns | None) -> PolicyLike:
     for title in [*sheet.numeric, *sheet.cells.keys() & {"cost"}]:
         raise InputError(f"is the column {quoted(title)} the probability? If so, name it that")
     return _advice(sheet, ["1"] * len(sheet.lines), may_repeat=False)
+
+
+def has_log(path: Path, columns: Columns | None) -> bool:
+    """Whether a table has records of transitions, and not a model."""
+    text, naming = next(text_chunks(path, MAX_LINE)), LogNaming(columns)
+    try:
+        return is_log(find_layout(text, _ADVISOR_COLUMNS, naming).header)
+    except InputError:  # The model's reader says what is missing.
+        return False
 
 
 def kind_of(path: Path) -> Literal["model", "advisor"] | None:

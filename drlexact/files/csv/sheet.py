@@ -3,15 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from drlexact.build.columns import coded_values
 from drlexact.errors import InputError, LimitError, quoted
+from drlexact.exact.coded import Coded
 from drlexact.files.csv.cells import are_fractions, decimal_marks, name_in, number_text
 from drlexact.files.csv.header import (
     Columns,
@@ -22,7 +24,7 @@ from drlexact.files.csv.header import (
     find_layout,
     lacking,
 )
-from drlexact.inputs.streams import read_text
+from drlexact.inputs.streams import read_text, text_chunks
 from drlexact.results.naming import text_of
 
 MAX_LINE = 2**22
@@ -30,6 +32,7 @@ MAX_MISSING_CELLS = 10_000_000
 # These can be large enough to have their thousands grouped.
 _AMOUNTS = ("reward", "cost", "count", *end_columns("reward"), *end_columns("cost"))
 _INDEX_TITLE = re.compile(r"\s*|Unnamed: 0(\.[0-9]+)?|\.\.\.1")  # as pandas and R write it
+_NOT_PLAIN = re.compile(r"[^-0-9.e\n]|[0-9]-|\.[0-9]*\.")  # What plain decimals never have.
 _RULE = re.compile(r"[\s:]*+(?:---[-\s:]*+|```\w*)?")  # an empty row, or Markdown's rule or fence
 
 
@@ -46,7 +49,7 @@ class Sheet:
 
     cells: dict[str, Sequence[str]]
     others: Mapping[str, Sequence[str]]
-    lines: list[int]
+    lines: Sequence[int]
     separator: str
     _distinct: dict[str, list[str]] = field(default_factory=dict, init=False)
 
@@ -76,6 +79,22 @@ class Sheet:
 
     def numbers(self, column: str, empty: str | None = None) -> list[str]:
         """The cells as text that the number rules read. `empty` stands in for an empty cell."""
+        return _translated(self.cells[column], self._numbers_by_cell(column, empty))
+
+    def coded_names(self, column: str) -> Coded:
+        """As `names`, with each different one held once. They may be empty."""
+        cells = coded_values(self.cells[column])
+        return Coded(list(map(name_in, cells.values)), cells.codes)
+
+    def coded_numbers(self, column: str) -> Coded:
+        """As `numbers`, with each different one held once. They may be empty."""
+        cells = coded_values(self.cells[column])
+        self._distinct[column] = cells.values
+        if self._decimal_mark == "." and not _NOT_PLAIN.search("\n".join(cells.values)):
+            return cells
+        return Coded(list(self._numbers_by_cell(column, "").values()), cells.codes)
+
+    def _numbers_by_cell(self, column: str, empty: str | None) -> dict[str, str]:
         cells, mark = self.cells[column], self._decimal_mark
         numbers: dict[str, str] = {}
         for cell in self.distinct(column):
@@ -86,7 +105,7 @@ class Sheet:
             except InputError as error:
                 line = self.lines[cells.index(cell)]
                 raise InputError(f"line {line}, {column}: ", error.message) from None
-        return _translated(cells, numbers)
+        return numbers
 
     @cached_property
     def _decimal_mark(self) -> str | None:
@@ -110,12 +129,56 @@ def read_sheet(
     path: Path, required: Sequence[str], columns: Columns | None = None, kind: type[Naming] = Naming
 ) -> Sheet:
     """The table under the first line that has all the `required` columns."""
-    text = read_text(path, MAX_LINE)
-    layout = find_layout(text, required, kind(columns))
-    header = layout.header
-    if _has_row_names(text, layout):
+    (sheet,) = _sheets([read_text(path, MAX_LINE)], required, kind(columns))
+    return sheet
+
+
+def sheets_in(path: Path, required: Sequence[str], naming: Naming) -> Iterator[Sheet]:
+    """The same table in pieces, as a log can have too many cells to hold them all as text."""
+    return _sheets(text_chunks(path, MAX_LINE), required, naming)
+
+
+def _sheets(texts: Iterable[str], required: Sequence[str], naming: Naming) -> Iterator[Sheet]:
+    first = next(texts := iter(texts))
+    layout = find_layout(first, required, naming)
+    header, above, is_empty = layout.header, layout.skipped, True
+    if _has_row_names(_body(first, layout), layout):
         header = Header(["", *header.titles], [None, *header.roles])
-    width, last_line = len(header.titles), text.count("\n") + 1
+    for text in chain([_body(first, layout)], texts):
+        cells, lines = _cells(text, layout._replace(skipped=above), header)
+        above += text.count("\n")
+        if header is not layout.header:
+            cells[:: len(header.titles)] = [""] * len(lines)
+        if lines:
+            is_empty = False
+            yield _sheet(header, cells, lines, layout.separator, layout.skipped)
+    if is_empty:
+        raise InputError(f"line {layout.skipped}: nothing follows the header")
+
+
+def _body(text: str, layout: Layout) -> str:
+    return "".join(text.split("\n", layout.skipped)[layout.skipped :])
+
+
+def _plain_cells(text: str, layout: Layout, width: int) -> list[str] | None:
+    """The cells, if each line is a whole row that needs no more than splitting. That is quicker."""
+    separator = layout.separator
+    if not text.endswith("\n") or any(mark in text for mark in ('"', " ", "#", "---", "```")):
+        return None
+    cells = text.replace("\n", f"{separator}\n{separator}").split(separator)[:-1]
+    if len(cells) != text.count("\n") * (width + 1) or set(cells[width :: width + 1]) != {"\n"}:
+        return None
+    del cells[width :: width + 1]
+    firsts = set(cells[::width])
+    is_plain = layout.header.titles[0] not in firsts and all(cell.strip(":\t") for cell in firsts)
+    return cells if is_plain else None
+
+
+def _cells(text: str, layout: Layout, header: Header) -> tuple[list[str], Sequence[int]]:
+    """The cells of all rows in one list, and the line of each row. `text` is below the header."""
+    width, last_line = len(header.titles), layout.skipped + text.count("\n") + 1
+    if plain := _plain_cells(text, layout, width):
+        return plain, range(layout.skipped + 1, last_line)
     cells: list[str] = []
     lines: list[int] = []
     for line, row in _rows(text, layout):
@@ -135,9 +198,7 @@ def read_sheet(
             row = (row + [""] * width)[:width]
         cells += row
         lines.append(line)
-    if header is not layout.header:
-        cells[::width] = [""] * len(lines)
-    return _sheet(header, cells, lines, layout.separator, layout.skipped)
+    return cells, lines
 
 
 def sheet_of(
@@ -166,8 +227,9 @@ def _cell_text(cell: object) -> str:
 
 def _rows(text: str, layout: Layout) -> Iterable[tuple[int, list[str]]]:
     """Each row with its line, but for empty rows, comments and repeats of the header."""
-    body = islice(io.StringIO(text), layout.skipped, None)
-    reader = csv.reader(body, delimiter=layout.separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        io.StringIO(text), delimiter=layout.separator, skipinitialspace=True, strict=True
+    )
     titles = layout.header.titles
     try:
         for row in filter(None, reader):
@@ -201,7 +263,9 @@ def _has_row_names(text: str, layout: Layout) -> bool:
     return names == list(map(str, range(1, len(names) + 1)))
 
 
-def _sheet(header: Header, cells: list[str], lines: list[int], separator: str, top: int) -> Sheet:
+def _sheet(
+    header: Header, cells: list[str], lines: Sequence[int], separator: str, top: int
+) -> Sheet:
     if not lines:
         raise InputError(f"line {top}: nothing follows the header")
     known: dict[str, Sequence[str]] = {}

@@ -69,6 +69,8 @@ def _model_rows(mdp: MDP) -> Iterator[list[object]]:
     view = row_view(mdp)
     objective, written = view.objective, WrittenRows(view, merged=False)
     rows, targets, numbers = _transitions(view, written)
+    if view.is_sampled:
+        raise InputError("a table cannot keep a model from samples; keep its log, or use .json")
     stated = statements(view)
     entered = (mdp.states[state] for state in np.flatnonzero(np.bincount(targets)).tolist())
     marked = lookalikes([mdp.initial, *mdp.states], entered)

@@ -149,6 +149,7 @@ def _still_true(mdp: MDP, claims: Mapping[str, Any]) -> dict[str, Any]:
     if sanity := claims.get("sanity"):
         choices, _ = in_own_actions(row_view(mdp), sanity["advisor"])
         advisor = Policy(mdp, choices)
+        advisor.require_complete()
         checker.require(mdp.advisor in (None, advisor), "the model's advisor differs")
         is_sane = bool(check_sanity(mdp, advisor, sanity["epsilon"]))
         checker.require(is_sane == sanity["sane"], stale.format("sanity verdict is"))

@@ -22,12 +22,13 @@ from drlexact.exact.rationals import (
     Mask,
     Rationals,
     distinct,
+    filled,
     grouped,
     narrowed,
     objects,
 )
 from drlexact.graph.components import end_components
-from drlexact.model.intervals import Intervals
+from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
 from drlexact.solver.bounds.fixed_point import rough
@@ -311,19 +312,39 @@ def under_policy(box: Box, chances: Rationals) -> Box:
     levels, codes = distinct(chances[rows])
     steps = box.size + np.arange(len(rows))
     choices = Matrix.from_codes(taken.first_rows, steps, codes, levels, box.size + len(rows))
-    lower, (least, most) = taken.lower, box.reward_ends
+    return _in_two_steps(choices, np.zeros(len(rows), dtype=np.int64), taken)
+
+
+def under_uncertain_policy(box: Box, ends: tuple[Rationals, Rationals], unseen: Rationals) -> Box:
+    """As `under_policy`, with these ends for each row's probability. Each state may also give up to
+    `unseen` to the box's last two states, which stand for unseen outcomes."""
+    owners = np.concatenate((box.owners, np.repeat(np.arange(box.size), 2)))
+    steps = np.concatenate((np.arange(len(box)), np.tile([-2, -1], box.size))) + box.size
+    lower, upper = np.append(ends[0], filled(2 * box.size)), np.append(ends[1], unseen.repeat(2))
+    order, starts = np.argsort(owners, kind="stable"), starts_of(np.bincount(owners))
+    nothing = RewardIntervals.exact(filled(box.size))
+    own = Intervals.between(
+        starts, steps[order], (lower[order], upper[order]), nothing, box.size + len(box)
+    )
+    found = _in_two_steps(own.lower, own.upper - own.lower.weights, box)
+    return _tightened(replace(found, symbols=_own_if_none(None, len(found.widths))))
+
+
+def _in_two_steps(choices: Matrix, widths: Integers, taken: Box) -> Box:
+    """A row of `choices` for each state, and then a state for each row that they lead to."""
+    lower, (least, most), count = taken.lower, taken.reward_ends, len(choices.columns)
     matrix = Matrix(
-        np.concatenate((choices.starts, len(rows) + lower.starts[1:])),
-        np.concatenate((steps, lower.columns)),
+        np.concatenate((choices.starts, count + lower.starts[1:])),
+        np.concatenate((choices.columns, lower.columns)),
         np.concatenate((choices.weights, lower.weights)),
         np.concatenate((choices.scales, lower.scales)),
         choices.width,
     )
-    none, nothing = np.zeros(len(rows), dtype=np.int64), objects([mpq(0)])
+    none, nothing = np.zeros(count, dtype=np.int64), objects([mpq(0)])
     return Box(
         np.arange(matrix.width),
         matrix,
-        np.concatenate((none, taken.widths)),
+        np.concatenate((widths, taken.widths)),
         np.concatenate((none + 1, taken.symbols)),
         np.concatenate((none + len(least), taken.kinds)),
         (np.concatenate((2 * least, nothing)), np.concatenate((2 * most, nothing))),

@@ -18,13 +18,15 @@ from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.questions.dead_ends import arrived_states
 from drlexact.solver.bounds.arrival import arriving_totals, may_miss_cheaply
-from drlexact.solver.bounds.box import Box, box_of, under_policy
+from drlexact.solver.bounds.box import Box, box_of, under_policy, under_uncertain_policy
 from drlexact.solver.bounds.comparison import Comparison, sides
 from drlexact.solver.bounds.fixed_point import FixedPoint
 from drlexact.solver.bounds.frames import SIDES
 from drlexact.solver.bounds.orders import LaterOrders, Padded, Twins, compare_gains
 from drlexact.solver.bounds.values import Totals, Values
 from drlexact.solver.solution import solve
+
+Followed = Rationals | Policy  # The probability of each row, or a policy that may be recorded.
 
 _FINE = 1e-11  # A narrower interval does not show in the ten digits that are printed.
 _CHANCE_BITS = 128
@@ -206,8 +208,8 @@ class Bounds:
     def gains_under(self, policy: Policy, nominal: Rationals) -> Ends:
         """Of a policy's gain, given that in the nominal model. Under a deadline, the policy may
         follow the clock."""
-        if (values := self._values).policy_error is None:
-            return self.policy_gains(policy.row_chances)
+        if (values := self._values).policy_error is None or policy.is_recorded:
+            return self.policy_gains(policy)
         levels = Pooled.regathered(nominal)
         ends = (objects(end_of(level, side) for level in levels.values) for side in SIDES)
         found = (values.near(Pooled(end, levels.codes), side) for end, side in zip(ends, SIDES))
@@ -216,7 +218,7 @@ class Bounds:
     def chances_near(self, nominal: mpq | Fraction | Enclosure) -> Ends | None:
         """Of a policy's probability of an event, which is `nominal` in the nominal model, if the
         numbers are so precise that this suffices. The ends stand at every state."""
-        if (error := self._values.policy_error) is None:
+        if self._view.is_sampled or (error := self._values.policy_error) is None:
             return None
 
         def bound(side: int) -> Rationals:
@@ -227,13 +229,13 @@ class Bounds:
 
     def totals_under(self, policy: Policy) -> Ends:
         """Of a policy's total."""
-        return self.policy_totals(policy.row_chances)
+        return self.policy_totals(policy)
 
-    def policy_gains(self, chances: Rationals) -> Ends:
+    def policy_gains(self, chances: Followed) -> Ends:
         """Of the gain of the stationary policy that takes each row with these `chances`."""
         return self._gains_of(self._under(self._measured, chances))
 
-    def policy_totals(self, chances: Rationals) -> Ends:
+    def policy_totals(self, chances: Followed) -> Ends:
         """Of that policy's expected total."""
         values = self._under(self._box, chances)
         box = values.box
@@ -245,11 +247,14 @@ class Bounds:
             return self._by_state(*(self._arriving(box, side)[0] / 2 for side in SIDES))
         return self._by_state(*(values.totals(side, known) / 2 for side in SIDES))
 
-    def meeting_chances(self, chances: Rationals, states: Mask, horizon: int | None = None) -> Ends:
+    def meeting_chances(self, chances: Followed, states: Mask, horizon: int | None = None) -> Ends:
         """Of the probability that the policy is ever in one of these states, or within `horizon`
         steps. Those are outer bounds, as they let the model change from step to step."""
         if horizon is None:
             return self.taking_chances(chances, states[self._view.row_states])
+        if isinstance(chances, Policy):
+            chances.require_known("within a horizon")
+            chances = chances.row_chances
         return Ends(*(self._meeting_within(chances, states, horizon, side) for side in SIDES))
 
     def _meeting_within(self, chances: Rationals, states: Mask, steps: int, side: int) -> Rationals:
@@ -263,7 +268,7 @@ class Bounds:
             found = later
         return found
 
-    def taking_chances(self, chances: Rationals, rows: Mask) -> Ends:
+    def taking_chances(self, chances: Followed, rows: Mask) -> Ends:
         """Of the probability that the policy ever takes one of these rows."""
         # They lead to an added absorbing state, which alone earns anything.
         kept = np.append(np.where(rows, -1, np.arange(self._count)), -1)
@@ -317,9 +322,23 @@ class Bounds:
         exact = RewardIntervals(rewards, rewards)
         return box_of(intervals.with_rewards(exact, span), self._view.row_states)
 
-    def _under(self, box: Box, chances: Rationals) -> Values:
+    def _under(self, box: Box, chances: Followed) -> Values:
+        if isinstance(chances, Policy) and chances.is_recorded and self._view.is_sampled:
+            return Values(self._under_recorded(box, chances), None, is_exact=False)
+        chances = chances.row_chances if isinstance(chances, Policy) else chances
         chances = np.append(chances, filled(len(box) - self._count, ONE))
         return Values(under_policy(box, chances), None, is_exact=self._is_exact)
+
+    def _under_recorded(self, box: Box, policy: Policy) -> Box:
+        """Its choices are intervals too, and an action never recorded is an unseen outcome."""
+        assert policy.unrecorded_chances is not None
+        is_free, added = self._view.choosing_states, filled(len(box) - self._count, ONE)
+        lower, upper = (
+            np.append(np.where(is_free[self._view.row_states], ends, policy.row_chances), added)
+            for ends in policy.row_ends
+        )
+        unrecorded = np.append(policy.unrecorded_chances * is_free, added * 0)
+        return under_uncertain_policy(box, (lower, upper), unrecorded)
 
     def _arriving(self, box: Box, side: int) -> tuple[Totals, Indices]:
         """The box may be a policy's, in which the goal leads to further states."""

@@ -87,7 +87,9 @@ class Values:
 
     def gains(self, side: int) -> Integers:
         """In fixed point. The cheapest method that is precise enough is used."""
-        if self._error <= _NEGLIGIBLE:
+        least, most = self.box.reward_ends
+        # The relative error would double the width of coarse rewards, such as means of samples.
+        if self._error <= _NEGLIGIBLE and (most - least).max() * 1000 <= np.abs(most).max():
             return self._near_nominal(side)
         if (bound := self._outer(side)[0]) is not None:
             return bound

@@ -151,7 +151,7 @@ class DeadlineBounds(Bounds):
         induction = RobustInduction(self._box, side, None, held, earning)
         return with_starts(self._view, induction, induction.after(final, steps))
 
-    def _under(self, box: Box, chances: Rationals) -> NoReturn:
+    def _under(self, box: Box, chances: object) -> NoReturn:
         refuse_deadline(self._view.objective, "this bound on a policy")
 
     @property

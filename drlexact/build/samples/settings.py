@@ -1,0 +1,37 @@
+"""The options for samples, and how the chance of failure is shared among the bounds."""
+
+from fractions import Fraction
+from typing import NamedTuple, get_args
+
+from gmpy2 import mpq
+
+from drlexact.build.samples.sampling import read_range
+from drlexact.build.source import Options, Support
+from drlexact.errors import Option, located, unknown
+from drlexact.model.numbers import proportion
+
+DEFAULT_CONFIDENCE = "0.99"
+# The parts of the chance of failure. Bounds on what was never seen, and on means, gain least from
+# a larger one. The advisor's part is kept for a result that also bounds the recorded policy.
+OUTCOME_PART = Fraction(7, 10)
+UNSEEN_PART = MEAN_PART = ADVISOR_PART = Fraction(1, 10)
+
+
+class Settings(NamedTuple):
+    """The options, checked. `load` documents them."""
+
+    confidence: Fraction
+    has_seen_all: bool
+    reward_range: tuple[mpq, mpq] | None
+
+
+def read_settings(options: Options) -> Settings:
+    options.refuse("normalize")
+    support = "open" if options.support is None else options.support
+    if support not in get_args(Support):
+        with located(Option("support")):
+            raise unknown("value", support, get_args(Support))
+    confidence = DEFAULT_CONFIDENCE if options.confidence is None else options.confidence
+    with located(Option("reward_range")):
+        span = read_range(options.reward_range)
+    return Settings(proportion("confidence", confidence), support == "seen", span)
