@@ -9,22 +9,23 @@ from numpy.typing import NDArray
 
 Arrival = tuple[str, bool]  # a state, and whether the episode ends on entering it
 Path = tuple[Hashable, ...]  # the keys and positions that lead to a part of an observation
-Parts = dict[Path, NDArray[Any]]
+Parts = dict[Path, NDArray[Any] | None]
 # An observation, as the bare environment gives it and as its wrappers do, by the wrappers' names.
 Appearance = dict[tuple[str, ...], Parts]
 
 
 def parts_of(observation: Any) -> Parts:
-    """Copies of the numbers, texts and arrays in an observation. Other objects are left out."""
+    """Copies of the numbers, texts and arrays in an observation. Other objects are None."""
     return dict(_parts(observation, ()))
 
 
-def _parts(value: Any, path: Path) -> Iterator[tuple[Path, NDArray[Any]]]:
+def _parts(value: Any, path: Path) -> Iterator[tuple[Path, NDArray[Any] | None]]:
     if isinstance(value, Mapping | tuple | list):
         for key, part in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from _parts(part, (*path, key))
-    elif (array := np.array(value)).dtype != object:
-        yield path, array
+    else:
+        array = np.array(value)
+        yield path, None if array.dtype == object else array
 
 
 class Appearances:
@@ -59,8 +60,11 @@ def _differences(first: Appearance, second: Appearance) -> Iterator[tuple[Any, A
     """Each part that differs, with a mask of where; or with True, if its shape differs too."""
     for wrappers in first.keys() & second.keys():
         for path in first[wrappers].keys() | second[wrappers].keys():
-            old, new = first[wrappers].get(path), second[wrappers].get(path)
-            if old is None or new is None or old.shape != new.shape:
+            if not (path in first[wrappers] and path in second[wrappers]):
+                yield (wrappers, path), True
+            elif (old := first[wrappers][path]) is None or (new := second[wrappers][path]) is None:
+                continue
+            elif old.shape != new.shape:
                 yield (wrappers, path), True
             elif old.tobytes() != new.tobytes() and np.any(differs := old != new):
                 yield (wrappers, path), differs

@@ -311,3 +311,13 @@ def test_the_model_keeps_the_observations_that_belong_to_a_state():
         Corridor(lambda env: (0, False)), lambda s: (s, timed.unwrapped.clock), None
     )
     assert not dx.from_simulator(timed, square).observations
+
+
+@pytest.mark.parametrize("draw", ["random", "normal"])
+def test_a_shield_is_not_alarmed_by_noise(draw):
+    env = noisy(Corridor(lambda env: (0, env.s == 3)), lambda env: getattr(env.np_random, draw)())
+    mdp = dx.from_simulator(env, square, avoid=3)
+    assert not mdp.observations
+    shielded = dx.shield(mdp).wrap(env, key=square)
+    shielded.reset()
+    assert [shielded.step(action)[2] for action in (1, 1, 0, 1)] == [False] * 4

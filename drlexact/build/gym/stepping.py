@@ -195,7 +195,10 @@ class Simulator:
             arrival = self._limit.name_of(seen.key), seen.ended
             self._arrivals[seen.key, seen.ended] = arrival
             self.observations[arrival] = deepcopy(observation)
-        if not self.appearances.add(arrival, self._observer.appearance):
+        # An observation that is made of a uniform draw holds that draw, and not a number.
+        parts = (part for own in self._observer.appearance.values() for part in own.values())
+        holds_draw = self._generator.branching.spans and any(part is None for part in parts)
+        if not self.appearances.add(arrival, self._observer.appearance) or holds_draw:
             self.observations.pop(arrival, None)
 
 
