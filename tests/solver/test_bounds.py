@@ -178,6 +178,15 @@ def test_an_error_that_two_actions_share_cancels():
     assert names(view, verdicts.traps) == {("s", "b")} and not verdicts.undecided.any()
 
 
+@pytest.mark.parametrize("seed", [134, 136])
+def test_a_gain_is_exact_if_every_way_leads_to_exact_cycles_that_earn_it(seed):
+    box = RandomBox(seed, most_models=40)
+    least, most = bounds(box.uncertain("rounding")).gains
+    gains = np.array([solve(m).state_gains for side in SIDES for m in box.corner_models(side)])
+    assert (least <= gains).all() and (gains <= most).all()
+    assert (least == most).tolist() == (gains == gains[0]).all(axis=0).tolist()
+
+
 def test_an_unseen_outcome_may_be_the_best_or_the_worst():
     rows = {
         "ill": {"pill": "well", "rest": {"well": "1/4", "gone": "3/4"}, "new": "far"},

@@ -105,8 +105,12 @@ def compare_gains(values: Values, padded: Padded, twins: Twins) -> Comparison:
     box, scale, (gains, policy, _) = values.box, values.scale, padded.nominal
     absolute, every_row = Range.between(*map(values.gains, SIDES)), np.ones(len(box), dtype=bool)
     # A reward that cannot be earned for ever has no part in the gain.
-    matters = np.isin(np.arange(len(box)), values.lasting_rows) & box.some(box.has_wide_reward)
-    is_exact = ~box.reaching(box.states_of(matters | box.some(box.is_wide)))
+    is_lasting, is_wide = np.isin(np.arange(len(box)), values.lasting_rows), box.some(box.is_wide)
+    matters = is_lasting & box.some(box.has_wide_reward)
+    is_exact = ~box.reaching(box.states_of(matters | is_wide))
+    # Nor has a probability on the way to exact end components, if all that follows has one gain.
+    changes = box.some(gains.codes[box.graph.sources] != gains.codes[box.graph.targets])
+    is_exact |= ~box.reaching(box.states_of(matters | (is_lasting & is_wide) | changes))
     is_exact |= absolute.lower == absolute.upper
     if values.is_exact:
         is_exact |= values.exact_gains(-1) == values.exact_gains(1)
