@@ -4,6 +4,7 @@ import doctest
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -63,6 +64,8 @@ def test_examples(page, cli):
 
 @pytest.mark.parametrize("script", STUDIES, ids=lambda script: script.stem)
 def test_case_study(script, tmp_path):
+    for figure in script.parent.glob(f"{script.stem}*.svg"):  # The script must replace its own.
+        shutil.copyfile(figure, tmp_path / figure.name)
     printed = shell(f'python "{script}" --quick --into "{tmp_path}"').splitlines()
     shown = dict(blocks(script.with_suffix(".md")))["text"].splitlines()
     assert len(printed) > 2 and [line for line in printed if line not in shown] == []
