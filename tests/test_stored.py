@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import drlexact as dx
+from drlexact.model.view import row_view
 from drlexact.oracle import checker
 
 STORED = Path(__file__).parent / "stored"
@@ -112,3 +113,50 @@ def test_radii_become_intervals(suffix):
     assert list(found.trap_actions["s"]) == ["c"] and found.undecided == {"s": ["a", "b"]}
     assert win.lower < Fraction("0.7310585786300049") < win.upper < win.lower + Fraction(1, 10**14)
     assert 0 < dx.analyze(mdp.ask(until=["win", "also", "pit"])).initial_total_bounds.width < 1e-12
+
+
+HARBOUR = STORED / "harbour-2"  # What release 0.2.0 wrote for source.yaml, which has floats.
+
+
+@pytest.mark.parametrize("suffix", [".yaml", ".drn", ".tra", ".csv"])
+def test_labels_an_objective_and_radii(suffix):
+    mdp = dx.load(HARBOUR / f"cost{suffix}")
+    source = dx.load(HARBOUR / "source.yaml", until="home", minimize=True)
+    assert (mdp.labels, mdp.objective, mdp.advisor) == (
+        source.labels,
+        source.objective,
+        source.advisor,
+    )
+    assert mdp.grid == (None if suffix == ".csv" else source.grid)
+    assert mdp.transition("dock", "sail") == source.transition("dock", "sail")
+    assert dx.analyze(mdp).total == dx.analyze(source).total and row_view(mdp).is_uncertain
+    assert dx.verify(mdp, HARBOUR / "proof-cost.json")
+
+
+def test_a_question_about_a_probability_alone_and_in_a_class():
+    mdp = dx.load(HARBOUR / "reach.json")
+    verdict = dx.verify(mdp, HARBOUR / "proof-reach.json")
+    assert verdict.valid and verdict.sanity["sane"] is False
+    assert list(dx.load_class(HARBOUR / "reachclass.yaml").values()) == [mdp, mdp]
+    assert mdp.objective.kind == "reach" and row_view(mdp).is_uncertain
+
+
+def test_policies_of_release_2():
+    mdp = dx.load(HARBOUR / "source.yaml")
+    best = dx.Policy(mdp, {"dock": "wait", "sea": "drift", "port": "sail"})
+    assert [dx.load_advisor(HARBOUR / name, mdp) for name in ("pol.npy", "pol.yaml")] == [best] * 2
+    assert dx.load_advisor(HARBOUR / "adv.json", mdp)["dock"]["wait"] == Fraction(1001, 2000)
+
+
+def test_a_class_and_a_trace_of_release_2():
+    assert dx.check_trace(dx.load_class(HARBOUR / "class.json"), HARBOUR / "trace.jsonl")
+
+
+def test_an_exported_name_that_looks_like_a_float_of_numpy():
+    assert dx.load(STORED / "float-names-1.csv").states == ("1.000000000000000000e+00", "1")
+
+
+def test_an_exported_lookalike_of_the_initial_state():
+    mdp = dx.load(STORED / "lookalikes-1.csv")
+    assert mdp.states == ("Go", "go", "x")
+    assert mdp.notes == ("'Go' and 'go' were read as two different states",)

@@ -91,7 +91,7 @@ def test_columns_describe_the_advisor_if_the_model_is_no_table(write):
         (HEADER + "a,x,a,1,1\n", "stat=state", "did you mean 'state'"),
         ("cost," + HEADER + "2,a,x,a,1,1\n", None, "choose a reward structure"),
         (HEADER + "A.,x,a,1,1\na,y,a,1,0\n", None, "did you mean 'a'"),
-        (HEADER + "Go,x,a,1,1\ngo,y,a,1,0\na,x,a,1,0\n", None, "line 3: .* did you mean 'Go'"),
+        (HEADER + "Go,x,a,1,.5\ngo,y,a,1,0\na,x,a,1,0\n", None, "line 3: .* did you mean 'Go'"),
         (HEADER + "#old,x,a,1,1\na,y,a,1,0\n", None, "line 2: .* commented out"),
         (HEADER + "#1,x,#1,1,1\n##1,y,#1,1,0\n", None, "line 3: .* commented out"),
         ("a,x,a,1,1\n", None, "no header"),

@@ -100,7 +100,7 @@ def _source(sheet: Sheet) -> Source:
     sources, successors, strangers = _state_names(sheet)
     slips.refuse_comments(sheet, successors)
     slips.refuse_wildcard_states(sheet, successors)
-    slips.refuse_lookalikes(sheet, sources, successors)
+    notes += slips.check_lookalikes(sheet, sources, successors)
     notes += slips.wildcard_actions(sheet)
     states, owners = _numbered(sources)
     ends = dict(zip(strangers, count(len(states))))

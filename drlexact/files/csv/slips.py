@@ -8,10 +8,11 @@ import numpy as np
 
 from drlexact.errors import InputError, listed, quoted
 from drlexact.exact.rationals import Indices
-from drlexact.files.csv.cells import WILDCARDS
+from drlexact.files.csv.cells import WILDCARDS, are_fractions
 from drlexact.files.csv.sheet import Sheet
 
 _EPISODE_ENDS = ("done", "terminated", "terminal")
+_EXPORT_COLUMNS = ("state", "action", "next_state", "probability", "reward")
 _ZERO = re.compile(r"[+-]?[0.]*(e[+-]?[0-9]+)?", re.IGNORECASE)
 _AS_NAME = "If it is a name, put an apostrophe in front of it"
 
@@ -39,21 +40,29 @@ def lookalikes(states: Iterable[str], entered: Iterable[str]) -> dict[str, str]:
     return {state: meant for state, meant in found if meant != state}
 
 
-def refuse_lookalikes(sheet: Sheet, sources: list[str], successors: list[str]) -> None:
-    """Refuse a state that may be a misspelling of another, unless an apostrophe marks it."""
-    if not (suspects := lookalikes(sources, successors)):
-        return
-    entered, pairs = set(successors), dict.fromkeys(zip(sources, sheet.names("action")))
-    # If the initial state and its lookalike both have rows for one action, they are two states.
-    for state, action in pairs:
-        if (meant := suspects.get(state)) and meant not in entered and (meant, action) in pairs:
-            del suspects[state]
-    for row, state in enumerate(sources):
+def check_lookalikes(sheet: Sheet, sources: list[str], successors: list[str]) -> list[str]:
+    """Refuse a state that may be a misspelling of another, unless an apostrophe marks it.
+
+    Stored exports may lack the mark where nothing leads to either state. They get a note.
+    """
+    suspects, notes = lookalikes(sources, successors), []
+    entered = set(successors) if suspects else set()
+    for row, state in enumerate(sources if suspects else ()):
         if (meant := suspects.pop(state, None)) and not sheet.cells["state"][row].startswith("'"):
-            raise InputError(
-                f"line {sheet.lines[row]}: nothing leads to the state {quoted(state)}; did you "
-                f"mean {quoted(meant)}? If not, put an apostrophe in front of it"
-            )
+            if meant in entered or not _may_be_export(sheet):
+                raise InputError(
+                    f"line {sheet.lines[row]}: nothing leads to the state {quoted(state)}; did you "
+                    f"mean {quoted(meant)}? If not, put an apostrophe in front of it"
+                )
+            notes.append(f"{quoted(meant)} and {quoted(state)} were read as two different states")
+    return notes
+
+
+def _may_be_export(sheet: Sheet) -> bool:
+    """Whether the table has an export's columns in their order, and only fractions in them."""
+    rewards = [cell.removeprefix("-") for cell in sheet.distinct("reward")]
+    has_columns = tuple(sheet.cells)[:5] == _EXPORT_COLUMNS and not sheet.others
+    return has_columns and are_fractions([*sheet.distinct("probability"), *rewards])
 
 
 def similar_actions(actions: list[str]) -> list[str]:
