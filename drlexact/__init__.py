@@ -10,7 +10,7 @@ Fraction(14, 17)
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The public names are listed in __init__.pyi and load on first use, so small jobs start at once.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
