@@ -154,6 +154,16 @@ def test_a_small_job_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
 
 
+def test_a_check_imports_no_other_reader_or_command(tmp_path):
+    model = tmp_path / "coin.pm"
+    model.write_text("dtmc module m x : [0..2]; [] x=0 -> 0.5:(x'=1) + 0.5:(x'=2); endmodule")
+    command = [sys.executable, "-X", "importtime", "-m", "drlexact", "check", model, "P=? [F x=1]"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 0 and "1/2" in run.stdout and "drlexact.solver.chain" in run.stderr
+    unused = "build.gym", "files.csv", "build.mappings", "learning", "numpy.testing.", "flint"
+    assert [name for name in unused if name in run.stderr] == []
+
+
 def test_an_unexpected_exception_is_no_verdict(cli, monkeypatch):
     monkeypatch.setattr(dx, "load", lambda *arguments, **options: 1 / 0)
     run = cli("sanity", "example:two_doors")

@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from drlexact.exact.rationals import Indices, Mask
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import INITIAL_LABEL, Condition
 from drlexact.model.history import History, given_options
+from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP, mdp_of, with_history
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
@@ -132,6 +133,17 @@ class Source:
     def question(self, options: Options) -> Question:
         """The question in the options, or the one that their property stands for."""
         return self.implied or options
+
+
+class ClassSource(NamedTuple):
+    """A class as it was read: its hypotheses by name, and the keywords for `HypothesisClass`."""
+
+    sources: dict[str, Source]
+    parameters: dict[str, Any]
+
+    def build(self, options: Options) -> HypothesisClass:
+        models = build_together(list(self.sources.values()), options)
+        return HypothesisClass(dict(zip(self.sources, models)), **self.parameters)
 
 
 def build_together(sources: Sequence[Source], options: Options) -> list[MDP]:

@@ -31,6 +31,9 @@ class Commands:
     def __init__(self, parser: Parser) -> None:
         self._parsers = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._parsers.choices
+
     def group(self, name: str, about: str) -> "Commands":
         """A command that has subcommands of its own."""
         return Commands(self._parsers.add_parser(name, help=about, description=about))

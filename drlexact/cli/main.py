@@ -6,21 +6,33 @@ The commands are imported late. They load NumPy, which must come after the super
 import gc
 import sys
 from argparse import Action, ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from drlexact import __version__
 from drlexact.cli.parser import Parser
+from drlexact.cli.startup import tune_process
 from drlexact.cli.supervision import interruptible, supervised
 from drlexact.cli.terminal import DOES_NOT_HOLD, FAILED, HOLDS, show, warn
 from drlexact.errors import DrlexactError, as_flags
 
+# In the order of the help.
+_MODULES = (
+    *("analysis", "checking", "shield", "tradeoff", "parametric"),
+    *("learning", "certificates", "report", "oracle", "files"),
+)
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command in `arguments`, or else that of this process, and give its exit status."""
-    run = supervised if arguments is None and _is_the_program() else interruptible
-    return run(partial(_status_of, arguments))
+    if arguments is None and _is_the_program():
+        status = supervised(partial(_status_of, _run_as_program))
+        gc.freeze()  # The process is about to end, so a last search for garbage would be wasted.
+        return status
+    words = sys.argv[1:] if arguments is None else arguments
+    return interruptible(partial(_status_of, partial(_run, words)))
 
 
 def _is_the_program() -> bool:
@@ -30,20 +42,11 @@ def _is_the_program() -> bool:
     return parts[-1:] == ("drlexact",) or parts[-2:] == ("drlexact", "__main__.py")
 
 
-def parser() -> ArgumentParser:
-    """The parser of the whole command line. Each module registers its own commands."""
-    from drlexact.cli import (
-        analysis,
-        certificates,
-        checking,
-        files,
-        learning,
-        oracle,
-        parametric,
-        report,
-        shield,
-        tradeoff,
-    )
+def parser(command: str | None = None) -> ArgumentParser:
+    """The parser of the whole command line. Each module registers its own commands.
+
+    It may lack the others if it has `command`, as loading them all is slow.
+    """
     from drlexact.cli.arguments import Commands
 
     top = Parser(
@@ -55,9 +58,10 @@ def parser() -> ArgumentParser:
     )
     top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = Commands(top)
-    on_models = analysis, checking, shield, tradeoff, parametric
-    for module in (*on_models, learning, certificates, report, oracle, files):
-        module.register(commands)
+    for name in _MODULES:
+        import_module(f"drlexact.cli.{name}").register(commands)
+        if command in commands:
+            break
     return top
 
 
@@ -69,12 +73,10 @@ class _Version(Action):
         parser.exit()
 
 
-def _status_of(arguments: Sequence[str] | None) -> int:
+def _status_of(command: Callable[[], int]) -> int:
     """Every failure to answer has status 2, as scripts take status 1 for a verdict."""
-    # Collect garbage rarely: a model can be millions of objects, with few reference cycles.
-    gc.set_threshold(100_000, 50, 100)
     try:
-        return _run(arguments)
+        return command()
     except KeyboardInterrupt:
         raise
     except BrokenPipeError:  # The reader, such as `head`, has closed the pipe and needs no message.
@@ -92,13 +94,18 @@ def _status_of(arguments: Sequence[str] | None) -> int:
     return FAILED
 
 
-def _run(arguments: Sequence[str] | None) -> int:
+def _run_as_program() -> int:
+    tune_process()
+    return _run(sys.argv[1:])
+
+
+def _run(arguments: Sequence[str]) -> int:
     from drlexact.cli.output import progress_shown
     from drlexact.inputs.streams import inputs_protected
 
     try:
         try:
-            options = parser().parse_args(arguments)
+            options = parser(next(iter(arguments), None)).parse_args(arguments)
         except SystemExit as stop:
             return FAILED if stop.code else HOLDS
         if getattr(options, "scheduler", None):

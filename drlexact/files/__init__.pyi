@@ -2,7 +2,9 @@ from . import advisors as advisors
 from . import arrays as arrays
 from . import csv as csv
 from . import drn as drn
+from . import mixtures as mixtures
 from . import native as native
+from . import rewritten as rewritten
 from . import tra as tra
 from . import transitions as transitions
 from . import umb as umb

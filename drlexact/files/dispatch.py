@@ -8,12 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from drlexact import build, files
-from drlexact.build.source import Options, Source
+from drlexact.build.source import ClassSource, Options, Source
 from drlexact.errors import InputError, Option, listed, located, quoted, unknown, wrong_kind
-from drlexact.files.mixtures import is_mixture, read_mixture
-from drlexact.files.native import ClassSource
 from drlexact.files.registry import LOG, SPECIFIC_OPTIONS, TABLE, find_format, format_of
-from drlexact.files.rewritten import in_own_actions
 from drlexact.inputs.streams import FilePath, note_input
 from drlexact.model.frames import header_and_rows, is_frame, with_index_columns
 from drlexact.model.history import History
@@ -88,14 +85,15 @@ def open_advisor(path: FilePath, mdp: MDP, options: Options) -> Policy:
 
 def open_policy(path: FilePath, mdp: MDP, options: Options) -> Policy | MixedPolicy:
     """What `load_policy` gives for these options."""
+    rules = {"literal": options.literal, "normalize": options.normalize}
     with located(path):
         choices = read_advisor_choices(path, mdp, options)
-        if is_mixture(choices):
-            return read_mixture(choices, mdp, literal=options.literal, normalize=options.normalize)
+        if files.mixtures.is_mixture(choices):
+            return files.mixtures.read_mixture(choices, mdp, **rules)
         if options.constants:
             choices = build.parameters.instantiated_advisor(choices, options)
-        choices, notes = in_own_actions(outline(mdp), choices)
-        policy = Policy(mdp, choices, literal=options.literal, normalize=options.normalize)
+        choices, notes = files.rewritten.in_own_actions(outline(mdp), choices)
+        policy = Policy(mdp, choices, **rules)
     return traced_to(policy, options.added_to(History(os.fspath(path))), notes)
 
 

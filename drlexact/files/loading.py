@@ -5,10 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from drlexact.build.gym.endings import Terminal
 from drlexact.build.source import Options, RewardRange, Support
 from drlexact.errors import InputError, wrong_kind
-from drlexact.files.csv.header import Columns
 from drlexact.files.dispatch import (
     open_advisor,
     open_any,
@@ -32,6 +30,9 @@ from drlexact.model.view import outline
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from drlexact.build.gym.endings import Terminal
+    from drlexact.files.csv.header import Columns
+
 
 def load(
     model: "FilePath | DataFrame",
@@ -49,9 +50,9 @@ def load(
     initial: Name | None = None,
     hypothesis: Name | None = None,
     constants: str | Mapping[str, object] | None = None,
-    terminal: Terminal | None = None,
+    terminal: "Terminal | None" = None,
     env_args: Mapping[str, object] | None = None,
-    columns: Columns | None = None,
+    columns: "Columns | None" = None,
     axes: str | None = None,
     confidence: Number | None = None,
     support: Support | None = None,
@@ -117,9 +118,9 @@ def load_class(
     initial: Name | None = None,
     hypothesis: Name | None = None,
     constants: str | Mapping[str, object] | None = None,
-    terminal: Terminal | None = None,
+    terminal: "Terminal | None" = None,
     env_args: Mapping[str, object] | None = None,
-    columns: Columns | None = None,
+    columns: "Columns | None" = None,
     axes: str | None = None,
     confidence: Number | None = None,
     support: Support | None = None,
@@ -174,9 +175,9 @@ def load_any(
     initial: Name | None = None,
     hypothesis: Name | None = None,
     constants: str | Mapping[str, object] | None = None,
-    terminal: Terminal | None = None,
+    terminal: "Terminal | None" = None,
     env_args: Mapping[str, object] | None = None,
-    columns: Columns | None = None,
+    columns: "Columns | None" = None,
     axes: str | None = None,
     confidence: Number | None = None,
     support: Support | None = None,
@@ -200,7 +201,7 @@ def load_advisor(
     path: FilePath,
     mdp: MDP,
     *,
-    columns: Columns | None = None,
+    columns: "Columns | None" = None,
     literal: bool = False,
     normalize: bool = False,
 ) -> Policy:

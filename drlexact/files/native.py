@@ -5,7 +5,7 @@ from dataclasses import asdict
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from drlexact.build.listing import WrittenRows
 from drlexact.build.mappings import mapping_source
 from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
 from drlexact.build.samples.sampling import RECORDED
-from drlexact.build.source import Options, Source, build_together
+from drlexact.build.source import ClassSource, Options, Source
 from drlexact.errors import InputError, described, located
 from drlexact.exact.rationals import exact_text
 from drlexact.inputs.documents import (
@@ -40,17 +40,6 @@ _ABOUT = ("version", "$schema", "description")
 _SHARED = ("states", "actions", "initial", "grid")
 _EITHER = ("absorbing", "rewards", "reward_structures", "labels", *PROVENANCE_KEYS)
 _OWN = ("transitions", "advisor")
-
-
-class ClassSource(NamedTuple):
-    """A class as it was read: its hypotheses by name, and the keywords for `HypothesisClass`."""
-
-    sources: dict[str, Source]
-    parameters: dict[str, Any]
-
-    def build(self, options: Options) -> HypothesisClass:
-        models = build_together(list(self.sources.values()), options)
-        return HypothesisClass(dict(zip(self.sources, models)), **self.parameters)
 
 
 def read(path: Path, options: Options) -> Source | ClassSource:

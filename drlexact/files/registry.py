@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from drlexact import files
-from drlexact.build.source import Options, Source
+from drlexact.build.source import ClassSource, Options, Source
 from drlexact.errors import InputError
 from drlexact.files.advisors import Advice
-from drlexact.files.native import ClassSource
 from drlexact.inputs.documents import DOCUMENT_SUFFIXES
 from drlexact.inputs.streams import FilePath
 from drlexact.model.hypotheses import HypothesisClass

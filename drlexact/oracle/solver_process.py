@@ -71,6 +71,7 @@ class SolverCommand:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._errors,
+                env=os.environ,  # Without the settings that the command makes for itself.
                 start_new_session=True,
             )
         except OSError as error:

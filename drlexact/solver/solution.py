@@ -51,20 +51,9 @@ from drlexact.solver.totals import (
     policy_totals,
     require_limit,
 )
-from drlexact.solver.weighted import (
-    LEAST_COST,
-    MOST_VALUE,
-    Corner,
-    Unbounded,
-    WeightedProblem,
-    Weights,
-)
 
 __all__ = [
-    "LEAST_COST",
-    "MOST_VALUE",
     "TIED",
-    "Corner",
     "DiscountedSolution",
     "FloatProcess",
     "Level",
@@ -72,9 +61,6 @@ __all__ = [
     "Stage",
     "TieProof",
     "Totals",
-    "Unbounded",
-    "WeightedProblem",
-    "Weights",
     "after_overspending",
     "as_written",
     "can_miss_cheaply",

@@ -17,13 +17,7 @@ from drlexact.exact.linear.inverses import Unstable
 from drlexact.exact.rationals import ONE, ZERO, Indices
 from drlexact.progress import announce
 from drlexact.safety.tradeoff.reduction import Reduced
-from drlexact.solver.solution import (
-    LEAST_COST,
-    MOST_VALUE,
-    Corner,
-    Unbounded,
-    Weights,
-)
+from drlexact.solver.weighted import LEAST_COST, MOST_VALUE, Corner, Unbounded, Weights
 
 _FLOAT_STEPS = 60
 _MARGIN = mpq(1, 2**28)  # Floats find a slope to within this share, unless they are misled.

@@ -27,7 +27,8 @@ from drlexact.model.memory import Copies, copies_of
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
 from drlexact.safety.tradeoff.quantities import Quantity, indicator
-from drlexact.solver.solution import WeightedProblem, solve, unnamed_view
+from drlexact.solver.solution import solve, unnamed_view
+from drlexact.solver.weighted import WeightedProblem
 
 _RESTS = -1  # In place of the row that a row of a problem is a copy of.
 _NOWHERE = np.arange(0)
