@@ -1,10 +1,11 @@
 """Laying out a result's summary and tables, as text or as HTML."""
 
+import html
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 from drlexact.errors import Message
 from drlexact.results.wording import column_cells
@@ -40,12 +41,16 @@ class ResultTable:
         return cls(title, header, listed.__iter__, len(listed))
 
 
-class TableCell(NamedTuple):
-    """A cell of an HTML table."""
+def html_cell(text: str, *, state: int | None = None, rank: int | None = None) -> str:
+    """A cell of an HTML table, with its text escaped. A template is too slow for so many.
 
-    text: str
-    state: int | None = None  # The state that it names, if the reader can choose that.
-    rank: int | None = None  # The position of its number in sorted order, from 1.
+    Args:
+        state: The state that it names, if the reader can choose that.
+        rank: The position of its number in sorted order, from 1.
+    """
+    names = "" if state is None else f' data-state="{state}"'
+    sorts = "" if rank is None else f' data-rank="{rank}"'
+    return f"<td{names}{sorts}>{html.escape(text, quote=False)}</td>"
 
 
 def as_text(summary: Iterable[str], tables: Iterable[ResultTable], more: str = "") -> Message:
@@ -58,7 +63,7 @@ def as_text(summary: Iterable[str], tables: Iterable[ResultTable], more: str = "
 def as_html(summary: Iterable[str], tables: Iterable[ResultTable]) -> str:
     """The same as a fragment of HTML, in which users' names stay text."""
     shown = [
-        (table, [map(TableCell, row) for row in _first_rows(table)], _rest(table))
+        (table, ["".join(map(html_cell, row)) for row in _first_rows(table)], _rest(table))
         for table in tables
         if table.length
     ]

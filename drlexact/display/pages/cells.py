@@ -16,7 +16,7 @@ from drlexact.exact.rationals import decimal_text, short_text
 from drlexact.graph.paths import Move, Outline
 from drlexact.learning.sampling.results import Interval
 from drlexact.progress import announce
-from drlexact.results.rendering import ResultTable, TableCell
+from drlexact.results.rendering import ResultTable, html_cell
 from drlexact.results.wording import cell
 
 MAX_ROWS = 200_000
@@ -29,7 +29,7 @@ _SORTING_BITS = 128  # Numbers that agree to more bits than this are compared ex
 class PageTable(NamedTuple):
     title: str
     header: Sequence[str]
-    rows: list[tuple[TableCell, ...]]
+    rows: list[str]  # The cells of each, as HTML.
     length: int  # It is more than the rows if the table was too long for a page.
 
 
@@ -38,17 +38,23 @@ def page_table(table: ResultTable, states: Mapping[str, int]) -> PageTable:
     announce(f"laying out {table.length:,} rows: {table.title}")
     shown = table.length if table.length <= MAX_ROWS else _ROWS_OF_A_LONGER_TABLE
     columns = [
-        [TableCell(_text(name), state=states.get(name)) for name in values]
+        _state_cells(values, states)
         if states and title.split()[-1:] == ["state"]
         else _cells(values)
         for title, values in zip(table.header, zip(*islice(table.rows(), shown)))
     ]
-    return PageTable(table.title, table.header, list(zip(*columns)), table.length)
+    return PageTable(table.title, table.header, list(map("".join, zip(*columns))), table.length)
 
 
-def _cells(values: Sequence[object]) -> list[TableCell]:
-    """Each object is converted once, because most columns repeat a few long numbers."""
-    objects = {id(value): value for value in values}
+def _state_cells(names: Sequence[str], states: Mapping[str, int]) -> list[str]:
+    cells = {name: html_cell(_text(name), state=states.get(name)) for name in set(names)}
+    return [cells[name] for name in names]
+
+
+def _cells(values: Sequence[object]) -> list[str]:
+    """Each object is converted once, because most columns repeat a few numbers or action sets."""
+    identities = [tuple(map(id, value)) if type(value) is list else id(value) for value in values]
+    objects = dict(zip(identities, values))
     numbers = {key: n for key, value in objects.items() if (n := _number(value)) is not None}
     keys = {key: (gmpy2.mpfr(number, _SORTING_BITS), number) for key, number in numbers.items()}
     ranks, rank, previous = {}, 0, None
@@ -57,13 +63,13 @@ def _cells(values: Sequence[object]) -> list[TableCell]:
         ranks[key], previous = rank, keys[key]
     fractions = {key for key in numbers if isinstance(objects[key], Fraction)}
     cells = {
-        key: TableCell(
+        key: html_cell(
             fraction_text(numbers[key]) if key in fractions else _text(value),
             rank=ranks.get(key),
         )
         for key, value in objects.items()
     }
-    return [cells[id(value)] for value in values]
+    return [cells[identity] for identity in identities]
 
 
 def fraction_text(number: gmpy2.mpq) -> str:

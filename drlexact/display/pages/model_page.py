@@ -15,14 +15,13 @@ from drlexact.model.view import row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.timetables import require_exact_values
 from drlexact.safety.risk import risk
-from drlexact.safety.sanity import Sanity, check_sanity
+from drlexact.safety.sanity import check_sanity
 from drlexact.safety.traps import traps
 from drlexact.solver.solution import solve
 
 # A page spends about as long on γ_M and the curves of V as on loading Matplotlib, and no longer.
 _THRESHOLD_WORDS = 150_000
 _CURVE_TRANSITIONS = 5000
-_RISK_BITS = 2 * 10**7  # Of the expected visits to all states together.
 _MOST_TILES = 1_000_000
 
 
@@ -50,21 +49,13 @@ def model_page(mdp: MDP, about: About, epsilon: Number | None) -> Page:
             else table
             for table in sanity.tables()
         ]
-        page.add_section("advisor", "The advisor", _risk_lines(mdp, sanity), tables=tables)
+        page.add_section("advisor", "The advisor", risk(mdp).summary(), tables=tables)
     page.add_section("traps", "Traps", tables=found.tables())
     analysis = analyze(mdp)
     components = [diagram(mdp)] if has_map else []
     page.add_section("states", "States", analysis.summary()[1:2], components, analysis.tables())
     _add_discounting(page, mdp)
     return page
-
-
-def _risk_lines(mdp: MDP, sanity: Sanity) -> list[str]:
-    """The violations already give each trap's share, so the table of the risk is not needed."""
-    share = sanity.worst_first[0].share if sanity.violations else None
-    if share and share.denominator.bit_length() * len(mdp.states) > _RISK_BITS:
-        return [left_out("The chance of ever taking a trap", "risk")]
-    return risk(mdp).summary()
 
 
 def _add_discounting(page: Page, mdp: MDP) -> None:

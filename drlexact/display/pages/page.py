@@ -37,7 +37,7 @@ class Section:
 
 @dataclass
 class Page:
-    """The template escapes every text but Matplotlib's SVG, which comes escaped.
+    """The template escapes every text but the cells of tables and the SVG, which come escaped.
 
     Attributes:
         about: The title, and where the subject came from.
