@@ -28,8 +28,8 @@ from drlexact.exact.rationals import (
 from drlexact.model.view import RowView
 
 SCREEN_BITS = 320
-# A screen this many times finer follows, if there is an open row for every few values.
-_SECOND_SCREEN, _OPEN_SHARE = 12, 8
+# Screens this many times finer follow, while there is an open row for every few values.
+_FINER_SCREENS, _OPEN_SHARE = (4, 16), 8
 FEW_LEVELS = 4  # Equal rows are looked for if there are this many states for each value.
 
 
@@ -58,8 +58,9 @@ def advantages(view: RowView, rows: Indices, values: Pooled, *extras: Pooled) ->
     if common:
         return gaps.as_advantages(gaps.estimated(common)[0])
     sizes, is_open = gaps.in_fixed_point(SCREEN_BITS)
-    bits = _SECOND_SCREEN * SCREEN_BITS
-    if _OPEN_SHARE * is_open.sum() > len(values.values) and gaps.are_longer_than(2 * bits):
+    for bits in (factor * SCREEN_BITS for factor in _FINER_SCREENS):
+        if _OPEN_SHARE * is_open.sum() <= len(values.values) or not gaps.are_longer_than(bits):
+            break
         finer, is_still_open = gaps.in_fixed_point(bits)
         sizes[is_open] = np.sign(finer[is_open])
         is_open &= is_still_open

@@ -9,14 +9,19 @@ from itertools import count
 
 import numpy as np
 from gmpy2 import mpfr, mpq
+from scipy.sparse import eye_array
 
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.rationals import Indices, Rationals
+from drlexact.exact.linear.inverses import factorize
+from drlexact.exact.matrix import Matrix
+from drlexact.exact.rationals import Floats, Indices, Rationals
 from drlexact.model.view import RowView
 from drlexact.solver.advantages import Advantages
+from drlexact.solver.proposals.policy_iteration import NEAREST_TO_ONE
 
 # A state is visited at most this often, which keeps the work linear in the size of the model.
 _VISITS = 4
+LEAST_SWING = 4  # Fewer switches than this that undo earlier ones are no sign of a swing.
 
 
 def switched(view: RowView, policy: Indices, test: Advantages) -> Indices | None:
@@ -47,6 +52,33 @@ def spread(view: RowView, policy: Indices, test: Advantages) -> Indices | None:
     edges = np.flatnonzero(onward[graph.sources] == graph.targets)[::-1]
     better[graph.sources[edges]] = rows[taken.rows[edges]]
     return better
+
+
+class Damper:
+    """Stops policy iteration from swinging between two far policies, each a little better.
+
+    If most switches of a round would undo earlier ones, only the half of those that the policy
+    visits most are made. Any part of a round's switches improves the policy.
+    """
+
+    def __init__(self, moves: Matrix) -> None:
+        self._moves, self._rows_left = moves, np.full(moves.width, -1)
+        self.has_acted = False
+
+    def damped(self, policy: Indices, better: Indices) -> Indices:
+        """The policy to try next: `better`, or one on the way there."""
+        returning = np.flatnonzero(better == self._rows_left)
+        returning = returning[better[returning] != policy[returning]]
+        if len(returning) >= max(LEAST_SWING, (better != policy).sum() / 2):
+            rarest_first = returning[np.argsort(self._visits(policy)[returning])]
+            held, better = rarest_first[: len(returning) // 2], better.copy()
+            better[held], self.has_acted = policy[held], True
+        self._rows_left = np.where(better != policy, policy, self._rows_left)
+        return better
+
+    def _visits(self, policy: Indices) -> Floats:
+        system = eye_array(len(policy)) - self._moves.take(policy).floats * (1 - NEAREST_TO_ONE)
+        return factorize(system).solve(np.ones(len(policy)), "T")
 
 
 def propagated(

@@ -10,11 +10,12 @@ import numpy as np
 from drlexact.exact.rationals import Indices
 from drlexact.progress import announce
 from drlexact.solver.advantages import Advantages
+from drlexact.solver.improvement import Damper
 
 TIED = np.iinfo(np.int64).max  # The order at which a row loses if it never does.
 PRECISIONS = (256, 512, 1024, 2048, 4096)
 VERY_WIDE = 1024
-PATIENCE = 6  # After this many rounds, assume a long chain where each round improves a few states.
+PATIENCE = 6  # After this many improvements, assume a long chain where each reaches a few states.
 CHEAP_ROUNDS = 12  # At most this many policies are refined in machine floats.
 
 
@@ -57,6 +58,7 @@ def iterate(
     goal: str,
     *,
     is_costly: bool = False,
+    damper: Damper | None = None,
 ) -> tuple[Exact, Indices]:
     """Improve a policy until `test` proves that impossible. Also gives the losing orders.
 
@@ -66,43 +68,53 @@ def iterate(
     enough to pay for many others, very wide floats go first, for as long as widening them helps.
     """
     precisions = (bits for bits in PRECISIONS if bits >= VERY_WIDE or not is_costly)
-    rounds, cheap_rounds = count(1), repeat(True, CHEAP_ROUNDS)
+    rounds, improvements, cheap_rounds = count(1), count(1), repeat(True, CHEAP_ROUNDS)
 
-    def step(tested: Exact, arithmetic: str) -> PolicyTest:
-        announce(f"{goal}: round {(number := next(rounds))}, {arithmetic}")
-        finding = test(tested)
-        if finding.better is None or number <= PATIENCE:
-            return finding
-        changed = np.flatnonzero(finding.better != tested.policy)
-        further = tested.accelerated(changed)
-        is_further = further is not None and (further != tested.policy).sum() >= len(changed)
-        return finding._replace(better=further) if is_further else finding
+    def tested(candidate: Exact, arithmetic: str) -> PolicyTest:
+        announce(f"{goal}: round {next(rounds)}, {arithmetic}")
+        return test(candidate)
 
-    def roughly_improved(policy: Indices, precision: int) -> Indices:
+    def hastened(candidate: Exact, better: Indices) -> Indices:
+        if next(improvements) <= PATIENCE or (damper and damper.has_acted):
+            return better
+        changed = np.flatnonzero(better != candidate.policy)
+        further = candidate.accelerated(changed)
+        if further is None or (further != candidate.policy).sum() < len(changed):
+            return better
+        return further
+
+    def roughly_improved(policy: Indices, precision: int) -> tuple[Indices, Advantages]:
+        """Also gives the last test."""
         seen = set()
         with gmpy2.context(precision=precision):
             while policy.tobytes() not in seen:  # Noise can lead back to an earlier policy.
                 seen.add(policy.tobytes())
-                if (better := step(estimate(policy), f"in {precision}-bit floats").better) is None:
+                better, last, _ = tested(rough := estimate(policy), f"in {precision}-bit floats")
+                if better is None:
                     break
-                policy = better
-        return policy
+                policy = hastened(rough, damper.damped(policy, better) if damper else better)
+        return policy, last
 
     if is_costly:
-        first = current.policy
-        for bits in precisions:
-            earlier, first = first, roughly_improved(first, bits)
-            if (first == earlier).all():
+        policy = current.policy
+        for precision in precisions:
+            earlier, (policy, _) = policy, roughly_improved(policy, precision)
+            if (policy == earlier).all():
                 break
-        if (first != current.policy).any():
-            current = evaluate(first)
+        if (policy != current.policy).any():
+            current = evaluate(policy)
     while True:
-        policy, failed_test, losing_orders = step(current, "exactly")
-        if policy is None:
+        better, failed, losing_orders = tested(current, "exactly")
+        if better is None:
             return current, losing_orders
-        refined = current.refined(policy, failed_test) if next(cheap_rounds, False) else None
+        policy = hastened(current, better)
+        refined = current.refined(policy, failed) if next(cheap_rounds, False) else None
         if refined is not None:
             policy = refined
-        elif precision := next(precisions, None):
-            policy = roughly_improved(policy, precision)
+        else:
+            for precision in precisions:
+                policy, last = roughly_improved(policy, precision)
+                # Floats that see many more ties than the exact test did are too narrow.
+                if len(last.tied) <= len(failed.tied) + len(failed.rows) // 4:
+                    break
         current = evaluate(policy)

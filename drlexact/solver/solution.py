@@ -34,6 +34,7 @@ from drlexact.solver.deadlines.clocks import (
 from drlexact.solver.deadlines.level import Level
 from drlexact.solver.deadlines.stage import Stage
 from drlexact.solver.discounted import DiscountedSolution
+from drlexact.solver.improvement import Damper
 from drlexact.solver.iteration import TIED, PolicyTest, iterate
 from drlexact.solver.optimality import Candidate, Proposal
 from drlexact.solver.proposals.discounted import propose
@@ -173,7 +174,17 @@ def _optimum(
     evaluate, estimate = (partial(kind, start.view, gains=gains) for kind in (Candidate, Proposal))
     has_choices = len(start.policy) < len(start.view.matrix)
     is_costly = has_choices and start.chain.is_long(int(test is Candidate.test_bias))
-    return _Optimum(*iterate(start, evaluate, estimate, test, goal, is_costly=is_costly))
+    return _Optimum(
+        *iterate(
+            start,
+            evaluate,
+            estimate,
+            test,
+            goal,
+            is_costly=is_costly,
+            damper=Damper(start.view.matrix),
+        )
+    )
 
 
 def _proposed(view: RowView, policy: Indices | None) -> Candidate:

@@ -13,7 +13,7 @@ from drlexact.exact.linear import estimates, transient
 from drlexact.exact.linear import systems as linear
 from drlexact.graph import lumping
 from drlexact.model.view import row_view
-from drlexact.solver import advantages, iteration, optimality, solution, stopping, ties
+from drlexact.solver import advantages, improvement, iteration, optimality, solution, stopping, ties
 from drlexact.solver.solution import solve
 from tests.families import build, make, protocol, tiny
 from tests.reference import brute_force
@@ -54,6 +54,11 @@ METHODS = {
     ],
     "refined in floats": [*AT_ANY_SIZE, *NO_PROPOSALS, (optimality, "STATES_PER_VALUE", 0)],
     "rough rounds": [*NO_PROPOSALS, (iteration, "CHEAP_ROUNDS", 0), (iteration, "PATIENCE", 0)],
+    "damped rounds": [
+        *NO_PROPOSALS,
+        (iteration, "CHEAP_ROUNDS", 0),
+        (improvement, "LEAST_SWING", 1),
+    ],
     "as for long numbers": [
         (linear, "DENSE_SIZE", 1),
         (advantages, "SCREEN_BITS", 2),
@@ -192,3 +197,11 @@ def test_refuting_ties_uses_up_the_spare_work(monkeypatch):
     differences = view.matrix.take(starts) - view.matrix.take(starts + 1)
     assert not ties.find_ties(view.matrix, view.row_rewards, differences).vanishing.any()
     assert len(steps) < 40 * size  # Following every pair to the end takes 300 × size.
+
+
+def test_a_queue_whose_policies_swing_takes_few_rounds():
+    mdp, stages = make("queue", 300).ask(until="end", minimize=True), []
+    with dx.on_progress(stages.append):
+        solve(row_view(mdp)).biases
+    assert sum("round" in stage for stage in stages) < 30  # Undamped, it takes over 60.
+    assert dx.verify(mdp, dx.certify(mdp))
