@@ -32,15 +32,19 @@ def outcomes_by_row(view: RowView) -> list[list[Outcome]]:
 
 def listed_outcomes(view: RowView) -> list[list[Outcome]]:
     """The same, but for the outcomes that samples have not shown."""
-    own = view.intervals
-    if own is None:
-        earned = view.rewards_by_entry()
-        own = Intervals.exact(view.matrix, RewardIntervals(earned, earned, by_entry=True))
+    own = listed_intervals(view)
     rewards = _numbers(own.rewards.lower, own.rewards.upper, own.rewards.symbols)
     rewards = rewards if own.rewards.by_entry else rewards[own.lower.rows]
     chances = _numbers(*own.ends(), own.symbols)
     outcomes = list(map(Outcome, own.lower.columns.tolist(), chances, rewards))
     return [outcomes[first:stop] for first, stop in pairwise(own.lower.starts.tolist())]
+
+
+def listed_intervals(view: RowView) -> Intervals:
+    """The view's intervals. Those of an exact model have no width."""
+    by_entry = view.entry_rewards is not None
+    earned = view.rewards_by_entry() if by_entry else view.row_rewards
+    return view.intervals or Intervals.exact(view.matrix, RewardIntervals(earned, earned, by_entry))
 
 
 def _numbers(lower: Rationals, upper: Rationals, symbols: Indices | None) -> NDArray[Any]:

@@ -5,23 +5,46 @@ state that is listed several times has one for each, joined by ` + `. A single n
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from operator import itemgetter
+from typing import Any, NamedTuple
 
+import numpy as np
 from gmpy2 import mpq
 
-from drlexact.build.listing import Outcome, by_target, has_one_reward, intervals_of, listed_outcomes
-from drlexact.build.uncertain import LONG, UNRELATED, Interval
+from drlexact.build.columns import coded
+from drlexact.build.listing import (
+    Outcome,
+    by_target,
+    has_one_reward,
+    listed_intervals,
+    listed_outcomes,
+)
+from drlexact.build.uncertain import Interval
 from drlexact.errors import InputError, located, quoted
-from drlexact.exact.rationals import ZERO
-from drlexact.model.intervals import Intervals
+from drlexact.exact.matrix import Matrix, gather, owners_of, starts_of
+from drlexact.exact.rationals import (
+    ZERO,
+    Indices,
+    Rationals,
+    by_identity,
+    distinct,
+    first_of,
+    grouped,
+    objects,
+)
+from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.names import named
-from drlexact.model.numbers import ALIKE_DIGITS, parse
+from drlexact.model.numbers import ALIKE_DIGITS, PLAIN_FRACTION, parse
 from drlexact.model.view import RowView
 
 RANGE = ".."
 _STATEMENT = re.compile(r"([^#]+?)\.\.([^#]+)(?:#([0-9]{1,18}))?")
+# Two plain fractions, which GMP can read by itself.
+_AS_SAVED = re.compile(rf"({PLAIN_FRACTION})\.\.({PLAIN_FRACTION})(?:#([0-9]{{1,18}}))?")
+_RADIUS = -1  # In place of a symbol, this marks a radius.
 _RADIUS_MARGIN = mpq(101, 100)  # A radius is written with three digits.
 _CHANGED = "its number is outside these ends; if that was changed, delete this entry"
 
@@ -68,17 +91,113 @@ def _in_file(group: Sequence[Outcome]) -> Sequence[Outcome]:
     return [Outcome(group[0].target, total, mean)]
 
 
-def with_statements(view: RowView, transitions: object, rewards: object) -> Intervals | None:
-    """The intervals that a file states, for a view whose rewards are in the user's sign."""
-    rows = listed_outcomes(view)
-    for row, stated in _by_row(transitions, view):
+class _Numbers(NamedTuple):
+    """Intervals in columns. Each is for a *cell*, which is `row * width + next state`."""
+
+    cells: Indices
+    lower: Rationals
+    upper: Rationals
+    symbols: Indices
+
+    def take(self, chosen: Indices) -> "_Numbers":
+        return _Numbers._make(column[chosen] for column in self)
+
+    def joined(self, other: "_Numbers") -> "_Numbers":
+        """These and then the others, with no symbol in common."""
+        symbols = (other.symbols > 0) * (other.symbols + self.symbols.max(initial=0))
+        return _Numbers._make(map(np.concatenate, zip(self, other._replace(symbols=symbols))))
+
+
+def with_stated_chances(view: RowView, transitions: object) -> RowView:
+    """The view with the intervals that a file states in place of their probabilities."""
+    own, nominal, width = listed_intervals(view), view.matrix, view.matrix.width
+    cells, texts = list[int](), list[Any]()
+    for row, by_name in _by_row(transitions, view):
         with located(view.place_of(row)):
-            rows[row] = _with_chances(view, row, rows[row], named("next state", stated))
-    for row, stated in _by_row(rewards, view):
-        with located(view.place_of(row)):
-            rows[row] = _with_rewards(view, row, rows[row], stated)
-    origin = "rounding" if view.intervals is None else view.intervals.origin
-    return intervals_of(rows, len(view.states), origin)
+            by_name = named("next state", by_name)
+            cells += [row * width + target for target in _state_numbers(view, by_name)]
+        texts += by_name.values()
+
+    def values(chosen: Indices) -> Rationals:
+        return np.append(nominal.entries(), ZERO)[_first_places(_cells(nominal), chosen)]
+
+    stated, old = _read(view, cells, texts, values, least=ZERO), _cells(own.lower)
+    kept = np.flatnonzero(_first_places(stated.cells, old) < 0)
+    chances = _Numbers(old[kept], *_ends(own, kept), _or_none(own.symbols, old)[kept])
+    chances = chances.joined(stated)
+    chances = chances.take(order := np.argsort(chances.cells, kind="stable"))
+    (rows, targets), rewards = np.divmod(chances.cells, width), own.rewards
+    if rewards.by_entry:  # A stated entry has the reward of its cell, or else of its row.
+        places = _first_places(old, stated.cells)
+        places = np.where(places < 0, own.lower.starts[stated.cells // width], places)
+        rewards = rewards.taken(np.concatenate((kept, places))[order])
+    found = Intervals.between(starts_of(np.bincount(rows)), targets, chances[1:3], rewards, width)
+    _require_nominal_inside(view, found)
+    found = replace(found, origin=own.origin, symbols=chances.symbols).where(found.upper != 0)
+    return view.with_same_rows(intervals=found.if_uncertain())
+
+
+def _ends(intervals: Intervals, entries: Indices) -> tuple[Rationals, Rationals]:
+    scales = intervals.lower.scales[intervals.lower.rows[entries]].tolist()
+    lower, upper = (ends[entries].tolist() for ends in (intervals.lower.weights, intervals.upper))
+    return objects(map(mpq, lower, scales)), objects(map(mpq, upper, scales))
+
+
+def _require_nominal_inside(view: RowView, intervals: Intervals) -> None:
+    upper = replace(intervals.lower, weights=intervals.upper)
+    for excess in (intervals.lower - view.matrix, view.matrix - upper):
+        if (entry := first_of(excess.weights > 0)) is not None:
+            place, target = view.place_of(excess.rows[entry]), view.states[excess.columns[entry]]
+            raise InputError(f"{place}: next state {quoted(target)}: {_CHANGED}")
+
+
+def with_stated_rewards(view: RowView, rewards: object) -> Intervals | None:
+    """The intervals of a view whose rewards are in the user's sign, with those a file states."""
+    own, by_row, width = listed_intervals(view), _by_row(rewards, view), view.matrix.width
+    earned, starts, old = own.rewards, own.lower.starts, _cells(own.lower)
+    if not earned.by_entry and any(isinstance(stated, Mapping) for _, stated in by_row):
+        earned = replace(earned.taken(own.lower.rows), by_entry=True)
+    if not earned.by_entry:  # The first cell of each row then stands for the row.
+        starts, old = np.arange(len(starts)), old[starts[:-1]]
+    cells, texts = [], []
+    for row, stated in by_row:
+        for cell in dict.fromkeys(old[starts[row] : starts[row + 1]].tolist()):
+            text = stated.get(view.states[cell % width]) if isinstance(stated, Mapping) else stated
+            if text is not None:
+                cells.append(cell)
+                texts.append(text)
+
+    def values(chosen: Indices) -> Rationals:
+        places = _first_places(old, chosen)
+        return (earned.lower[places] + earned.upper[places]) / 2
+
+    found = _read(view, cells, texts, values)
+    found = found.take(np.argsort(found.cells, kind="stable"))
+    places = _reward_places(view, found.cells, old)
+    numbers = _Numbers(old, earned.lower, earned.upper, _or_none(earned.symbols, old)).joined(found)
+    _, lower, upper, symbols = numbers.take(
+        np.where(places < 0, np.arange(len(old)), len(old) + places)
+    )
+    least, most = np.minimum.reduceat(lower, starts[:-1]), np.maximum.reduceat(upper, starts[:-1])
+    if (row := first_of((view.row_rewards < least) | (view.row_rewards > most))) is not None:
+        raise InputError(f"{view.place_of(row)}: reward: {_CHANGED}")
+    return own.with_rewards(RewardIntervals(lower, upper, earned.by_entry, symbols)).if_uncertain()
+
+
+def _reward_places(view: RowView, stated: Indices, outcomes: Indices) -> Indices:
+    """For the cell of each outcome, its place among the sorted `stated` ones, or −1.
+
+    A cell has one reward for all its outcomes, or one for each in their order.
+    """
+    cells = outcomes[order := np.argsort(outcomes, kind="stable")]
+    first, stop = (np.searchsorted(stated, cells, side) for side in ("left", "right"))
+    own_first, own_stop = (np.searchsorted(cells, cells, side) for side in ("left", "right"))
+    counts, needed = stop - first, own_stop - own_first
+    if (k := first_of((counts > 1) & (counts != needed))) is not None:
+        place = view.place_of(cells[k] // view.matrix.width)
+        raise InputError(f"{place}: there are {counts[k]} rewards for {needed[k]} outcomes")
+    places = first + (counts > 1) * (np.arange(len(cells)) - own_first)
+    return np.where(counts, places, -1)[np.argsort(order)]
 
 
 def _by_row(by_state: object, view: RowView) -> list[tuple[int, Any]]:
@@ -89,53 +208,84 @@ def _by_row(by_state: object, view: RowView) -> list[tuple[int, Any]]:
     ]
 
 
-def _with_chances(
-    view: RowView, row: int, outcomes: list[Outcome], stated: Mapping[str, Any]
-) -> list[Outcome]:
-    groups, nominal = by_target(outcomes), view.matrix.row(row)
-    for name, statement in stated.items():
-        value = nominal.get(target := view.index_of(name), ZERO)
-        chances = _read(statement, value, least=ZERO)
-        if not sum(own.lower for own in chances) <= value <= sum(own.upper for own in chances):
-            raise InputError(f"next state {quoted(name)}: {_CHANGED}")
-        reward = groups[target][0].reward if target in groups else outcomes[0].reward
-        groups[target] = [Outcome(target, chance, reward) for chance in chances if chance.upper]
-    return [outcome for group in groups.values() for outcome in group]
+def _state_numbers(view: RowView, names: Collection[str]) -> Iterator[int]:
+    is_known = all(map(view.state_index.__contains__, names))
+    return map(view.state_index.__getitem__ if is_known else view.index_of, names)
 
 
-def _with_rewards(view: RowView, row: int, outcomes: list[Outcome], stated: Any) -> list[Outcome]:
+def _cells(matrix: Matrix) -> Indices:
+    return matrix.rows * matrix.width + matrix.columns
+
+
+def _first_places(cells: Indices, wanted: Indices) -> Indices:
+    """Where each wanted cell first stands among the `cells`, or −1."""
+    order = np.argsort(cells, kind="stable")
+    places = np.append(order, -1)[np.searchsorted(cells[order], wanted)]
+    return np.where(np.append(cells, -1)[places] == wanted, places, -1)
+
+
+def _or_none(symbols: Indices | None, cells: Indices) -> Indices:
+    return np.zeros_like(cells) if symbols is None else symbols
+
+
+def _read(
+    view: RowView,
+    cells: list[int],
+    texts: list[Any],
+    values: Callable[[Indices], Rationals],
+    least: mpq | None = None,
+) -> _Numbers:
+    """The intervals that `texts` state, none below `least`. A radius is round its cell's value."""
+    column, parts = coded(texts), []
+    try:
+        for text in column.values:
+            parts.append(_intervals(text, least))
+    except InputError:
+        row = cells[int(np.argmax(column.codes == len(parts)))] // view.matrix.width
+        with located(view.place_of(row)):
+            raise
+    lengths, flat = np.array(list(map(len, parts)), dtype=np.int64), list(chain(*parts))
+    places, starts = gather(starts_of(lengths), column.codes)
+    lower, upper, marks = (objects(map(itemgetter(k), flat)) for k in range(3))
+    lower, upper, marks = lower[places], upper[places], marks.astype(np.int64)[places]
+    owners = np.array(cells, dtype=np.int64)[owners_of(starts)]
+    if len(near := np.flatnonzero(marks == _RADIUS)):
+        centres, radii = values(owners[near]), upper[near]
+        is_long = radii * 10 ** (ALIKE_DIGITS - 1) < np.abs(centres)
+        marks[near] = is_long & radii.astype(bool)
+        lower[near], upper[near] = centres - radii, centres + radii
+        if least is not None:
+            lower[near[~is_long]] = np.maximum(lower[near[~is_long]], least)
+    return _Numbers(owners, lower, upper, _symbols(marks, lower, upper))
+
+
+def _symbols(marks: Indices, lower: Rationals, upper: Rationals) -> Indices:
+    """Numbers are the same only if their marks and their centres are."""
+    groups = grouped(marks)[1]
+    shared = np.flatnonzero((marks > 0) & (np.bincount(groups)[groups] > 1))
+    samples, alike = by_identity(upper[shared])  # A statement that repeats was read only once.
+    centres = np.zeros_like(marks)
+    centres[shared] = distinct(lower[shared[samples]] + upper[shared[samples]])[1][alike]
+    return (marks > 0) * (1 + grouped(groups * len(marks) + centres)[1])
+
+
+def _intervals(statement: Any, least: mpq | None) -> list[tuple[mpq, mpq, int]]:
+    """The ends and the mark of each interval in a statement."""
+    if not (isinstance(statement, str) and RANGE in statement):
+        if (radius := parse(statement).value * _RADIUS_MARGIN) < 0:
+            raise InputError(f"{quoted(statement)} is no radius")
+        return [(-radius, radius, _RADIUS)]
     found = []
-    for target, group in by_target(outcomes).items():
-        own = stated.get(view.states[target]) if isinstance(stated, Mapping) else stated
-        rewards = [outcome.reward for outcome in group]
-        rewards = rewards if own is None else _read(own, rewards[0].value)
-        if len(rewards) not in (1, len(group)):
-            raise InputError(f"there are {len(rewards)} rewards for {len(group)} outcomes")
-        found += [o._replace(reward=r) for o, r in zip(group, rewards * len(group))]
-    least, most = min(own.reward.lower for own in found), max(own.reward.upper for own in found)
-    if not least <= view.row_rewards[row] <= most:
-        raise InputError(f"reward: {_CHANGED}")
-    return found
-
-
-def _read(statement: Any, value: mpq, least: mpq | None = None) -> list[Interval]:
-    """The intervals that a statement gives to the number `value`, none of them below `least`."""
-    if isinstance(statement, str) and RANGE in statement:
-        numbers = list(map(_interval, statement.split(" + ")))
-        if least is not None and any(number.lower < least for number in numbers):
+    for text in statement.split(" + "):
+        if match := _AS_SAVED.fullmatch(text):
+            lower, upper = mpq(match[1]), mpq(match[2])
+        elif match := _STATEMENT.fullmatch(text.strip()):
+            lower, upper = parse(match[1]).value, parse(match[2]).value
+        else:
+            raise InputError(f"expected two ends such as 1/4..1/3, found {quoted(text)}")
+        if least is not None and lower < least:
             raise InputError(f"{quoted(statement)} reaches below {least}")
-        return numbers
-    if (radius := parse(statement).value * _RADIUS_MARGIN) < 0:
-        raise InputError(f"{quoted(statement)} is no radius")
-    if not radius:
-        return [Interval.of(value)]
-    lower = value - radius if least is None else max(value - radius, least)
-    is_long = radius * 10 ** (ALIKE_DIGITS - 1) < abs(value)
-    return [Interval(lower, value, value + radius, LONG if is_long else UNRELATED)]
-
-
-@lru_cache(maxsize=4096)
-def _interval(text: str) -> Interval:
-    if not (match := _STATEMENT.fullmatch(text.strip())):
-        raise InputError(f"expected two ends such as 1/4..1/3, found {quoted(text)}")
-    return Interval.between(parse(match[1]).value, parse(match[2]).value, int(match[3] or 0))
+        if not (is_wide := lower < upper) and lower != upper:
+            raise InputError(f"the ends of {quoted(text)} are reversed")
+        found.append((lower, upper, int(match[3] or 0) * is_wide))
+    return found

@@ -15,7 +15,7 @@ from drlexact.build.number_rules.distributions import (
 )
 from drlexact.build.provenance import stated_rewards
 from drlexact.build.rewards import ParsedRewards, parsed_rewards, summed_rewards
-from drlexact.build.stated_rounding import with_statements
+from drlexact.build.stated_rounding import with_stated_chances, with_stated_rewards
 from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.exact.rationals import filled, first_of, objects
@@ -101,11 +101,11 @@ def _world(
             if name not in parsed:
                 with located("costs"):
                     raise unknown("reward structure", name, parsed)
-        view = as_read = _view(table, numbers)
+        view = as_read = as_stated = _view(table, numbers)
         with located("rounding"):
             by_structure, transitions = stated_rewards(stated, default), stated.get("transitions")
             if transitions:
-                view = view.with_same_rows(intervals=with_statements(view, transitions, {}))
+                view = as_stated = with_stated_chances(view, transitions)
     if sampling:
         chances = view.intervals or Intervals.exact(view.matrix, nothing)
         view = view.with_same_rows(intervals=sampling.completed(chances))
@@ -127,11 +127,15 @@ def _world(
         meaning = replace(meaning, minimize=meaning.minimize or name in costs)
         found = summed_rewards(own, amounts.pop(name), numbers, view.row_states, meaning)
         earned = by_structure.get(name, {})
-        if not (earned or (transitions and (found.intervals or found.by_entry is not None))):
+        # Such rewards bring entries of their own, to which the statements must apply too.
+        has_entries = bool(transitions and (found.intervals or found.by_entry is not None))
+        if not (earned or has_entries):
             return found
         with located(written.origin), located("rounding"):
-            rewarded = with_rewards(as_read, found, Objective())
-            return replace(found, intervals=with_statements(rewarded, transitions or {}, earned))
+            rewarded = with_rewards(as_read if has_entries else as_stated, found, Objective())
+            if has_entries:
+                rewarded = with_stated_chances(rewarded, transitions)
+            return replace(found, intervals=with_stated_rewards(rewarded, earned))
 
     def read_sampled(name: str) -> Rewards:
         assert sampling

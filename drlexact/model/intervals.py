@@ -11,7 +11,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.matrix import Matrix, gather, segment_sums, starts_of
-from drlexact.exact.rationals import ZERO, Indices, Integers, Mask, Rationals, distinct
+from drlexact.exact.pooled import Pooled
+from drlexact.exact.rationals import ZERO, Indices, Integers, Mask, Rationals
 
 Origin = Literal["given", "rounding", "samples"]
 
@@ -99,8 +100,9 @@ class Intervals:
         parts = [*ends] if unseen is None else [*ends, unseen]
         owners = np.concatenate([owners, owners, np.arange(rows)][: len(parts)])
         # All the ends of one row go into one row of a matrix, which gives them a common scale.
-        order, (values, codes) = np.argsort(owners, kind="stable"), distinct(np.concatenate(parts))
-        joint = Matrix.from_codes(starts_of(np.bincount(owners)), order, codes[order], values, 0)
+        order, values = np.argsort(owners, kind="stable"), Pooled.regathered(np.concatenate(parts))
+        bounds, codes = starts_of(np.bincount(owners)), values.codes[order]
+        joint = Matrix.from_codes(bounds, order, codes, values.values, 0)
         weights = np.empty_like(joint.weights)
         weights[order] = joint.weights
         lower, upper, rest = np.split(weights, [count, 2 * count])

@@ -27,6 +27,7 @@ LONG_DIGITS = 10  # A decimal with this many digits was probably rounded by a pr
 ALIKE_DIGITS = 12  # Rounded numbers that agree in this many digits are taken to be equal.
 FULL_DIGITS = 15  # A decimal with this many digits is probably a double printed in full.
 DOUBLE, SINGLE = 2.0**-52, 2.0**-23  # The relative precision of binary floats.
+PLAIN_FRACTION = r"-?[0-9]{1,1000}(?:/[1-9][0-9]{0,1000})?"  # As files are written.
 _FRACTION = re.compile(r"([+-]?[0-9]+)(?:\s*/\s*([0-9]+))?")
 _DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)\.?([0-9]*)(?:[eE]([+-]?[0-9]+))?")
 

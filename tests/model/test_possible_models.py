@@ -1,5 +1,6 @@
 """The true model is a possible one however it was rounded, so no verdict on it is false."""
 
+import json
 import math
 import random
 from fractions import Fraction as F
@@ -266,6 +267,32 @@ def test_a_saved_model_has_the_same_intervals_and_verdicts(tmp_path, suffix):
         if mdp.objective.is_total:
             for state in "tv":
                 assert 0 < after.total_bounds[state].width < 1.01 * before.total_bounds[state].width
+
+
+@pytest.mark.parametrize(
+    ("entry", "statement", "cause"),
+    [
+        ("transitions", {"t": "1/2..1/3"}, "reversed"),
+        ("transitions", {"t": "-1/2..1"}, "reaches below 0"),
+        ("transitions", {"t": "1/0..1"}, "divides by zero"),
+        ("transitions", {"t": "-1e-3"}, "is no radius"),
+        ("transitions", {"t": ["1"]}, "expected a number"),
+        ("transitions", {"t": "0..0"}, "next state 't': its number is outside"),
+        ("transitions", {"x": "0..1"}, "state 'x'"),
+        ("rewards", "2..3", "reward: its number is outside"),
+        ("rewards", {"t": "0..2 + 0..3"}, "2 rewards for 1 outcomes"),
+    ],
+)
+def test_a_faulty_statement_of_rounding_is_named(tmp_path, entry, statement, cause):
+    model = {
+        "transitions": {"s": {"b": "s", "a": {"s": "1/3", "t": "2/3"}}},
+        "rewards": {"s": 1},
+        "absorbing": ["t"],
+        "rounding": {entry: {"s": {"a": statement}}},
+    }
+    (path := tmp_path / "m.json").write_text(json.dumps(model))
+    with pytest.raises(dx.InputError, match=f"rounding: state 's', action 'a': .*{cause}"):
+        dx.load(path)
 
 
 def test_a_changed_number_does_not_keep_its_saved_rounding(tmp_path):

@@ -202,6 +202,6 @@ def test_refuting_ties_uses_up_the_spare_work(monkeypatch):
 def test_a_queue_whose_policies_swing_takes_few_rounds():
     mdp, stages = make("queue", 300).ask(until="end", minimize=True), []
     with dx.on_progress(stages.append):
-        solve(row_view(mdp)).biases
+        assert dx.analyze(mdp).initial_total < 0
     assert sum("round" in stage for stage in stages) < 30  # Undamped, it takes over 60.
     assert dx.verify(mdp, dx.certify(mdp))

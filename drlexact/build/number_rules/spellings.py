@@ -23,10 +23,11 @@ from drlexact.exact.rationals import (
     objects,
     size_of,
 )
-from drlexact.model.numbers import ALIKE_DIGITS, DOUBLE, FULL_DIGITS, parse
+from drlexact.model.numbers import ALIKE_DIGITS, DOUBLE, FULL_DIGITS, PLAIN_FRACTION, parse
 
 # At most 17 significant digits, which fit a machine word, and no exponent that a float cannot hold.
 _PLAIN = re.compile(r"-?(?=[0.]*[0-9.]{0,17}(?:e|$))[0-9]+\.[0-9]{1,30}(?:e[+-]?[0-9]{1,2})?")
+_FRACTION = re.compile(PLAIN_FRACTION)
 _EXPONENT = re.compile(r"e\S+")
 _WORD_POWERS = 10 ** np.arange(19)
 _HALF_DIGITS = 0.5 * 10.0 ** -np.arange(-300, 401)
@@ -75,8 +76,11 @@ class Spellings(NamedTuple):
 def spellings_of(column: Coded, place: Callable[[int], str]) -> Spellings:
     """Parse the different numbers of a column. `place` names a position in it, for errors."""
     given: Any = column.values
-    if len(given) > _FEW and not isinstance(given, np.ndarray) and set(map(type, given)) <= _EXACT:
-        return _fractions(given)
+    if len(given) > _FEW and not isinstance(given, np.ndarray):
+        if set(map(type, given)) <= _EXACT:
+            return _fractions(given)
+        if all(type(n) is int or (type(n) is str and _FRACTION.fullmatch(n)) for n in given):
+            return _fractions(list(map(mpq, given)))
     is_plain, plain = _plain_numbers(given) if len(given) > _FEW else (None, None)
     others = np.arange(len(given)) if is_plain is None else np.flatnonzero(~is_plain)
     written = []
