@@ -21,7 +21,7 @@ from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.policy import PolicyLike, policy_with
 from drlexact.model.rewards import UNNAMED
-from drlexact.model.view import RowView, outline
+from drlexact.model.view import outline
 from drlexact.questions.asking import Question
 from drlexact.questions.properties import Stated
 
@@ -175,9 +175,10 @@ def build_models(
         notes = dict.fromkeys(note for world in written for note in world.table.notes)
         raise type(error)(Message.joined("; ", [error.message, *notes])) from None
     models = list(map(mdp_of, worlds, questions, (world.table.grid for world in written)))
-    for k, own in enumerate(written):
-        if own.table.sampling and own.table.sampling.has_policy and advisors[k] is None:
-            models[k] = _with_recorded_advisor(models[k], worlds[k].view)
+    for k, world in enumerate(worlds):
+        if world.recorded_policy is not None and advisors[k] is None:
+            recorded = policy_with(outline(models[k]), world.recorded_policy)
+            models[k] = models[k].with_advisor(recorded)
     policies = {
         k: WrittenPolicy(outline(mdp), advisor, f"{own.origin}: advisor".removeprefix(": "))
         for k, (mdp, advisor, own) in enumerate(zip(models, advisors, written))
@@ -188,12 +189,6 @@ def build_models(
         with located(policy.origin):
             models[k] = models[k].with_advisor(policy_with(policy.view, chances))
     return models
-
-
-def _with_recorded_advisor(mdp: MDP, sampled: RowView) -> MDP:
-    from drlexact.build.samples.advisor import recorded_chances  # It loads FLINT.
-
-    return mdp.with_advisor(policy_with(outline(mdp), recorded_chances(sampled)))
 
 
 def _choose_initial(

@@ -151,7 +151,12 @@ def _world(
         {name: partial(read_sampled if sampling else read, name) for name in parsed}
     )
     notes = (*table.notes, *numbers.notes)
-    return World(view, rewards, default, table.rowless, notes, written.origin, table.for_question)
+    world = World(view, rewards, default, table.rowless, notes, written.origin, table.for_question)
+    if sampling and sampling.has_policy:
+        from drlexact.build.samples.advisor import recorded_chances  # It loads FLINT.
+
+        return replace(world, recorded_policy=recorded_chances(view))
+    return world
 
 
 def _view(table: Table, numbers: Distributions) -> RowView:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from drlexact.build.mappings import tabulate_grid
 from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
+from drlexact.build.samples.sampling import with_recorded_advisor
 from drlexact.build.source import Source
 from drlexact.errors import InputError, located, unknown
 from drlexact.exact.rationals import Indices
@@ -87,7 +88,7 @@ def export_of(mdp: MDP, *, for_prism: bool) -> Export:
         rewards = dict(zip(metadata["reward_names"], views.values()))
     names = tokens_of(labels, "label")
     metadata = {key: value for key, value in metadata.items() if value} | {"labels": names}
-    metadata |= provenance(view, structures)
+    metadata = with_recorded_advisor(metadata | provenance(view, structures), mdp)
     return Export(row_actions, dict(zip(names, labels.values())), plain(metadata), rewards)
 
 

@@ -13,7 +13,7 @@ from drlexact import build
 from drlexact.build.listing import WrittenRows
 from drlexact.build.mappings import mapping_source
 from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
-from drlexact.build.samples.sampling import RECORDED
+from drlexact.build.samples.sampling import with_recorded_advisor
 from drlexact.build.source import ClassSource, Options, Source
 from drlexact.errors import InputError, described, located
 from drlexact.exact.rationals import exact_text
@@ -129,10 +129,7 @@ def model_document(mdp: MDP) -> dict[str, Any]:
 def _entries(mdp: MDP) -> dict[str, Any]:
     """The model for its question, and beside it all its reward structures if it has several."""
     view, structures = outline(mdp), structure_views(mdp)
-    entries = describe(mdp) | provenance(view, structures)
-    if mdp.advisor and mdp.advisor.is_recorded and view.is_sampled:
-        del entries["advisor"]
-        entries["samples"]["advisor"] = RECORDED
+    entries = with_recorded_advisor(describe(mdp) | provenance(view, structures), mdp)
     if view.refusal:
         del entries["rewards"]
     if structures:

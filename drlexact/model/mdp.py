@@ -20,7 +20,7 @@ from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective, Within
-from drlexact.model.policy import Policy, PolicyLike, traced_to
+from drlexact.model.policy import Policy, PolicyLike, policy_with, traced_to
 from drlexact.model.rewards import UNNAMED, Structures
 from drlexact.model.view import RowView, Viewed, outline, row_view
 from drlexact.model.world import World
@@ -263,6 +263,9 @@ def with_question(mdp: MDP, question: Question) -> MDP:
         return new
     if new._view.has_rows_of(mdp._view):
         return new.with_advisor(mdp.advisor)
+    if has_recorded_advisor(mdp) and world.recorded_policy is not None:
+        recorded = policy_with(new._view, world.recorded_policy)
+        return new.with_advisor(traced_to(recorded, mdp.advisor._chances.history))
     # A class or an ending has changed the states, and the actions where they did not matter.
     advice = {
         state: {action: mdp.advisor[state].get(action, 0) for action in new.actions_at(state)}
@@ -270,6 +273,14 @@ def with_question(mdp: MDP, question: Question) -> MDP:
         if state in mdp.advisor
     }
     return new.with_advisor(traced_to(Policy(new, advice), mdp.advisor._chances.history))
+
+
+def has_recorded_advisor(mdp: MDP) -> bool:
+    """Whether its advisor is the policy that made the log from which it was read."""
+    own, advisor = mdp._world.recorded_policy, mdp.advisor
+    if own is None or advisor is None or not advisor.is_recorded:
+        return False
+    return np.array_equal(own.by_row, advisor.row_chances)
 
 
 def with_history(mdp: MDP, history: History, of_advisor: History | None = None) -> MDP:

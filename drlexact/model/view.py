@@ -155,6 +155,15 @@ class RowView:
         actions = list(compress(self.row_actions, self.choosing_states[self.row_states]))
         return int(self.choosing_states.sum()) * len(set(actions)) - len(actions)
 
+    @property
+    def unknown_states(self) -> list[str]:
+        """The states that samples reach and never leave, and in which the run does not end."""
+        own = self.intervals
+        if own is None or own.trials is None or own.unseen is None:
+            return []
+        rows = np.flatnonzero((own.trials == 0) & (own.unseen != 0))
+        return [self.states[state] for state in self.row_states[rows].tolist()]
+
     def cached(self, derive: Callable[["RowView"], Value]) -> Value:
         """`derive(self)`, computed once, so that all calls on one model share its solution."""
         with vars(self)["lock"]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from drlexact.errors import InputError
 from drlexact.exact.rationals import Indices
+from drlexact.model.policy import Chances
 from drlexact.model.rewards import UNNAMED, Rewards, Structures
 from drlexact.model.view import RowView
 
@@ -35,6 +36,7 @@ class World:
         origin: The file and the hypothesis, for errors that arise after loading.
         for_question: For an environment in which the question decides what follows an episode,
             gives the world for another `Question`. It must pickle.
+        recorded_policy: For a log, the policy that made it.
     """
 
     view: RowView
@@ -44,6 +46,7 @@ class World:
     notes: tuple[str, ...] = ()
     origin: str = ""
     for_question: "Callable[[Any], World] | None" = None
+    recorded_policy: Chances | None = None
 
     @property
     def reward_names(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from drlexact.errors import Message
+from drlexact.errors import Message, Option
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
@@ -58,6 +58,11 @@ class ModelResult(Result):
     def _untried_pairs(self) -> int:
         return sum(view.untried_pairs for view in map(row_view, self._models()) if view.is_sampled)
 
+    @property
+    def _unknown_states(self) -> list[str]:
+        views = map(row_view, self._models())
+        return list(dict.fromkeys(state for view in views for state in view.unknown_states))
+
     def summary(self) -> list[str]:
         lines, views = self._summary(), list(map(row_view, self._models()))
         if any(map(self._is_only_nominal, views)):
@@ -72,6 +77,15 @@ class ModelResult(Result):
         if untried := self._untried_pairs:
             pairs = counted(untried, "state-action pair was", "state-action pairs were")
             lines.append(f"{pairs} never tried; this is about the actions that were.")
+        if unknown := self._unknown_states:
+            lines.append(
+                Message(
+                    f"Reached but never left, so anything may follow: {cell(unknown)}. If runs end "
+                    "there, mark that in a column done, or ask with ",
+                    Option("avoid"),
+                    ".",
+                )
+            )
         return lines
 
     def to_json(self) -> dict[str, Any]:
@@ -80,7 +94,8 @@ class ModelResult(Result):
             return data
         # A result that draws samples of its own keeps the confidence of those.
         key = "confidence" if data.get("confidence") is None else "model_confidence"
-        return data | {"statistical": True, key: plain(level), "untried_pairs": self._untried_pairs}
+        gaps = {"untried_pairs": self._untried_pairs, "unknown_states": self._unknown_states}
+        return data | {"statistical": True, key: plain(level)} | gaps
 
 
 class NominalResult(ModelResult):

@@ -44,6 +44,9 @@ def counted_costs(world: World, structure: str) -> Rewards:
         raise unknown("reward structure", structure, keys)
     costs, view = world.rewards[keys.get(structure, UNNAMED)], world.view
     if costs.intervals is not None and costs.intervals.rewards.is_wide.any():
+        if view.is_sampled:
+            cause = "are estimates of their means, which do not tell what fits in a limit"
+            raise InputError(f"the rewards {quoted(structure)} {cause}")
         cause = "are intervals or rounded, so what fits is not known; write fractions, or give "
         raise InputError(f"the rewards {quoted(structure)} {cause}", Option("literal"))
     is_negative = (costs.by_row.values < 0)[costs.by_row.codes]

@@ -136,6 +136,42 @@ def test_ends_at_a_time_limit_are_left_out_with_the_steps_that_it_hides():
     assert dx.from_samples(frame).transition(0, 0) == {"0": F(1, 2), "end": F(1, 2)}
 
 
+@pytest.mark.parametrize("support", ["open", "seen"])
+def test_steps_that_are_cut_off_at_any_time_do_not_make_ends_look_likely(support):
+    # A step ends the episode, with a reward, with probability 1/5. Half of the others are cut off.
+    rng = np.random.default_rng(0)
+    ends, cuts = rng.random(20_000) < 1 / 5, rng.random(20_000) < 1 / 2
+    log = {"s": 0 * ends, "a": 0 * ends, "r": 1 * ends, "done": ends, "timeouts": cuts & ~ends}
+    mdp = dx.from_samples(log, support=support, reward_range=(0, 1))
+    assert mdp.transition(0, 0)["end"] > 0.3
+    for question in ({"reach": "end"}, {}):
+        found = dx.analyze(mdp.ask(**question, within=1))
+        bounds = found.initial_gain_bounds if question else found.initial_total_bounds
+        assert 0.18 < bounds.lower < 1 / 5 < bounds.upper < 0.65
+
+
+@pytest.mark.parametrize("terminal", [None, "hold", "restart"])
+@pytest.mark.parametrize("question", [{"reach": 2}, {"avoid": 1}, {"until": "end"}])
+def test_asking_later_gives_what_loading_with_the_question_does(terminal, question):
+    steps = STEPS + [(0, 1, 0, 1, True)] * 20  # Other episodes go on in that state.
+    at_once = dx.from_samples(steps, terminal=terminal, **question)
+    later = pickle.loads(pickle.dumps(dx.from_samples(steps, terminal=terminal))).ask(**question)
+    assert later == at_once and later.advisor.is_recorded
+    assert dx.check_sanity(later).to_json() == dx.check_sanity(at_once).to_json()
+
+
+def test_a_limit_on_rewards_needs_more_than_their_means():
+    steps = [("s", "a", reward, "win") for reward in (0, 2)] * 50
+    with pytest.raises(dx.InputError, match="estimates of their means"):
+        dx.from_samples(steps, reward_range=(0, 2), reach="win", within={"reward": 1})
+
+
+def test_a_policy_from_another_log_is_not_saved_as_the_recorded_one(tmp_path):
+    other = dx.from_samples(STEPS + [(0, 1, 0, 3, True)] * 99).advisor
+    dx.save(MODEL.with_advisor(other), path := tmp_path / "model.json")
+    assert dx.load(path).advisor == other != MODEL.advisor
+
+
 def test_episodes_give_the_start_distribution_but_shuffled_records_do_not():
     steps = STEPS + [(1, 0, 1, 2, True)] * 35
     mdp = dx.from_samples(steps, **ENDS)
@@ -153,6 +189,7 @@ def test_a_state_that_is_never_left_has_an_unknown_future(support):
     found = dx.analyze(dx.from_samples(log, reach="win", avoid="pit", support=support))
     assert found.gain_bounds["fog"] == dx.Enclosure(F(0), F(1))
     assert found.undecided["s"] == ["go", "stop"]
+    assert found.to_json()["unknown_states"] == ["fog"] and "may follow: fog." in str(found)
 
 
 def test_an_unseen_outcome_may_earn_what_no_seen_one_of_its_action_does():
@@ -196,8 +233,8 @@ def test_a_saved_model_keeps_its_intervals_and_confidence(tmp_path, suffix, opti
     again = dx.load(path, literal=True)
     assert dx.traps(again).to_json() == dx.traps(mdp).to_json()
     assert dx.traps(again).confidence == F(19, 20)
-    if suffix in ("json", "yaml"):
-        assert again.advisor.is_recorded and again.advisor == mdp.advisor
+    assert again.advisor.is_recorded and again.advisor == mdp.advisor
+    assert dx.risk(again).gain_bounds == dx.risk(mdp).gain_bounds
     with pytest.raises(dx.InputError, match="cannot keep a model from samples"):
         dx.save(mdp, tmp_path / "model.csv")
 

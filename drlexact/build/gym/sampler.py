@@ -139,7 +139,7 @@ class Sampler:
         starts = {numbers[seen.key, False]: times for seen, times in self.root.outcomes[0].items()}
         sources, choices, targets, ends, counts = map(np.array, columns)
         return Transitions(
-            states, actions, sources, choices, targets, ends, counts, amounts, starts, []
+            states, actions, sources, choices, targets, ends, counts, amounts, starts, Counter(), []
         )
 
     def _moves_to(self, goal: Site) -> dict[Site, _Move]:

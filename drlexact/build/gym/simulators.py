@@ -16,7 +16,7 @@ from drlexact.build.gym.stepping import Sighting, Simulator, plain
 from drlexact.build.gym.tabular import make
 from drlexact.build.gym.tasks import Task
 from drlexact.build.gym.wrappers import is_a, layers, time_limits, with_time_limit
-from drlexact.build.samples.estimates import sampled_source, tally_for
+from drlexact.build.samples.estimates import estimated, tally_for
 from drlexact.build.samples.settings import read_settings
 from drlexact.build.source import Options, RewardRange, Source, Support
 from drlexact.build.starts import unused_name
@@ -272,9 +272,9 @@ def _sampled(simulator: RandomSimulator, layout: _Layout, options: Options, samp
     notes: list[str] = [Message(*assumed, _conditions(simulator.seed))]
     if sampler.given_up:
         notes.append(f"states that were too hard to reach got fewer samples: {sampler.given_up:,}")
-    source = sampled_source(tally, episodes, options, settings)
-    source.table.notes += notes
-    return source
+    keys = {name: seen.key for name, seen in states.items()}
+    estimate = partial(estimated, tally, settings)
+    return Task(episodes, notes, keys=keys, estimate=estimate).source(options)
 
 
 def _episodes(

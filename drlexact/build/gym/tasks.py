@@ -5,7 +5,7 @@ there, even if `terminal` would restart it. Such a model keeps its task, so that
 loading with that question would.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,6 +31,7 @@ class Task:
         cliff_rewards: For CliffWalking, the reward of each outcome before any wrapper changed it.
         keys: For a simulator, what predicates and advisors get for each state after loading.
         has_rewards: Whether the rewards were recorded.
+        estimate: If the episodes hold counts of samples, what turns their table into a model.
     """
 
     episodes: Episodes
@@ -39,6 +40,7 @@ class Task:
     cliff_rewards: Rewards | None = None
     keys: Mapping[str, Any] | None = None
     has_rewards: bool = True
+    estimate: Callable[[Table], Source] | None = None
 
     def source(self, options: Options) -> Source:
         """The model for the question in `options`."""
@@ -48,6 +50,11 @@ class Task:
         goes_on = any(ending != "absorb" for _, ending in ending_rules(options.terminal))
         if has_copies or goes_on or table.rowless or self.cliff_rewards:
             table.for_question = _Reasking.of(self, options)
+        return self.source_of(table)
+
+    def source_of(self, table: Table) -> Source:
+        if self.estimate:
+            return self.estimate(table)
         return Source(table, None if self.has_rewards else {})
 
     def table(self, options: Options) -> Table:
@@ -87,5 +94,5 @@ class _Reasking:
         table.for_question = self
         if self.task.keys:  # A simulator's keys are no mere numbering, even if they are integers.
             table.state_values = list(table.state_values or ())
-        written = Source(table, None if self.task.has_rewards else {}).world(options)
+        written = self.task.source_of(table).world(options)
         return read_worlds([written], literal=options.literal, normalize=options.normalize)[0]

@@ -10,9 +10,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.build.columns import coded
-from drlexact.build.gym.continuing import continuing_table
 from drlexact.build.gym.endings import ending_rules
 from drlexact.build.gym.episodes import Episodes, moves_of
+from drlexact.build.gym.tasks import Task
 from drlexact.build.samples.confidence import (
     chance_bounds,
     outcome_bounds,
@@ -54,11 +54,8 @@ def log_source(records: Records, options: Options) -> Source:
     rows = tally.rows()
     recording = Recording(moves_of(rows, lambda outcome: (outcome.target, outcome.ends)))
     episodes = Episodes(rows, tally.start_counts(), tally.states, recording)
-    source = sampled_source(tally, episodes, options, settings)
-    source.table.notes += _likely_slips(tally)
-    assert source.table.sampling
-    source.table.sampling = source.table.sampling._replace(has_policy=True)
-    return source
+    estimate = partial(estimated, tally, settings, has_policy=True)
+    return Task(episodes, list(_likely_slips(tally)), estimate=estimate).source(options)
 
 
 def _likely_slips(tally: Tally) -> Iterator[str]:
@@ -85,13 +82,12 @@ def tally_for(steps: Transitions, options: Options) -> Tally:
     return tally_of(steps, holds="hold" in endings)
 
 
-def sampled_source(
-    tally: Tally, episodes: Episodes, options: Options, settings: Settings
+def estimated(
+    tally: Tally, settings: Settings, table: Table, *, has_policy: bool = False
 ) -> Source:
-    """The model of `episodes`, whose rows are those of `tally`."""
+    """The model of a `table` that holds the counts of `tally` in place of probabilities."""
     if settings.reward_range and not tally.earnings:
         raise InputError(Option("reward_range"), " has no effect, as there are no rewards")
-    table = continuing_table(episodes, options)
     table.actions = list(
         dict.fromkeys([*Coded(tally.actions, np.sort(tally.choices)), *table.row_actions])
     )
@@ -101,7 +97,7 @@ def sampled_source(
     table.notes += tally.notes
     if settings.has_seen_all:
         table.notes.append("assumed: that every outcome of each pair that was tried has been seen")
-    return Source(estimates.table(), rewards)
+    return Source(estimates.table(has_policy), rewards)
 
 
 class _Estimates:
@@ -116,13 +112,16 @@ class _Estimates:
         is_sampled = self._is_left.copy()
         is_sampled[table.initial] |= len(tally.starts) > 1
         self._counts = np.array(table.probabilities) * is_sampled[self._owners[self._rows]]
-        self._trials = segment_sums(self._counts, self._starts)
+        self._shown = segment_sums(self._counts, self._starts)
+        self._trials = self._shown.copy()
+        self._trials[self._is_left[self._owners]] += tally.hidden
         # With a range, a pair's outcomes include its rewards unless those turn out to vary. The
         # bounds must hold for both ways to count.
         failure = (1 - settings.confidence) / (2 if settings.reward_range else 1)
-        self._failure = share_of_each(failure, int(np.count_nonzero(self._trials)))
+        # The start has its part even if it has not varied, as the data decide whether it does.
+        self._failure = share_of_each(failure, len(tally.sources) + 1)
 
-    def table(self) -> Table:
+    def table(self, has_policy: bool) -> Table:
         rows, is_unknown = self._rows, self._unknown_states()[self._owners]
         entries = np.flatnonzero(self._counts)
         kinds, unseen = np.diff(self._starts), GRID * is_unknown.astype(np.int64)
@@ -137,14 +136,19 @@ class _Estimates:
             lower = np.where(counts == trials, GRID - unseen[rows[entries]], lower)
         ends = GRID * (1 - is_unknown[rows].astype(np.int64)), np.full(len(rows), GRID)
         ends[0][entries], ends[1][entries] = lower, upper
-        fractions = np.maximum(self._counts, 1), np.maximum(self._trials, 1)[rows]
+        # A hidden step may have had any outcome, so its pair keeps only the lower bounds.
+        has_hidden = self._trials > self._shown
+        ends[1][has_hidden[rows]] = GRID
+        if not self._settings.has_seen_all:
+            unseen[has_hidden] = GRID - segment_sums(ends[0], self._starts)[has_hidden]
+        fractions = np.maximum(self._counts, 1), np.maximum(self._shown, 1)[rows]
         cases = zipped([Coded(*ranked(column)) for column in fractions])
         confidence, _, span = self._settings
         return replace(
             self._table,
             probabilities=Coded([mpq(*case) for case in cases.values], cases.codes),
             entry_rewards=None,
-            sampling=Sampling(mpq(confidence), span, self._trials, unseen, ends=ends),
+            sampling=Sampling(mpq(confidence), span, self._trials, unseen, has_policy, ends),
         )
 
     def _among_known(
@@ -222,10 +226,9 @@ class _Estimates:
             successes.append((max(math.floor(low), 0), min(math.ceil(high), n)))
         failure = self._failure * MEAN_PART / len(self._tally.earnings)
         fewest, greatest = np.array(successes, dtype=np.int64).reshape(-1, 2).T
-        lower, upper = (
-            chance_bounds(fewest, trials, failure)[0],
-            chance_bounds(greatest, trials, failure)[1],
-        )
+        hidden = self._tally.hidden[pairs]
+        lower = chance_bounds(fewest, trials + hidden, failure)[0]
+        upper = chance_bounds(greatest + hidden, trials + hidden, failure)[1]
         return [
             Interval(least + width * mpq(low, GRID), mean, least + width * mpq(high, GRID))
             for low, mean, high in zip(lower.tolist(), means, upper.tolist())

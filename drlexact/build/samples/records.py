@@ -1,6 +1,7 @@
 """From the columns of a log to numbered transitions, and the states in which its episodes start."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count as counter
@@ -75,6 +76,8 @@ class Transitions(NamedTuple):
         ends: Whether the step ends an episode.
         counts: How many times each step was made.
         starts: How many episodes start in each state, by its number.
+        hidden: How many more steps each pair made, with outcomes that the log does not show. A
+            pair's number is its state's times the number of actions, plus its action's.
     """
 
     states: dict[str, Any]
@@ -86,6 +89,7 @@ class Transitions(NamedTuple):
     counts: Indices
     amounts: dict[str, Amounts]
     starts: dict[int, int]
+    hidden: Counter[int]
     notes: list[str]
 
 
@@ -108,7 +112,13 @@ def transitions_of(records: Records, initial: Name | None) -> Transitions:
     else:
         targets, is_step = episodes.next_states(sources), choices >= 0
     ends = episodes.ends(targets)
-    is_step &= ~episodes.censored(is_step & ~ends & (targets < 0)) & (counts > 0)
+    is_unknown = is_step & ~ends & (targets < 0)
+    at_limit = episodes.at_time_limit(is_unknown)
+    is_step &= ~is_unknown & ~at_limit & (counts > 0)
+    # Other steps that were cut off would have been kept if they were ends, so they still count as
+    # trials. The last one need not: the bounds hold wherever a log stops.
+    unshown = np.flatnonzero((is_unknown & ~at_limit & ends.any())[:-1])
+    hidden = Counter((sources[unshown] * len(actions) + choices[unshown]).tolist())
     if dropped := int((~is_step & (choices >= 0) & (counts > 0)).sum()):
         notes.append(f"{dropped:,} records at which episodes were cut off were left out")
     if not is_step.any():
@@ -139,6 +149,7 @@ def transitions_of(records: Records, initial: Name | None) -> Transitions:
         counts,
         amounts,
         starts,
+        hidden,
         notes,
     )
 
@@ -196,18 +207,18 @@ class _Episodes:
         plain_ends = targets[self._is_done & ~self._is_cut & (targets >= 0)]
         return self._is_done & (~self._is_cut | np.isin(targets, plain_ends))
 
-    def censored(self, is_unknown: Mask) -> Mask:
-        """The steps with an unknown next state, and those that must be left out with them.
+    def at_time_limit(self, is_unknown: Mask) -> Mask:
+        """The last steps of the longest episodes, if one of them has an unknown next state.
 
-        At a time limit the log shows a step's outcome only if it is an end. Keeping just those
-        would make ends look too likely, so all steps at the limit are left out.
+        There the log shows a step's outcome only if it is an end. Keeping just those would make
+        ends look too likely, so all steps at the limit are left out.
         """
         if not is_unknown[:-1].any():
-            return is_unknown
+            return np.zeros_like(is_unknown)
         places = np.arange(len(is_unknown))
         ages = places - np.maximum.accumulate(places * np.roll(self._stops, 1))
-        is_oldest = ages == ages.max()
-        return is_unknown | is_oldest if (is_unknown & is_oldest).any() else is_unknown
+        is_oldest: Mask = ages == ages.max()
+        return is_oldest & (is_unknown & is_oldest).any()
 
     def starts(self, sources: Indices, targets: Indices) -> dict[int, int] | None:
         """How often each state is the first; or None, unless the records are whole episodes."""

@@ -14,6 +14,7 @@ from drlexact.errors import InputError, described, located, quoted, unknown
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.rationals import Indices, multiplied, narrowed
 from drlexact.model.intervals import Intervals, RewardIntervals
+from drlexact.model.mdp import MDP, has_recorded_advisor
 from drlexact.model.names import named
 from drlexact.model.numbers import parameter, proportion
 from drlexact.model.view import RowView
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 GRID = 10**12  # Bounds from samples are whole multiples of 1/GRID.
 MAX_RECORDS = 10**12
 SAMPLING_KEYS = ("confidence", "reward_range", "records", "unseen", "advisor")
-RECORDED = "recorded"
+_RECORDED = "recorded"
 
 
 class Sampling(NamedTuple):
@@ -85,6 +86,14 @@ def sampling_entries(view: RowView) -> dict[str, Any]:
     return entries
 
 
+def with_recorded_advisor(entries: dict[str, Any], mdp: MDP) -> dict[str, Any]:
+    """A file's entries. A recorded policy is not written as fractions, which would be exact."""
+    if not has_recorded_advisor(mdp):
+        return entries
+    kept = {key: value for key, value in entries.items() if key != "advisor"}
+    return kept | {"samples": entries["samples"] | {"advisor": _RECORDED}}
+
+
 def read_sampling(entries: Mapping[str, Any], table: "Table") -> Sampling:
     rows = {
         state: dict(zip(table.row_actions[first:stop], range(first, stop)))
@@ -106,8 +115,8 @@ def read_sampling(entries: Mapping[str, Any], table: "Table") -> Sampling:
                     numbers[rows[state][action]] = math.ceil(value)
         return numbers
 
-    if entries.get("advisor", RECORDED) != RECORDED:
-        raise InputError(f"advisor: expected {RECORDED}, found {described(entries['advisor'])}")
+    if entries.get("advisor", _RECORDED) != _RECORDED:
+        raise InputError(f"advisor: expected {_RECORDED}, found {described(entries['advisor'])}")
     return Sampling(
         mpq(proportion("confidence", entries.get("confidence", ""))),
         read_range(entries.get("reward_range")),

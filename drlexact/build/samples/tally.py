@@ -32,7 +32,8 @@ class Tally:
     """The different outcomes of each pair that was tried, in the order of states and actions.
 
     Pair k has the outcomes from `first_outcomes[k]` up to `first_outcomes[k + 1]`. The arrays
-    `sources` and `choices` are by pair, and the others by outcome.
+    `sources`, `choices` and `hidden` are by pair, and the others by outcome. `hidden` counts the
+    further steps whose outcome the log does not show.
     """
 
     states: dict[str, Any]
@@ -40,6 +41,7 @@ class Tally:
     starts: dict[int, int]
     sources: Indices
     choices: Indices
+    hidden: Indices
     first_outcomes: Indices
     targets: Indices
     ends: Mask
@@ -105,6 +107,7 @@ def tally_of(steps: Transitions, *, holds: bool) -> Tally:
         steps.starts,
         steps.sources[chosen[firsts]],
         steps.choices[chosen[firsts]],
+        np.array([steps.hidden[pair] for pair in pairs[chosen[firsts]].tolist()], dtype=np.int64),
         np.append(firsts, len(chosen)),
         steps.targets[chosen],
         steps.ends[chosen],
