@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from drlexact.build.gym.episodes import Ends, Episodes, Outcome
+from drlexact.build.columns import coded
+from drlexact.build.gym.episodes import Ends, Episodes, Outcome, once_per_row
 from drlexact.build.gym.restarts import bypassing_start
 from drlexact.build.mappings import STAY, add_labels
 from drlexact.build.source import Options
@@ -17,7 +18,7 @@ from drlexact.build.starts import set_start, unused_name
 from drlexact.build.table import Table
 from drlexact.build.uncertain import Interval
 from drlexact.errors import InputError, Option, located, quoted
-from drlexact.exact.matrix import starts_of
+from drlexact.exact.matrix import gather, starts_of
 from drlexact.exact.rationals import ZERO
 from drlexact.model.names import state_values
 from drlexact.model.numbers import Number, parameter
@@ -54,12 +55,13 @@ def continuing_table(episodes: Episodes, options: Options) -> Table:
             unused.discard(target)
         return chance, resting[key][0], reward
 
+    moves = once_per_row(lambda row: list(map(after, row)))
     transitions: dict[str, dict[str, list[_Move]]] = {}
     for state, choices in episodes.rows.items():
         transitions[state] = {action: [(1, state, 0)] for action in choices or [STAY]}
         for action, row in choices.items() if state not in replaced else ():
             with located(f"state {quoted(state)}, action {quoted(action)}"):
-                transitions[state][action] = list(map(after, row))
+                transitions[state][action] = moves(row)
     originals = {state: state for state in episodes.rows}
     for (original, _), (state, kept) in resting.items():
         # A copy has one action, so that it needs no advice.
@@ -94,17 +96,20 @@ def _table(
     transitions: dict[str, dict[str, list[_Move]]], episodes: Episodes, options: Options
 ) -> Table:
     rows = [row for choices in transitions.values() for row in choices.values()]
-    moves = list(chain.from_iterable(rows))
+    different = list({id(row): row for row in rows}.values())
+    codes = coded(list(map(id, rows))).codes
+    moves = list(chain.from_iterable(different))
+    places, first_entries = gather(starts_of(np.array(list(map(len, different)))), codes)
     index = {None: -1} | {state: number for number, state in enumerate(transitions)}
     table = Table(
         states=list(transitions),
         initial=0,
         first_rows=starts_of(np.array(list(map(len, transitions.values())))),
         row_actions=list(chain.from_iterable(transitions.values())),
-        first_entries=starts_of(np.array(list(map(len, rows)))),
-        targets=[index[target] for _, target, _ in moves],
-        probabilities=[_value(chance) for chance, _, _ in moves],
-        entry_rewards=[reward for _, _, reward in moves],
+        first_entries=first_entries,
+        targets=np.array([index[target] for _, target, _ in moves], dtype=np.int64)[places],
+        probabilities=coded([_value(chance) for chance, _, _ in moves])[places],
+        entry_rewards=coded([reward for _, _, reward in moves])[places],
     )
     set_start(table, {state: _value(chance) for state, chance in episodes.starts.items()})
     restarts = np.less(table.targets, 0)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, compress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from drlexact.model.names import is_among, is_mask, members_of, name_of
 from drlexact.model.numbers import Number
 from drlexact.model.recording import Arrival, Recording
 
+Converted = TypeVar("Converted")
 _ONE_EPISODE = Message(
     "the question is about one episode, so the other ends absorb; see ", Option("terminal")
 )
@@ -60,7 +61,21 @@ class Episodes:
     kinds_of_end: Mapping[str, set[str]] = field(default_factory=dict)
 
     def outcomes(self) -> Iterator[Outcome]:
-        return (o for choices in self.rows.values() for row in choices.values() for o in row)
+        """Those of a row that several actions share are given once."""
+        rows = {id(row): row for choices in self.rows.values() for row in choices.values()}
+        return chain.from_iterable(rows.values())
+
+
+def once_per_row(convert: Callable[[Any], Converted]) -> Callable[[Any], Converted]:
+    """`convert`, such that the actions which share one list of outcomes share the result too."""
+    done: dict[int, tuple[Any, Converted]] = {}  # A row is kept, so that its address stays its own.
+
+    def converted(row: Any) -> Converted:
+        if id(row) not in done:
+            done[id(row)] = row, convert(row)
+        return done[id(row)][1]
+
+    return converted
 
 
 def moves_of(
@@ -68,11 +83,9 @@ def moves_of(
 ) -> dict[str, dict[str, tuple[Arrival, ...]]]:
     """Where each action can lead. Equal arrivals share one object, as a table can be large."""
     shared: dict[Arrival, Arrival] = {}
+    arrivals = once_per_row(lambda row: tuple(shared.setdefault(a, a) for a in map(arrival, row)))
     return {
-        state: {
-            action: tuple(shared.setdefault(each, each) for each in map(arrival, outcomes))
-            for action, outcomes in choices.items()
-        }
+        state: {action: arrivals(outcomes) for action, outcomes in choices.items()}
         for state, choices in rows.items()
     }
 

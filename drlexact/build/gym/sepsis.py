@@ -34,16 +34,20 @@ class SepsisTable:
             self._constants.STATES_TERMINAL,
         )
         choices, admissible = {}, self._dynamics["admissible_actions"][state]
+        # All the inadmissible actions of a state have one row, and so share one list.
+        listed: dict[bytes, list[tuple[Any, ...]]] = {}
         for action, row in enumerate(self._dynamics["tx_mat"][state]):
             if action in admissible or state in ends or self._strategy == strategies.MEAN:
-                targets = np.flatnonzero(row).tolist()
-                chances = row[targets].tolist()
+                chances = row[targets := np.flatnonzero(row)]
             elif self._strategy == strategies.TERMINATE:
-                targets, chances = [self._constants.STATE_DEATH], [1]
+                targets, chances = np.array([self._constants.STATE_DEATH]), np.array([1])
             else:  # The environment raises an error, so the state does not have this action.
                 continue
-            rewards = self._dynamics["r_mat"][state, action, targets].tolist()
-            choices[action] = list(zip(chances, targets, rewards, map(ends.__contains__, targets)))
+            columns = chances, targets, self._dynamics["r_mat"][state, action, targets]
+            if (key := b"".join(column.tobytes() for column in columns)) not in listed:
+                parts = (column.tolist() for column in columns)
+                listed[key] = list(zip(*parts, map(ends.__contains__, targets.tolist())))
+            choices[action] = listed[key]
         return choices
 
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from drlexact.build.gym.cliff import bare_rewards
 from drlexact.build.gym.endings import Terminal
-from drlexact.build.gym.episodes import Episodes, Outcome, moves_of
+from drlexact.build.gym.episodes import Episodes, Outcome, moves_of, once_per_row
 from drlexact.build.gym.sepsis import SepsisTable, with_sepsis_table
 from drlexact.build.gym.tasks import Task
 from drlexact.build.gym.wrappers import (
@@ -122,8 +123,9 @@ def read(
     transitions, wrappers, inner = _located_table(env)
     change_reward, notes = effect_of(wrappers)
     values = _by_name("state", transitions, keys=True)
+    outcomes = once_per_row(partial(_outcomes, change_reward, values))
     rows = {
-        state: _rows_of(state, choices, change_reward, values)
+        state: _rows_of(state, choices, outcomes)
         for state, choices in _by_name("state", transitions).items()
     }
     if not rows:
@@ -177,24 +179,30 @@ def _by_name(kind: str, container: Any, *, keys: bool = False) -> dict[str, Any]
 
 
 def _rows_of(
-    state: str, choices: Any, change_reward: Callable[[Number], Number], values: dict[str, Any]
+    state: str, choices: Any, outcomes: Callable[[Any], list[Outcome]]
 ) -> dict[str, list[Outcome]]:
-    """The outcomes of each action. End states that the table leaves out are added to `values`."""
     with located("state", state):
         rows = _by_name("action", choices)
     for action, row in rows.items():
         with located(f"state {quoted(state)}, action {quoted(action)}"):
-            if not (is_list(row) and all(is_list(item) and len(item) == 4 for item in row)):
-                raise InputError("expected outcomes (probability, next state, reward, terminated)")
-            rows[action] = [
-                Outcome(chance, name_of(target), change_reward(reward), bool(ends))
-                for chance, target, reward, ends in row
-                if not is_zero(chance)
-            ]
-            for _, target, _, ends in row:
-                if ends:
-                    values.setdefault(name_of(target), target)
+            rows[action] = outcomes(row)
     return rows
+
+
+def _outcomes(
+    change_reward: Callable[[Number], Number], values: dict[str, Any], row: Any
+) -> list[Outcome]:
+    """End states that the table leaves out are added to `values`."""
+    if not (is_list(row) and all(is_list(item) and len(item) == 4 for item in row)):
+        raise InputError("expected outcomes (probability, next state, reward, terminated)")
+    for _, target, _, ends in row:
+        if ends:
+            values.setdefault(name_of(target), target)
+    return [
+        Outcome(chance, name_of(target), change_reward(reward), bool(ends))
+        for chance, target, reward, ends in row
+        if not is_zero(chance)
+    ]
 
 
 def _stated(inner: list[Any], names: tuple[str, ...], size: int) -> Any:
