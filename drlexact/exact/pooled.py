@@ -7,6 +7,7 @@ then done by NumPy, on indices into a table of those values.
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -30,6 +31,8 @@ from drlexact.exact.rationals import (
 )
 
 FEWEST_ROWS = 200  # With fewer rows, finding the equal ones costs more than the arithmetic.
+# Copies are left out if rows are this long, and if less than this share of the entries remains.
+LEAST_MEAN_LENGTH, MOST_ORIGINAL = 8, 0.6
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _COARSENING = 2**32
 _PRIME = 2**61 - 1
@@ -151,6 +154,27 @@ def alike_rows(matrix: Matrix, labels: Indices, *keys: Indices) -> tuple[Indices
     strays = np.flatnonzero(differs)
     groups[strays] = len(samples) + np.arange(len(strays))
     return np.concatenate((samples, strays)), groups
+
+
+class Originals(NamedTuple):
+    """The first of each group of equal rows, and for every row the place of its own among those."""
+
+    rows: Indices
+    images: Indices
+
+
+def originals(matrix: Matrix, *keys: Indices) -> Originals | None:
+    """Of rows that are equal, and have the same `keys`; None if leaving out copies saves little.
+
+    Tables often give every action that a state lacks the row of some default.
+    """
+    if len(matrix.columns) < LEAST_MEAN_LENGTH * len(matrix):
+        return None
+    groups = alike_rows(matrix, np.arange(matrix.width), *keys)[1]
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    rows, places = np.unique(firsts, return_inverse=True)
+    is_worthwhile = np.diff(matrix.starts)[rows].sum() < MOST_ORIGINAL * len(matrix.columns)
+    return Originals(rows, places[groups]) if is_worthwhile else None
 
 
 def _hashed(*columns: Integers) -> NDArray[np.uint64]:

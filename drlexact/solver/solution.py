@@ -23,6 +23,7 @@ from drlexact.model.view import RowView
 from drlexact.questions.dead_ends import arrived_states
 from drlexact.solver.arrival import arriving_totals, can_miss_cheaply, miss_view
 from drlexact.solver.chain import Chain
+from drlexact.solver.copies import Shortened, shortened
 from drlexact.solver.deadlines.clocks import (
     Clock,
     CostClock,
@@ -95,7 +96,7 @@ def _solution_of(view: RowView) -> "Solution":
         amounts = view.objective.signed(levels)
         if can_miss_cheaply(view, (amounts == 0)[codes], (amounts < 0)[codes]):
             return _ArrivalSolution(view)
-    return Solution(view)
+    return _CopiedSolution(view, found) if (found := shortened(view)) else Solution(view)
 
 
 def as_written(view: RowView) -> RowView:
@@ -265,7 +266,7 @@ class Solution:
     @shared_property
     def biases(self) -> Rationals:
         """c₁ of V for each state. It is `term(1)`, found without the cost of A*."""
-        return self._bias_optimum.chain.term(1)
+        return self._bias_optimum[1].term(1)
 
     @shared_property
     def totals(self) -> Totals:
@@ -374,16 +375,18 @@ class Solution:
         return Candidate(view, policy if better is None else better, gains)
 
     @shared_property
-    def _bias_optimum(self) -> Candidate:
+    def _bias_optimum(self) -> tuple[Indices, Chain]:
         if self._asks_for_total:
-            return self._gain_optimum.candidate
-        goal = "maximising the bias"
-        return _optimum(self._start, Candidate.test_bias, goal, self._gains).candidate
+            best = self._gain_optimum.candidate
+        else:
+            goal = "maximising the bias"
+            best = _optimum(self._start, Candidate.test_bias, goal, self._gains).candidate
+        return best.policy, best.chain
 
     @shared_property
     def _finite_totals(self) -> FiniteTotals:
-        best = self._bias_optimum
-        return best_totals(self._view, best.policy, self._gains.values, best.chain.pooled_term(1))
+        policy, chain = self._bias_optimum
+        return best_totals(self._view, policy, self._gains.values, chain.pooled_term(1))
 
     @shared_property
     def _blackwell_optimum(self) -> _Optimum:
@@ -394,6 +397,48 @@ class Solution:
     @property
     def _chain(self) -> Chain:
         return self._blackwell_optimum.candidate.chain
+
+
+class _CopiedSolution(Solution):
+    """The solution of a model in which many rows are copies, from that of the model without."""
+
+    def __init__(self, view: RowView, found: Shortened) -> None:
+        super().__init__(view)
+        self._smaller, self._rows, self._images = solve(found.view), found.rows, found.images
+
+    @shared_property
+    def row_gains(self) -> Rationals:
+        return self._smaller.row_gains[self._images]
+
+    @shared_property
+    def row_losses(self) -> Rationals:
+        return self._smaller.row_losses[self._images]
+
+    @shared_property
+    def gain_policy(self) -> Indices:
+        return self._rows[self._smaller.gain_policy]
+
+    @shared_property
+    def policy(self) -> Indices:
+        return self._rows[self._smaller.policy]
+
+    @shared_property
+    def losing_orders(self) -> Indices:
+        return self._smaller.losing_orders[self._images]
+
+    @shared_property
+    def _gains(self) -> Gains:
+        values, safe_rows = self._smaller._gains
+        return Gains(values, safe_rows[self._images])
+
+    @shared_property
+    def _bias_optimum(self) -> tuple[Indices, Chain]:
+        policy, chain = self._smaller._bias_optimum
+        return self._rows[policy], chain
+
+    @property
+    def _chain(self) -> Chain:
+        return self._smaller._chain
 
 
 class _ArrivalSolution(Solution):

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 
 def bounds(view: RowView) -> "Bounds":
     """The bounds of a model that `is_uncertain`. They are shared by all calls on that model."""
-    from drlexact.solver.bounds.proved import Bounds  # Exact models never pay for the import.
+    from drlexact.solver.bounds.copied import bounds_of  # Exact models never pay for the import.
 
-    return deadline_bounds(view) if view.objective.deadline else view.cached(Bounds)
+    return deadline_bounds(view) if view.objective.deadline else view.cached(bounds_of)
 
 
 def deadline_bounds(view: RowView) -> "DeadlineBounds":

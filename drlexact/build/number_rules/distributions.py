@@ -27,6 +27,7 @@ from drlexact.build.uncertain import LONG, UNRELATED, Interval, symbols_of
 from drlexact.errors import InputError, Message, Option, located
 from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import Matrix, gather, ratios, segment_sums, starts_of
+from drlexact.exact.pooled import originals
 from drlexact.exact.rationals import (
     Floats,
     Indices,
@@ -63,6 +64,7 @@ class Draft:
     normalize: bool = False
     origin: str = ""
     takes_intervals: bool = False
+    repeats: Indices | None = None  # How many entries each stands for, if copies were left out.
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +146,41 @@ def read_drafts(
 
     `coarseness` is that of the model, if the drafts are its advisors or its rewards.
     """
+    shorter, images = zip(*map(_without_copies, drafts))
+    return list(map(_with_copies, _read(shorter, literal, coarseness), images))
+
+
+def _without_copies(draft: Draft) -> tuple[Draft, Indices | None]:
+    """Equal rows get equal readings, so one will do. Also gives which stands for each row."""
+    column, starts = coded(draft.probabilities), draft.starts
+    rows = Matrix(starts, draft.columns, column.codes, np.ones_like(starts[1:]), draft.width)
+    if (found := originals(rows)) is None:
+        return replace(draft, probabilities=column), None
+    entries, starts = gather(starts, found.rows)
+    shorter = replace(
+        draft,
+        probabilities=column[entries],
+        starts=starts,
+        columns=draft.columns[entries],
+        row_place=lambda row: draft.row_place(found.rows[row]),
+        entry_place=lambda entry: draft.entry_place(entries[entry]),
+        outcome_name=lambda entry: draft.outcome_name(entries[entry]),
+        repeats=np.repeat(np.bincount(found.images), np.diff(starts)),
+    )
+    return shorter, found.images
+
+
+def _with_copies(read: Distributions, images: Indices | None) -> Distributions:
+    if images is None:
+        return read
+    return read._replace(
+        matrix=read.matrix.take(images),
+        intervals=read.intervals and read.intervals.rearranged(images, np.zeros_like(images)),
+        sizes=read.sizes[gather(read.matrix.starts, images)[0]],
+    )
+
+
+def _read(drafts: Sequence[Draft], literal: bool, coarseness: float) -> list[Distributions]:
     pool = _Pool(drafts, literal)
     stated = pool.set_intervals_aside()
     if not literal:
@@ -411,6 +448,8 @@ class _Pool:
         notes = {}
         for index, first, count in zip(*np.unique(owners, return_index=True, return_counts=True)):
             draft, entry = self._drafts[index], int(entries[first] - first_entries[index])
+            if draft.repeats is not None:
+                count = draft.repeats[entries[owners == index] - first_entries[index]].sum()
             size = decimal_text(self.numbers.value(self.codes[entries[first]]), 3)
             notes[int(index)] = [
                 f"{draft.entry_place(entry)}: {size} for {draft.outcome_name(entry)} is left over "

@@ -1,0 +1,38 @@
+"""The bounds of a model in which many rows are copies, from those of the model without."""
+
+from drlexact.exact.rationals import Mask
+from drlexact.exact.sharing import read_only, shared_property
+from drlexact.model.view import RowView
+from drlexact.solver.bounds.proved import Bounds, Ends
+from drlexact.solver.copies import Shortened, shortened
+
+
+def bounds_of(view: RowView) -> Bounds:
+    return _CopiedBounds(view, found) if (found := shortened(view)) else Bounds(view)
+
+
+class _CopiedBounds(Bounds):
+    def __init__(self, view: RowView, found: Shortened) -> None:
+        super().__init__(view)
+        self._smaller, self._images = Bounds(found.view), found.images
+
+    @shared_property
+    def gains(self) -> Ends:
+        return self._smaller.gains
+
+    @shared_property
+    def losses(self) -> Ends:
+        return Ends(*(read_only(end[self._images]) for end in self._smaller.losses))
+
+    @shared_property
+    def traps(self) -> Mask:
+        return self._smaller.traps[self._images]
+
+    @shared_property
+    def safe_rows(self) -> Mask:
+        return self._smaller.safe_rows[self._images]
+
+    @shared_property
+    def optimal_rows(self) -> tuple[Mask, Mask]:
+        sure, possible = (read_only(rows[self._images]) for rows in self._smaller.optimal_rows)
+        return sure, possible
