@@ -1,13 +1,14 @@
 """The value of one P, R or S operator in each state."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
+from drlexact.checking.allowances import totals_within
 from drlexact.checking.filters import Value, between, ends_of, holds
 from drlexact.errors import InputError, Option
 from drlexact.exact.digraph import Digraph
@@ -46,6 +47,7 @@ class Values(NamedTuple):
 
 
 def rows_for(world: World, measure: Measure[Mask]) -> Asked:
+    measure = replace(measure, within=None) if measure.allowance else measure
     return asked(world, question_of(measure, ~added_starts(world.view)))
 
 
@@ -102,6 +104,9 @@ class _Solver:
     def values(self) -> Callable[[int], Value]:
         """Where the graph decides the comparison, any value between 0 and 1 is given as 1/2."""
         view, measure, signed = self.view, self.measure, self.view.objective.signed
+        if measure.allowance:
+            totals = totals_within(self.world, view, measure.allowance)
+            return lambda state: signed(totals[state])
         if measure.starts_late or measure.within:
             level = self._late_level() if measure.starts_late else self._level(self.only_start)
             return lambda state: signed(level.at(state))

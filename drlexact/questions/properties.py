@@ -62,6 +62,12 @@ class Measure(Generic[States]):
         return self.kind in ("until", "total")
 
     @property
+    def allowance(self) -> Deadline | None:
+        """The limit on another reward up to which a total counts, if it has one."""
+        counts_reward = self.within is not None and self.within.structure is not None
+        return self.within if self.is_total and counts_reward else None
+
+    @property
     def starts_late(self) -> bool:
         """Whether a first part of the run does not count."""
         return bool(self.delay or self.after)

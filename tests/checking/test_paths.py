@@ -4,6 +4,7 @@ import math
 import operator
 import random
 from fractions import Fraction as F
+from itertools import product
 
 import pytest
 
@@ -144,3 +145,37 @@ def test_traps_and_risk_at_an_instant(seed, tmp_path):
         assert dx.risk(asked, policy).trap_loss == best - earned
         with pytest.raises(dx.InputError, match="cannot keep"):
             dx.save(asked, tmp_path / "asked.yaml")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_total_until_another_reward_would_be_overspent(seed):
+    moves, _, _, model = random_world(seed)
+    for (symbol, limit), way in product([("<=", 0), ("<=", 4), ("<", 3)], ("min", "max")):
+
+        def successors(node, symbol=symbol, limit=limit):
+            if node == "over":
+                return {}
+            state, used = node
+            return {
+                action: [
+                    (p, (t, used + c), state**2) if ORDERS[symbol](used + c, limit) else (p, "over")
+                    for p, t, c in row
+                ]
+                for action, row in moves[state].items()
+            }
+
+        unrolled = dx.explore((0, F(0)), successors, minimize=way == "min")
+        (answer,) = dx.check(model, f'R{{"own"}}{way}=? [ C{{"c"}}{symbol}{limit} ]')
+        assert answer.value == dx.analyze(unrolled).initial_total
+
+
+def test_an_allowance_is_refused_where_it_has_no_answer():
+    model = random_world(0)[3]
+    far, late = dx.check(model, *(f'R{{"own"}}max=? [ C{{"c"}}{b} ]' for b in ("<=1e9", ">=1")))
+    assert "more than 10,000,000 transitions" in far.refused and "an upper one" in late.refused
+
+
+def test_rewards_without_a_name_can_bound_their_own_total():
+    steps = dx.MDP({"s": {"small": "s", "big": "s"}}, {"s": {"small": 3, "big": 5}})
+    answers = dx.check(steps, *(f'R{way}=? [ C{{"default"}}<=7 ]' for way in ("min", "max")))
+    assert [answer.value for answer in answers] == [3, 6]

@@ -83,9 +83,9 @@ def _bounded_in_reward(
 ) -> Measure[Expression]:
     if len(bounds) > 1:
         raise InputError("it has several bounds, and one on a reward must stand alone")
-    if not measure.is_probability:
-        raise InputError("only a probability can be bounded by a reward")
     symbol, limit, structure = bounds[0]
+    if not measure.is_probability and (measure.kind != "total" or symbol.startswith(">")):
+        raise InputError("a bound on a reward goes with a probability, or as an upper one with C")
     if not limit and symbol == "<":
         raise InputError("no run lies within its bounds")
     if not limit and symbol == ">=":

@@ -25,10 +25,9 @@ def the_property(stated: Stated[States]) -> Property[States]:
         found = stated.required()
         if len(found.measures) > 1:
             raise InputError("it has two objectives, so only ", CommandName("check"), " answers it")
-        if found.measures[0].starts_late:
-            raise InputError(
-                "it starts to count late, so only ", CommandName("check"), " answers it"
-            )
+        if (measure := found.measures[0]).starts_late or measure.allowance:
+            cause = "bounds a total by a reward" if measure.allowance else "starts to count late"
+            raise InputError(f"it {cause}, so only ", CommandName("check"), " answers it")
         return found
 
 
