@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from drlexact.errors import InputError, Option, unknown
+from drlexact.errors import InputError, Message, Option, unknown
 from drlexact.exact.enclosure import Enclosure
 from drlexact.model.mdp import MDP
 from drlexact.model.view import RowView, row_view
@@ -18,7 +18,7 @@ from drlexact.planning.phrases import optimal_names, optimum_phrase, undecided_l
 from drlexact.planning.scope import ModelResult
 from drlexact.planning.timetables import timed_policy, timed_safe_actions
 from drlexact.results.columns import ByState
-from drlexact.results.rendering import ResultTable
+from drlexact.results.rendering import ROWS_SHOWN, ResultTable
 from drlexact.results.result import plain, texts_of
 from drlexact.results.wording import cell, counted
 from drlexact.solver.solution import solve
@@ -43,6 +43,8 @@ AnalysisKey = Literal[
     "robust_policy",
 ]
 KEYS: tuple[AnalysisKey, ...] = get_args(AnalysisKey)
+MANY_TRANSITIONS = 10_000
+_TOO_LARGE = Message("For the optimal actions, give ", Option("only"), " blackwell_actions.")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,6 +62,7 @@ class Analysis(ModelResult):
 
     mdp: MDP
     only: tuple[AnalysisKey, ...] | None = None
+    _is_whole: bool = False  # Whether every row of its table will be shown.
 
     @property
     def initial(self) -> str:
@@ -223,8 +226,15 @@ class Analysis(ModelResult):
             f"{counted(len(view.matrix), 'state-action pair')}, "
             f"{counted(int(verdicts.traps.sum()), 'trap action')}.",
             *undecided_lines(int(verdicts.undecided.sum())),
-            *self._blackwell_lines(),
+            *([_TOO_LARGE] if self._is_large else self._blackwell_lines()),
         ]
+
+    @property
+    def _is_large(self) -> bool:
+        """Whether A* is left out of the usual text. Its few rows would need that of every state."""
+        view = self._view
+        is_cut = len(view.states) > ROWS_SHOWN and not (view.objective.deadline or self._is_whole)
+        return is_cut and len(view.matrix.columns) > MANY_TRANSITIONS
 
     def _blackwell_lines(self) -> list[str]:
         if self._view.objective.deadline or not self.undecided_blackwell:
@@ -273,7 +283,7 @@ class Analysis(ModelResult):
             "total" if self.mdp.objective.is_total else "gain",
             "safe_actions",
             *(["undecided"] if self.undecided else []),
-            *([] if objective.deadline else ["blackwell_actions"]),
+            *([] if objective.deadline or self._is_large else ["blackwell_actions"]),
         ]
         columns = {titles[key]: self._column(key) for key in keys if key in titles}
         if not columns:
@@ -308,6 +318,11 @@ def analyze(mdp: MDP, *, only: Iterable[AnalysisKey] | str | None = None) -> Ana
     """
     row_view(mdp)
     return Analysis(mdp, None if only is None else _checked_keys(only))
+
+
+def whole_analysis(mdp: MDP) -> Analysis:
+    """For a page that shows every state, and so A* however large the model is."""
+    return Analysis(mdp, _is_whole=True)
 
 
 def _checked_keys(only: Iterable[str] | str) -> tuple[AnalysisKey, ...]:

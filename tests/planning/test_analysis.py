@@ -110,3 +110,15 @@ def test_published_values():
     from mdptoolbox.example import forest
 
     assert dx.analyze(dx.from_arrays(*forest())).initial_gain == F("3.24")
+
+
+def test_the_text_of_a_large_model_finds_no_blackwell_set():
+    mdp, stages = make("rooms", 200), []
+    with dx.on_progress(stages.append):
+        text = str(dx.analyze(mdp))
+    assert "blackwell_actions" in text
+    assert not any("Blackwell" in stage for stage in stages)
+    with dx.on_progress(stages.append):
+        assert "Blackwell actions" in str(dx.analyze(mdp, only="blackwell_actions"))
+    assert any("Blackwell" in stage for stage in stages)
+    assert "Blackwell actions" in str(dx.analyze(make("rooms", 20)))

@@ -12,7 +12,7 @@ from drlexact.errors import Message, Option
 from drlexact.model.mdp import MDP
 from drlexact.model.numbers import Number
 from drlexact.model.view import row_view
-from drlexact.planning.analysis import analyze
+from drlexact.planning.analysis import whole_analysis
 from drlexact.planning.timetables import require_exact_values
 from drlexact.safety.risk import risk
 from drlexact.safety.sanity import check_sanity
@@ -51,7 +51,7 @@ def model_page(mdp: MDP, about: About, epsilon: Number | None) -> Page:
         ]
         page.add_section("advisor", "The advisor", risk(mdp).summary(), tables=tables)
     page.add_section("traps", "Traps", tables=found.tables())
-    analysis = analyze(mdp)
+    analysis = whole_analysis(mdp)
     components = [diagram(mdp)] if has_map else []
     page.add_section("states", "States", analysis.summary()[1:2], components, analysis.tables())
     _add_discounting(page, mdp)

@@ -31,7 +31,7 @@ from drlexact.graph.components import end_components
 from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
-from drlexact.solver.bounds.fixed_point import rough
+from drlexact.solver.bounds.fixed_point import rough, zeros
 from drlexact.solver.stopping import unnamed_view
 
 _LONGEST_ROW = 2**12  # Up to here, the widths of a row can be added up in a machine word.
@@ -158,6 +158,8 @@ class Box:
         """By row, the greatest (`side` 1) or least (−1) expectation of `values`, times the row's
         scale. The values are given by entry."""
         keys, rows = side * rough(values), self.lower.rows
+        if not keys.any():
+            return zeros(len(self))
         order = self._ordered(keys)
         earlier, later = order[:-1], order[1:]
         alike = np.flatnonzero((keys[earlier] == keys[later]) & (rows[earlier] == rows[later]))

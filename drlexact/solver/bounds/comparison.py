@@ -220,6 +220,8 @@ class Comparison:
             values.append(frame.ahead(self._absolute, part.graph.sources, part.graph.targets))
             amounts.append(term.amounts.at(box.entries_of(chosen)))
             is_bounded &= ~part.some(~(values[-1].is_bounded & amounts[-1].is_bounded))
+        if not is_bounded.any():
+            return
         leads = least_leads((first, second), values, amounts, self._groups(frame))
         scales = first.lower.scales.astype(object)
         shared = np.where(first.owners == second.owners, term.shared_width[first.owners], 0)
