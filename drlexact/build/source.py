@@ -75,6 +75,7 @@ class Options(Question):
         question = vars(Question.among(vars(self)))
         question |= {"property": self.property, "properties": self.properties}
         reading = {name: value for name, value in vars(self).items() if name not in question}
+        del reading["checked"]  # The answers name these.
         return history.read_with(reading).asked(question)
 
 

@@ -19,6 +19,7 @@ from drlexact.exact.rationals import Indices, Mask, to_fraction
 from drlexact.files.dispatch import open_source
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import INITIAL_LABEL
+from drlexact.model.history import History
 from drlexact.model.mdp import MDP, world_of
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
     from drlexact.files.csv.header import Columns
 
 AnswerValue = Fraction | float | bool | Enclosure  # The only floats are math.inf and -math.inf.
+# A model, its properties, all of its initial states, and where it came from.
+_Subject = tuple[World, Sequence[Stated[Mask]], Indices, History]
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,7 @@ class Answers(ModelResult):
     properties: list[Answer]
     notes: tuple[str, ...] = field(default=(), compare=False)
     _model_confidence: Fraction | None = None
+    _history: History = field(default=History(), compare=False)
 
     def _models(self) -> Iterable[MDP]:
         return ()  # Each property has a model of its own, and none is kept.
@@ -186,7 +190,7 @@ def check(
     groups = (own if isinstance(own, list | tuple) else [own] for own in asked)
     checked = tuple(str(one) for group in groups for one in group)
     options = Options.among(locals() | {"checked": checked})
-    world, stated, starts = (
+    world, stated, starts, history = (
         _of_model(model, options) if isinstance(model, MDP) else _read(model, options)
     )
     answers, notes = [], list(world.notes)
@@ -199,11 +203,11 @@ def check(
         answers.append(answer)
         notes += (_about(one.name, note) for note in own_notes)
     level = world.view.intervals.confidence if world.view.intervals else None
-    return Answers(answers, tuple(dict.fromkeys(notes)), level and to_fraction(level))
+    confidence = level and to_fraction(level)
+    return Answers(answers, tuple(dict.fromkeys(notes)), confidence, options.added_to(history))
 
 
-def _read(model: Any, options: Options) -> tuple[World, Sequence[Stated[Mask]], Indices]:
-    """The model, its properties and all of its initial states."""
+def _read(model: Any, options: Options) -> _Subject:
     source = open_source(model, options)
     starts = source.initial_states(options)
     if len(starts):
@@ -211,17 +215,17 @@ def _read(model: Any, options: Options) -> tuple[World, Sequence[Stated[Mask]], 
     rules = {"literal": options.literal, "normalize": options.normalize}
     (world,) = read_worlds([source.world(options)], **rules)
     starts = starts if len(starts) else np.array([world.view.start])
-    return replace(world, origin=""), source.properties, starts
+    return replace(world, origin=""), source.properties, starts, source.history
 
 
-def _of_model(mdp: MDP, options: Options) -> tuple[World, Sequence[Stated[Mask]], Indices]:
+def _of_model(mdp: MDP, options: Options) -> _Subject:
     for name, value in vars(options).items():
         if name not in ("checked", "properties") and value is not None and value is not False:
             raise InputError(Option(name), " is for reading a model, and this one has been read")
     world = world_of(mdp)
     view, is_chain = world.view, len(world.view.matrix) == len(world.view.states)
     stated = read_properties(view.vocabulary, view.states, list(world.rewards), is_chain, options)
-    return replace(world, origin=""), stated, np.array([view.start])
+    return replace(world, origin=""), stated, np.array([view.start]), mdp._history
 
 
 def _answer(world: World, stated: Stated[Mask], starts: Indices) -> tuple[Answer, tuple[str, ...]]:

@@ -134,7 +134,6 @@ def _add_objective(parser: Parser) -> None:
     add("--properties", metavar="FILE", help="the file that has the property")
     add("--reward", metavar="NAME", help="which reward structure to use, if there are several")
     add("--goal", metavar="LABEL_OR_STATE", help="reward 1 a step in these states, else 0")
-    parser.needs("--properties", "--property")
 
 
 def add_reading(

@@ -13,13 +13,27 @@ from drlexact.cli.arguments import (
     agent_parameters,
     given_keywords,
     model_or_class,
+    reading,
 )
 from drlexact.cli.output import Output, Wrote
 from drlexact.cli.parametric import add_parameters, ordinary_or_parametric
-from drlexact.errors import located
+from drlexact.cli.tradeoff import add_constraint
+from drlexact.errors import InputError, located
 from drlexact.parallel import workers
 
 _SETTINGS = ("figure", "truth", "steps", "seed", "budget", "effort", "statistical", "vary", "force")
+_FRONT = ("bad", "cost", "at_most", "corners")
+_QUESTION = (
+    "reach",
+    "avoid",
+    "until",
+    "minimize",
+    "within",
+    "property",
+    "reward",
+    "goal",
+    "advisor",
+)
 
 
 def register(commands: Commands) -> None:
@@ -38,6 +52,9 @@ def register(commands: Commands) -> None:
     add("--budget", metavar="NODES", help="nodes to expand for each hypothesis, at most")
     add("--effort", metavar="X", help="for a class, allow this many times the default work")
     add("--statistical", action="store_true", help="for a large class, estimate by simulation")
+    add("--check", action="store_true", help="answer all properties; --properties alone implies it")
+    add_constraint(parser, "mark the best policy of the front whose cost is at most C")
+    add("--corners", metavar="N", help="find at most N corners of the front")
     add_agent(parser)
     add_parameters(parser)
     add_workers(parser)
@@ -50,9 +67,25 @@ def _subject(options: Namespace) -> "dx.MDP | dx.ParametricMDP | dx.HypothesisCl
     return ordinary_or_parametric(options.models[0], options, lambda *_: model_or_class(options))
 
 
+def _answers(options: Namespace) -> "dx.Answers | None":
+    if not (options.check or (options.properties and options.property is None)):
+        return None
+    if len(options.models) > 1:
+        raise InputError("properties are answered for one model, and not for a class")
+    keywords = {name: own for name, own in reading(options).items() if name not in _QUESTION}
+    return dx.check(options.models[0], **keywords)
+
+
 def _report(options: Namespace) -> Output:
-    subject = _subject(options)
-    keywords = given_keywords(options, *_SETTINGS) | agent_parameters(options)
+    keywords = given_keywords(options, *_SETTINGS, *_FRONT) | agent_parameters(options)
+    subject: dx.MDP | dx.ParametricMDP | dx.HypothesisClass | dx.Answers
+    answers = _answers(options)
+    if answers is not None and not any(map(vars(options).get, (*_QUESTION, *_FRONT, "epsilon"))):
+        subject = answers
+    else:
+        if options.property is None:
+            options.properties = None  # The file is then no part of the model's question.
+        subject, keywords["answers"] = _subject(options), answers
     with located(", ".join(options.models)), workers(options.jobs, options.scheduler) as executor:
         dx.report(subject, options.output, executor=executor, **keywords)
     return Output.of(Wrote(options.output), options.json, subject.notes)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from drlexact.display.labels import add_key, brief, state_labels
+from drlexact.display.kinds import KINDS, ActionKind, kind_labels, row_kinds
+from drlexact.display.labels import add_key, state_labels
 from drlexact.display.picture import ORANGE, VERMILION, Picture, Spots
+from drlexact.display.possible import surely_absorbing
 from drlexact.display.shades import Shades, colour_map
-from drlexact.display.sketch import KIND_LABELS, KINDS, ActionKind, row_kinds
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.rationals import Floats, Indices, Mask
 from drlexact.model.mdp import MDP
@@ -27,8 +28,9 @@ _CORNERS = [(1, 1), (-1, 1), (1, -1), (-1, -1)]
 # For the actions with no heading: the corners, and then the places beside those.
 _SPARE_PLACES = [(x * a, y * b) for a, b in ((1, 1), (0.5, 1), (1, 0.5)) for x, y in _CORNERS]
 _STYLES: dict[ActionKind, dict[str, Any]] = {
+    "perhaps optimal": {"marker": "o", "facecolors": "none", "edgecolors": "black", "size": 0.6},
     "safe": {"marker": ".", "color": "#444444", "edgecolors": "none"},
-    "undecided": {"marker": "d", "color": ORANGE},
+    "undecided": {"marker": "d", "color": ORANGE, "edgecolors": "black", "linewidths": 0.5},
     "trap": {"marker": "x", "color": VERMILION},
 }
 
@@ -65,7 +67,7 @@ def picture(view: RowView, own_cells: Indices, shades: Shades) -> Picture:
     """A mark for each action if there is room, and otherwise one for each state with a trap."""
     cells = with_rest_below(own_cells, len(view.states))
     marks = _action_marks(view, own_cells) if max(cells.shape) <= _MARKED_SIDE else None
-    caption = f"Cells are shaded by {shades.noun}, and the initial one has a thick border."
+    caption = f"Cells are shaded by {shades.scale}, and the initial one has a thick border."
     if len(cells) > len(own_cells):
         caption += " The states that are not on the grid are below it."
     if marks is not None:
@@ -84,7 +86,7 @@ def picture(view: RowView, own_cells: Indices, shades: Shades) -> Picture:
         if max(cells.shape) <= _LABELLED_SIDE:
             labels = state_labels(view.states)
             for state, ((x, y), name) in enumerate(zip(spots.places, labels.texts)):
-                label = f"{name}\n{brief(shades.value(state))}"
+                label = f"{name}\n" + shades.label(state).replace(", ", ",\n")
                 spots.axes.text(x, y, label, ha="center", va="center", size=8.5 * inches**0.8)
             add_key(figure, labels.key)
         return spots
@@ -119,7 +121,7 @@ def outline_cells(view: RowView, spots: Spots) -> None:
     from matplotlib.collections import PatchCollection
     from matplotlib.patches import Rectangle
 
-    is_absorbing = view.absorbing_states
+    is_absorbing = surely_absorbing(view)
     for states, hatch in ((~is_absorbing, None), (is_absorbing, "////")):
         squares = [Rectangle(place - 0.5, 1, 1) for place in spots.places[states]]
         borders = PatchCollection(squares, fc="none", ec="#bbbbbb", lw=0.4, hatch=hatch)
@@ -162,7 +164,7 @@ class _Marks(NamedTuple):
 
 def _action_marks(view: RowView, cells: Indices) -> _Marks | None:
     """A place of its own for each action of each state; or None if a state has too many."""
-    is_marked = ~view.absorbing_states[view.row_states]
+    is_marked = ~surely_absorbing(view)[view.row_states]
     headings = _headings(view, _places(cells, len(view.states)))
     offsets = headings.copy()
     for state in np.unique(view.row_states[is_marked & ~headings.any(axis=1)]).tolist():
@@ -204,14 +206,15 @@ def _mark_actions(
     view: RowView, spots: Spots, marks: _Marks, inches: float, figure: "Figure"
 ) -> None:
     points, kinds = spots.places[view.row_states] + marks.offsets, row_kinds(view)
+    labels = kind_labels(view)
     area = 55 * inches**2 * (1 if inches > 0.5 else 4)
 
     def mark(rows: Mask, size: float = 1, **style: Any) -> None:
         x, y = points[rows].T
-        spots.axes.scatter(x, y, size * area, linewidths=min(1.8, 4 * inches), **style)
+        spots.axes.scatter(x, y, size * area, **{"linewidths": min(1.8, 4 * inches)} | style)
 
     rows_of_kind = {kind: marks.rows & (kinds == code) for code, kind in enumerate(KINDS)}
-    mark(np.zeros_like(marks.rows), marker=">", color="black", label=KIND_LABELS["optimal"])
+    mark(np.zeros_like(marks.rows), marker=">", color="black", label=labels["optimal"])
     for x, y in np.unique(marks.headings, axis=0):
         rows = rows_of_kind["optimal"] & (marks.headings == (x, y)).all(axis=1)
         if x or y:
@@ -221,5 +224,5 @@ def _mark_actions(
             mark(rows, 0.7, marker="s", color="black", label="optimal, with no side")
     for kind, style in _STYLES.items():
         if rows_of_kind[kind].any():
-            mark(rows_of_kind[kind], label=KIND_LABELS[kind], **style)
+            mark(rows_of_kind[kind], label=labels[kind], **style)
     figure.legend(loc="outside lower center", ncols=3, markerscale=0.95 / inches)

@@ -7,7 +7,8 @@ from textwrap import fill
 from typing import TYPE_CHECKING, NamedTuple
 
 from drlexact.errors import printable
-from drlexact.exact.rationals import approximate_text, short_text
+from drlexact.exact.enclosure import Enclosure, outward_text
+from drlexact.exact.rationals import approximate_text, decimal_text, short_text
 from drlexact.planning.by_state import Total
 
 if TYPE_CHECKING:
@@ -25,8 +26,10 @@ class Labels(NamedTuple):
     key: str = ""
 
 
-def brief(value: str | Total) -> str:
-    """A name or a number that fits in a node. A long name keeps both of its ends."""
+def brief(value: str | Total | Enclosure) -> str:
+    """A name, a number or bounds that fit in a node. A long name keeps both of its ends."""
+    if isinstance(value, Enclosure):
+        return brief(value.lower) if value.is_exact else _bounds(value)
     if isinstance(value, str):
         half = _NAME_LENGTH // 2
         is_short = len(value) <= _NAME_LENGTH
@@ -34,6 +37,15 @@ def brief(value: str | Total) -> str:
     if isinstance(value, float):
         return str(value)
     return text if len(text := short_text(value)) <= _NUMBER_LENGTH else approximate_text(value, 4)
+
+
+def _bounds(value: Enclosure) -> str:
+    """One number only if the ends agree in its digits."""
+    ends = value.lower, value.upper
+    texts = {str(end) if isinstance(end, float) else decimal_text(end, 4) for end in ends}
+    if len(texts) == 1:
+        return f"≈{texts.pop()}"
+    return f"[{outward_text(value.lower, -1, 3)}, {outward_text(value.upper, 1, 3)}]"
 
 
 def valuation(name: str) -> dict[str, str]:

@@ -17,6 +17,7 @@ from drlexact.exact.rationals import Rationals, decimal_text, objects, to_fracti
 from drlexact.model.mdp import MDP
 from drlexact.model.view import row_view
 from drlexact.planning.discounted import bracketed_values, values
+from drlexact.planning.figures import nominal_title
 from drlexact.planning.function_limits import threshold_words
 from drlexact.planning.threshold import Threshold, threshold
 from drlexact.progress import announce
@@ -53,7 +54,7 @@ def diagram(mdp: MDP) -> Picture:
         return draft(view, shades)
 
     def dot() -> str:
-        return sketch_drawing.to_dot(outline(_DOT_STATES))
+        return sketch_drawing.to_dot(outline(_DOT_STATES), shades.scope)
 
     if (cells := grid.cells_of(mdp)) is not None:
         return replace(grid.picture(view, cells, shades), graphviz=dot)
@@ -120,7 +121,7 @@ def curves_with(mdp: MDP, root: Threshold | None) -> Picture:
     # Values beyond the range of floats are drawn as multiples of the largest.
     unit = np.abs(curves).max()
     unit = mpq(1) if not unit or 1e-100 < unit < 1e100 else unit
-    name = "V(s, γ), a cost" if view.objective.minimize else "V(s, γ)"
+    name = nominal_title(view, "V(s, γ), a cost" if view.objective.minimize else "V(s, γ)")
 
     def draw(figure: "Figure") -> None:
         label = name if unit == 1 else f"{name} / {cell(to_fraction(unit))}"
@@ -142,7 +143,7 @@ def curves_with(mdp: MDP, root: Threshold | None) -> Picture:
     else:
         bound = decimal_text(2 * error, 1)
         caption = f"V against γ, through points proved to lie within {bound} of it."
-    return Picture(caption, draw)
+    return Picture(f"In the nominal model only: {caption}" if view.is_uncertain else caption, draw)
 
 
 def _points(

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from drlexact.build.parametric_model import ParametricMDP
+from drlexact.checking.answers import Answers
 from drlexact.display.agent_figures import DEFAULT_STEPS, belief_plot
 from drlexact.display.model_figures import diagram, state_map, value_curves
-from drlexact.display.pages.about import about
+from drlexact.display.pages.about import about, described
+from drlexact.display.pages.answers_page import add_answers
 from drlexact.display.pages.class_page import Study, class_page
 from drlexact.display.pages.model_page import model_page
 from drlexact.display.pages.page import Page
@@ -19,21 +21,25 @@ from drlexact.errors import InputError, Option, require_extra, unknown, wrong_ki
 from drlexact.files.replacing import require_writable, write_text
 from drlexact.inputs.streams import FilePath
 from drlexact.learning.agent.setting import prepare
+from drlexact.model.conditions import Condition
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number, positive
 from drlexact.parametric.regions import regions
 from drlexact.results.wording import long_names_written_by
+from drlexact.safety.tradeoff.result import Tradeoff, default_corners, tradeoff
 
 FigureName = Literal["diagram", "map", "values", "regions", "beliefs", "regret"]
 _PAGE_SUFFIXES = (".html", ".htm")
 _MODEL_FIGURES = {"diagram": diagram, "map": state_map, "values": value_curves}
 _AGENT = {"gamma", "eta", "episode_length", "epsilon", "allow_insane"}
 _RUN, _STUDY = {"truth", "steps", "seed"}, {"budget", "executor", "statistical", "effort"}
+_FRONT = ("bad", "cost", "gamma", "at_most", "corners")
 # What can be made of each kind of subject, the default figure first, and the settings it uses.
 _OUTPUTS: dict[type, dict[str, Collection[str]]] = {
-    MDP: {**dict.fromkeys(_MODEL_FIGURES, ()), "page": {"epsilon"}},
+    MDP: {**dict.fromkeys(_MODEL_FIGURES, ()), "page": {"epsilon", "answers", *_FRONT}},
+    Answers: {"page": ()},
     ParametricMDP: dict.fromkeys(("regions", "page"), ("epsilon", "vary")),
     HypothesisClass: {
         "beliefs": _AGENT | _RUN,
@@ -44,7 +50,7 @@ _OUTPUTS: dict[type, dict[str, Collection[str]]] = {
 
 
 def report(
-    subject: MDP | ParametricMDP | HypothesisClass,
+    subject: MDP | ParametricMDP | HypothesisClass | Answers,
     path: FilePath,
     *,
     title: str | None = None,
@@ -62,6 +68,11 @@ def report(
     statistical: bool = False,
     effort: Number | None = None,
     vary: str | None = None,
+    bad: Condition | None = None,
+    cost: str | None = None,
+    at_most: Number | None = None,
+    corners: Number | None = None,
+    answers: Answers | None = None,
     force: bool = False,
 ) -> None:
     """Write one offline page with the verdicts, pictures and tables; or one of its figures.
@@ -70,7 +81,7 @@ def report(
     have no effect on the chosen output is an error.
 
     Args:
-        subject: A model, a parametric model or a class.
+        subject: A model, a parametric model, a class, or the result of `check`.
         path: An .html file for the page; or an .svg, .png or .dot file for one figure.
         title: The page's heading; by default, the model's source and its options.
         figure: Which figure to write: `"diagram"`, `"map"` or `"values"` for a model, `"regions"`
@@ -82,6 +93,8 @@ def report(
         statistical: For a class that is too large for proofs, give figures from `estimate`.
         effort: For a class, how many times the default work is allowed.
         vary: For a parametric model, as for `regions`.
+        bad, cost, at_most, corners: For a model, add the front of `tradeoff`, at `gamma` if given.
+        answers: For a model, add this result of `check`.
         force: Let the file replace one of another kind.
 
     >>> import tempfile
@@ -94,6 +107,8 @@ def report(
     if outputs is None:
         raise wrong_kind("a model", subject)
     figures = [name for name in outputs if name != "page"]
+    if not is_page and (answers is not None or not figures):
+        raise InputError(f"{path}: properties have no figure; the name must end in .html")
     if figure is not None and figure not in figures:
         raise unknown("figure", figure, figures)
     output = "page" if is_page else figure or figures[0]
@@ -110,8 +125,14 @@ def report(
         "statistical": statistical or None,
         "effort": effort,
         "vary": vary,
+        "bad": bad,
+        "cost": cost,
+        "at_most": at_most,
+        "corners": corners,
     }
-    _refuse_unused(outputs, output, **settings, executor=executor)
+    _refuse_unused(outputs, output, **settings, executor=executor, answers=answers)
+    if not isinstance(answers, Answers | None):
+        raise wrong_kind("the result of `check`", answers)
     if statistical and budget is not None:
         raise InputError(Option("budget"), " has no effect with ", Option("statistical"))
     heading = about(subject, settings, title)
@@ -137,15 +158,34 @@ def report(
         elif isinstance(subject, ParametricMDP):
             found = regions(subject, None, epsilon, vary=vary)
             made = regions_page(found, heading) if is_page else region_plot(found)
+        elif isinstance(subject, Answers):
+            made = add_answers(Page(heading), subject)
         elif is_page:
-            made = model_page(subject, heading, epsilon)
+            made = model_page(subject, heading, epsilon, _front(subject, settings))
+            if answers is not None:
+                heading.facts["Properties of"] = described(answers._history)
+                add_answers(made, answers)
         else:
             made = _MODEL_FIGURES[output](subject)
     if isinstance(made, Picture):
         made.save(path, force=force)
     else:
-        made.add_section("notes", "How the input was read", [*subject.notes, *made.notes])
+        made.add_section(
+            "notes", "How the input was read", dict.fromkeys([*subject.notes, *made.notes])
+        )
         write_text(path, "report", made.html(), force=force)
+
+
+def _front(mdp: MDP, settings: Mapping[str, Any]) -> Tradeoff | None:
+    """If a cost is given. With a number of corners, even a result under a limit has the front."""
+    given = {name: settings[name] for name in _FRONT if settings[name] is not None}
+    if not given:
+        return None
+    if not given.keys() & {"bad", "cost"}:
+        stray = Option(next(iter(given)))
+        raise InputError(stray, " has no effect without ", Option("bad"), " or ", Option("cost"))
+    given.setdefault("corners", default_corners(mdp))
+    return tradeoff(mdp, **given)
 
 
 def _is_page(path: FilePath, figure: str | None, force: bool) -> bool:

@@ -1,15 +1,17 @@
 """The value that figures show for each state, and its colour: from light (worst) to dark (best)."""
 
-from typing import TYPE_CHECKING, cast
+from textwrap import fill
+from typing import TYPE_CHECKING
 
 import gmpy2
 import numpy as np
 
-from drlexact.exact.rationals import Floats, Rationals, distinct, objects
+from drlexact.display import possible
+from drlexact.display.labels import brief
+from drlexact.exact.enclosure import Enclosure
+from drlexact.exact.rationals import Floats, Indices, Rationals, distinct, objects
 from drlexact.model.view import RowView
-from drlexact.planning.by_state import Total
-from drlexact.planning.figures import best_answers
-from drlexact.planning.timetables import require_exact_values
+from drlexact.planning.figures import best_answers, nominal_title
 from drlexact.results.wording import cell
 from drlexact.solver.solution import solve
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 # Black text can be read on both.
 _LIGHT, _DARK = np.array([250, 248, 235]), np.array([118, 172, 216])
 _BITS = 256
+_LETTERS_PER_INCH = 12
 _INFINITE_MARGIN = 0.15  # The part of the scale that sets an infinite total apart.
 
 
@@ -40,13 +43,15 @@ class Shades:
 
     Attributes:
         noun: The word for that value.
+        scale: What the shades stand for. Bounds have no one shade, so it may be the nominal value.
+        scope: What the bounds and verdicts of an uncertain model are true of.
         levels: For each state, from 0 for the worst value to 1 for the best.
     """
 
     def __init__(self, view: RowView) -> None:
         self._view, self.noun = view, view.objective.answer_noun
-        require_exact_values(view, "a figure")
-        gains = solve(view).state_gains
+        self.scale, self.scope = nominal_title(view, self.noun), possible.scope(view)
+        gains = possible.ends_of(view, solve(view).state_gains)[0]
         if view.objective.deadline or not view.objective.is_total:
             self.levels = _spread(gains)
             return
@@ -57,18 +62,34 @@ class Shades:
             high = 1 - _INFINITE_MARGIN if (gains > 0).any() else 1
             self.levels[is_finite] = low + (high - low) * _spread(solve(view).biases[is_finite])
 
-    def value(self, state: int) -> Total:
-        """In the user's sign."""
-        return cast(Total, best_answers(self._view).nominal(state))
+    def label(self, state: int) -> str:
+        """The value, or its bounds, in the user's sign."""
+        return brief(best_answers(self._view).shown(state))
+
+    def span(self, states: Indices) -> str:
+        """The least and the greatest value that any of these states may have."""
+        view, answers = self._view, best_answers(self._view)
+        if view.is_uncertain:
+            lower, upper = (end[states] for end in possible.signed_ends(view, answers.ends()))
+            return brief(Enclosure(lower.min(), upper.max()))
+        levels = view.objective.signed(self.levels[states])
+        ends = (self.label(states[end]) for end in (levels.argmin(), levels.argmax()))
+        return " to ".join(dict.fromkeys(ends))
 
     def add_scale(self, figure: "Figure", axes: "Axes") -> None:
         from matplotlib.cm import ScalarMappable
 
-        ends = [self.value(int(state)) for state in (self.levels.argmin(), self.levels.argmax())]
+        if self.scope:
+            axes.set_title(fill(self.scope, int(_LETTERS_PER_INCH * figure.get_figwidth())), size=8)
+            figure.set_figheight(figure.get_figheight() + 0.3)
+        nominal = best_answers(self._view).nominal
+        ends = [nominal(int(state)) for state in (self.levels.argmin(), self.levels.argmax())]
         if ends[0] != ends[1]:
             scale = ScalarMappable(cmap=colour_map())
-            bar = figure.colorbar(scale, ax=axes, shrink=0.6, label=self.noun)
-            bar.set_ticks([0, 1], labels=list(map(cell, ends)))
+            bar = figure.colorbar(scale, ax=axes, shrink=0.6, label=self.scale)
+            bar.set_ticks(
+                [0, 1], labels=[e.brief() if isinstance(e, Enclosure) else cell(e) for e in ends]
+            )
 
 
 def _spread(values: Rationals) -> Floats:

@@ -2,28 +2,22 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 import numpy as np
 
+from drlexact.display import possible
+from drlexact.display.kinds import KINDS, ActionKind, kind_labels, row_kinds
 from drlexact.display.labels import brief, state_labels
 from drlexact.display.shades import Shades
 from drlexact.exact.digraph import Digraph
+from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.graph.paths import path_lengths
 from drlexact.model.view import RowView
+from drlexact.planning.figures import nominal_title
 from drlexact.results.wording import counted
-from drlexact.solver.solution import solve
 from drlexact.solver.verdicts import row_verdicts
 
-ActionKind = Literal["trap", "undecided", "safe", "optimal"]
-KINDS: tuple[ActionKind, ...] = get_args(ActionKind)
-KIND_LABELS: dict[ActionKind, str] = {
-    "optimal": "Blackwell optimal",
-    "safe": "safe, not optimal",
-    "undecided": "undecided",
-    "trap": "trap",
-}
 MOST_NODES = 24
 _LAYERS, _BANDS, _MOST_IN_A_LAYER, _MOST_EDGES = 4, 4, 7, 18
 
@@ -51,12 +45,7 @@ class Sketch:
     layers: list[int]  # The column of each node.
     has_node_per_state: bool
     key: str  # How to read the names of states, if that needs saying.
-
-
-def row_kinds(view: RowView) -> Indices:
-    """Each row's position in `KINDS`."""
-    solution, is_trap = solve(view), row_verdicts(view).traps
-    return (~is_trap).astype(np.int64) + solution.safe_rows + solution.blackwell_rows
+    legend: dict[ActionKind, str]
 
 
 def distances(view: RowView) -> Indices:
@@ -67,35 +56,38 @@ def distances(view: RowView) -> Indices:
 def of_states(view: RowView, shades: Shades) -> Sketch:
     names = state_labels(view.states)
     nodes = [
-        SketchNode(f"{name}\n{brief(shades.value(state))}", level, state == view.start)
+        SketchNode(f"{name}\n{shades.label(state)}", level, state == view.start)
         for state, (name, level) in enumerate(zip(names.texts, shades.levels))
     ]
     labels: dict[tuple[int, int, ActionKind], list[str]] = defaultdict(list)
-    kinds = row_kinds(view)
-    for row, (state, action) in enumerate(zip(view.row_states.tolist(), view.row_actions)):
-        for target, chance in view.matrix.row(row).items():
-            text = brief(action) if chance == 1 else f"{brief(action)} {brief(chance)}"
-            labels[state, target, KINDS[kinds[row]]].append(text)
+    kinds, moves = row_kinds(view), possible.listed_moves(view)
+    chances = map(Enclosure, *possible.chance_ends(view, moves))
+    for row, target, chance in zip(moves.rows.tolist(), moves.columns.tolist(), chances):
+        action = brief(view.row_actions[row])
+        text = action if chance == 1 else f"{action} {brief(chance)}"
+        labels[int(view.row_states[row]), target, KINDS[kinds[row]]].append(text)
     edges = [
-        SketchEdge(*key, ", ".join(texts if len(texts) <= 2 else [*texts[:2], "…"]))
+        SketchEdge(*key, "\n".join(texts if len(texts) <= 2 else [*texts[:2], "…"]))
         for key, texts in labels.items()
     ]
     caption = (
         f"States with their {shades.noun}; the initial one has a thick border. Arrows are actions."
     )
-    return Sketch(caption, nodes, edges, np.maximum(distances(view), 0).tolist(), True, names.key)
+    layers = np.maximum(distances(view), 0).tolist()
+    return Sketch(caption, nodes, edges, layers, True, names.key, kind_labels(view))
 
 
 def of_components(view: RowView, shades: Shades) -> Sketch:
     graph = Digraph.of(view.matrix, view.row_states)
     keys = components = graph.components
     count, depths = int(components.max()) + 1, _depths(graph)
-    caption = f"The model's {counted(count, 'strongly connected component')}"
+    whose = nominal_title(view, "model's")
+    caption = f"The {whose} {counted(count, 'strongly connected component')}"
     if count > MOST_NODES or np.bincount(depths).max() > _MOST_IN_A_LAYER:
         depths = depths * min(_LAYERS, depths.max() + 1) // (depths.max() + 1)
         means = np.bincount(components, shades.levels) / np.bincount(components)
         keys = (depths * _BANDS + np.minimum(means * _BANDS, _BANDS - 1).astype(int))[components]
-        caption += f", grouped by depth and by {shades.noun}"
+        caption += f", grouped by depth and by {shades.scale}"
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
     names = state_labels([view.states[state] for state in firsts.tolist()])
     nodes = [
@@ -113,7 +105,7 @@ def of_components(view: RowView, shades: Shades) -> Sketch:
         caption += f". Arrows are the {shown} between them"
     layers = np.unique(depths[components[firsts]], return_inverse=True)[1]
     key = names.key if (np.bincount(groups) == 1).any() else ""
-    return Sketch(f"{caption}.", nodes, edges, layers.tolist(), False, key)
+    return Sketch(f"{caption}.", nodes, edges, layers.tolist(), False, key, kind_labels(view))
 
 
 def _depths(graph: Digraph) -> Indices:
@@ -138,11 +130,11 @@ def _group(
     """`first` is the label of the first member, which names a group that has no other."""
     states = np.flatnonzero(members)
     levels = shades.levels[states]
-    ends = sorted(shades.value(states[end]) for end in (levels.argmin(), levels.argmax()))
     lines = [counted(len(states), "state") if len(states) > 1 else first]
     if (parts := len(np.unique(components[states]))) > 1:
         lines.append(counted(parts, "component"))
-    lines.append(" to ".join(dict.fromkeys(map(brief, ends))))
-    if traps := int((members[view.row_states] & row_verdicts(view).traps).sum()):
-        lines.append(counted(traps, "trap action"))
+    lines.append(shades.span(states))
+    for rows, noun in zip(row_verdicts(view), ("trap action", "undecided action")):
+        if count := int((members[view.row_states] & rows).sum()):
+            lines.append(counted(count, noun))
     return SketchNode("\n".join(lines), levels.mean(), members[view.start])

@@ -6,22 +6,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from drlexact.display.kinds import ActionKind
 from drlexact.display.labels import add_key
-from drlexact.display.picture import BLUE, GREY, ORANGE, VERMILION, Spots
+from drlexact.display.picture import BLUE, GREY, SKY, VERMILION, Spots
 from drlexact.display.shades import Shades, shade
-from drlexact.display.sketch import KIND_LABELS, ActionKind, Sketch, SketchEdge
+from drlexact.display.sketch import Sketch, SketchEdge
 from drlexact.exact.rationals import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_DARK_GOLD = "#7a5c00"  # A thin orange line would pass for a trap.
 _STYLES: dict[ActionKind, tuple[str, Any, float]] = {
     "optimal": (BLUE, "solid", 1.7),
+    "perhaps optimal": (SKY, "solid", 1.0),
     "safe": (GREY, "dotted", 1.2),
-    "undecided": (ORANGE, "dashed", 1.0),
+    "undecided": (_DARK_GOLD, "dashdot", 1.2),
     "trap": (VERMILION, "dashed", 1.7),
 }
+_DOT_DASHES = {"dashdot": "dashed, arrowhead=odiamond"}  # DOT has no such line.
 _MOST_LABELS = 36
 _COLUMN, _ROW = 1.9, 1.35  # The distances between nodes, in inches.
 _RING = 0.2  # The radius of a ring, in inches for each node on it.
@@ -29,20 +33,20 @@ _MOST_COLUMNS = 7  # With more than this, a ring is clearer.
 _NODE_RADIUS = 0.36
 
 
-def to_dot(sketch: Sketch) -> str:
+def to_dot(sketch: Sketch, scope: str) -> str:
     def text(label: str) -> str:
         escapes = {"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"}
         return '"' + label.translate(str.maketrans(escapes)) + '"'
 
     lines = ["digraph {", "rankdir=LR", 'node [shape=box, style="rounded,filled"]']
-    if sketch.key:
-        lines.append(f"label={text(sketch.key)}")
+    if key := f"{sketch.key} {scope}".strip():
+        lines.append(f"label={text(key)}")
     for number, node in enumerate(sketch.nodes):
         look = f'fillcolor="{shade(node.level)}", penwidth={3 if node.is_initial else 1}'
         lines.append(f"{number} [label={text(node.label)}, {look}]")
     for edge in sketch.edges:
         colour, dashes, _ = _STYLES[edge.kind]
-        look = f'color="{colour}", style={dashes}'
+        look = f'color="{colour}", style={_DOT_DASHES.get(dashes, dashes)}'
         lines.append(f"{edge.source} -> {edge.target} [label={text(edge.label)}, {look}]")
     return "\n  ".join(lines) + "\n}\n"
 
@@ -74,11 +78,11 @@ def draw(sketch: Sketch, shades: Shades, figure: "Figure") -> Spots | None:
         has_label = bool(edge.label) and len(sketch.edges) <= _MOST_LABELS
         _arrow(axes, edge, places, boxes, repeats[edge.source, edge.target], has_label)
     keys = [
-        Line2D([], [], color=c, ls=dashes, label=KIND_LABELS[kind])
+        Line2D([], [], color=c, ls=dashes, label=sketch.legend[kind])
         for kind, (c, dashes, _) in _STYLES.items()
         if any(edge.kind == kind for edge in sketch.edges)
     ]
-    figure.legend(handles=keys, loc="outside lower center", ncols=4)
+    figure.legend(handles=keys, loc="outside lower center", ncols=3)
     add_key(figure, sketch.key)
     shades.add_scale(figure, axes)
     return Spots(axes, places, _NODE_RADIUS) if sketch.has_node_per_state else None

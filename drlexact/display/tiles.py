@@ -30,7 +30,7 @@ def arrangement(view: RowView, shades: Shades) -> tuple[Indices, str]:
         placing = "grouped from left to right by its distance from the initial state"
         if (distances(view) < 0).any():
             placing += ", with those that cannot be reached last"
-    shading = f"Tiles are shaded by {shades.noun}, and the initial one has a thick border."
+    shading = f"Tiles are shaded by {shades.scale}, and the initial one has a thick border."
     return cells, f"Every state is a tile, {placing}. {shading}"
 
 

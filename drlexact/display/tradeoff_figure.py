@@ -7,7 +7,9 @@ from typing import Any
 from drlexact.display.picture import BLUE, GREEN, GREY, VERMILION, Picture
 from drlexact.errors import wrong_kind
 from drlexact.exact.rationals import size_of
+from drlexact.model.view import row_view
 from drlexact.planning.by_state import Total
+from drlexact.planning.figures import nominal_title
 from drlexact.results.wording import cell
 from drlexact.safety.tradeoff.result import Point, Tradeoff
 
@@ -31,9 +33,11 @@ def tradeoff_plot(tradeoff: Tradeoff) -> Picture:
     if not isinstance(tradeoff, Tradeoff):
         raise wrong_kind("the result of `tradeoff`", tradeoff)
     front, outer, slope = tradeoff.front, tradeoff.outer, tradeoff.final_slope
+    names = tradeoff.cost_name, tradeoff.value_name
+    across, up = (nominal_title(row_view(tradeoff.mdp), name) for name in names)
 
     def draw(figure: Any) -> None:
-        axes = figure.add_subplot(xlabel=tradeoff.cost_name, ylabel=tradeoff.value_name)
+        axes = figure.add_subplot(xlabel=across, ylabel=up)
         dots = {"marker": "o" if len(front) <= _MOST_DOTS else None, "markersize": 4}
         axes.plot(*_places(front), color=BLUE, label="achieved" if outer else "front", **dots)
         if outer:

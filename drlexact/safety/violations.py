@@ -303,11 +303,13 @@ class Violation:
         return f"<In {cell(self.state)}, the advisor {self}>"
 
     def __str__(self) -> str:
-        chance = cell(self.probability)
+        is_recorded = self._evidence.advisor.is_recorded
+        noun = "recorded frequency" if is_recorded else "probability"
+        chance = f"{noun} {cell(self.probability)}"
         if self._row is not None:
             trap = f"{cell(self.action)} ({self._loss_text(self._row)})"
-            return f"takes the trap {trap} with probability {chance}"
+            return f"takes the trap {trap} with {chance}"
         optimal = f"an optimal action ({cell(self.optimal_actions)})"
-        if self.probability:
-            return f"gives {optimal} probability {chance} at most"
+        if self.probability or is_recorded:
+            return f"gives {optimal} {chance} at most"
         return f"never takes {optimal}"

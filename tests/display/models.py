@@ -16,6 +16,28 @@ module rover
 endmodule
 """
 
+# In `s`, the actions a and b are undecided, and c is a trap.
+BET = {
+    "transitions": {
+        "s": {
+            "a": {"win": [0.6, 0.7], "pit": [0.3, 0.4]},
+            "b": {"win": [0.5, 0.8], "pit": [0.2, 0.5]},
+            "c": {"win": [0.1, 0.2], "swamp": [0.8, 0.9]},
+        },
+        "swamp": {"wade": "pit"},
+    },
+    "rewards": {"win": [0.9, 1]},
+    "absorbing": ["win", "pit"],
+}
+# No record leaves the state `away`.
+TRIAL = {
+    "ill": {
+        "pill": {"well": 180, "gone": 20},
+        "rest": {"well": 60, "gone": 140},
+        "tea": {"well": 8, "away": 2},
+    }
+}
+
 
 def rover(folder):
     """Its states have long names, which differ in the middle."""

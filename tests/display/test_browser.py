@@ -8,7 +8,7 @@ from fractions import Fraction
 import pytest
 
 import drlexact as dx
-from tests.display.models import rover
+from tests.display.models import TRIAL, rover
 
 webdriver = pytest.importorskip("selenium.webdriver")
 
@@ -71,6 +71,7 @@ def pages(tmp_path_factory):
     bets = {k: {"wait": "win", "bet": {"pit": f"1/{k + 1}", "win": f"{k}/{k + 1}"}} for k in BETS}
     dx.report(dx.MDP(bets, {"win": 1}, absorbing=["win", "pit"]), folder / "bets.html")
     dx.report(rover(folder), folder / "rover.html")
+    dx.report(dx.from_samples(TRIAL, reach="well", avoid="gone"), folder / "trial.html")
     return folder
 
 
@@ -201,6 +202,19 @@ def test_long_names_leave_room_for_the_figures_on_a_phone(reader):
     assert min(sizes) > 9.9
 
 
+def test_the_panel_of_a_log_has_its_counts_and_confidence_and_fits_a_phone(reader):
+    reader.open("trial", width=390)
+    reader.click_label("ill")
+    assert reader.texts(".action > p") == ["pill: undecided", "rest: trap", "tea: undecided"]
+    first, _, unseen = reader.texts(".moves li")[:3]
+    assert re.fullmatch(r"→ well with \[0\.\d+, 0\.\d+\]: 180 of 200 records", first)
+    assert unseen.startswith("→ an unseen outcome with [0, ")
+    assert "with confidence 99/100" in reader.one("#inspector").text
+    assert reader.evaluate("inspector.scrollWidth - inspector.clientWidth") == 0
+    reader.click_label("away")
+    assert reader.texts(".moves") == ["No record leaves this state, so anything may follow."]
+
+
 def test_the_panel_keeps_the_readers_place_on_a_phone(reader):
     reader.open("lake", width=390)
     reader.one("#traps td button").click()
@@ -208,7 +222,7 @@ def test_the_panel_keeps_the_readers_place_on_a_phone(reader):
     reader.click_label("14")
     assert reader.one("#inspector h2").text == "State 14"
     assert reader.evaluate("inspector.scrollTop") == 0
-    ring = reader.box(".marks circle")
-    assert ring["top"] >= 0 and ring["bottom"] <= reader.box("#inspector")["top"]
+    frame = reader.box(".marks rect")
+    assert frame["top"] >= 0 and frame["bottom"] <= reader.box("#inspector")["top"]
     reader.one("#inspector .close").click()
-    assert reader.box(".marks circle") == ring
+    assert reader.box(".marks rect") == frame

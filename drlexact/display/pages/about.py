@@ -7,30 +7,36 @@ from typing import NamedTuple
 
 import drlexact
 from drlexact.build.parametric_model import ParametricMDP
+from drlexact.checking.answers import Answers
+from drlexact.display.possible import scope
 from drlexact.errors import Message, Option, as_flags
 from drlexact.model.history import History, given_options
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
+from drlexact.model.view import RowView, row_view
+from drlexact.results.wording import counted
 
 _MADE_IN_PYTHON = "made in Python"
+_ORIGINS = {"given": "Some are given as intervals.", "rounding": "Some are rounded."}
 
 
 class About(NamedTuple):
     title: str
     facts: dict[str, str]
+    scope: str = ""  # What the bounds and verdicts on an uncertain model are true of.
 
     def long_name(self, name: str) -> str:
         """A page has room for whole names. That of the initial state is given once, as a fact."""
-        return "the initial state" if name == self.facts["Initial state"] else name
+        return "the initial state" if name == self.facts.get("Initial state") else name
 
 
 def about(
-    subject: MDP | ParametricMDP | HypothesisClass,
+    subject: MDP | ParametricMDP | HypothesisClass | Answers,
     settings: Mapping[str, object],
     title: str | None,
 ) -> About:
     """`settings` are the report's own keywords. Options are written as flags, whoever gave them."""
-    models: Mapping[str, MDP | ParametricMDP]
+    models: Mapping[str, MDP | ParametricMDP | Answers]
     models = subject if isinstance(subject, HypothesisClass) else {"": subject}
     first = next(iter(models.values()))
     options = {name: _options(model) for name, model in models.items()}
@@ -45,18 +51,39 @@ def about(
         named = (*shared, Option("hypothesis", name))
         if particular := [option for option in own if option not in named]:
             facts[f"Options of {name}"] = _flags(particular)
-    advisors = dict.fromkeys(map(_advisor, models.values()))
-    facts["Advisor"] = Message.joined(", ", map(_described, advisors))
-    facts["Initial state"] = first.initial
+    advised = [model for model in models.values() if not isinstance(model, Answers)]
+    advisors = dict.fromkeys(map(_advisor, advised))
+    if advised:
+        facts["Advisor"] = Message.joined(
+            ", ", (own if isinstance(own, str) else described(own) for own in advisors)
+        )
+        facts["Initial state"] = advised[0].initial
+    own_scope = scope(row_view(subject)) if isinstance(subject, MDP) else ""
+    if own_scope and isinstance(subject, MDP):
+        facts["Numbers"] = f"{_origin(row_view(subject))} {own_scope}"
     facts["Version"] = f"drlexact {drlexact.__version__}"
     files = [own.source for own in advisors if isinstance(own, History)]
     shared += [Option("advisor", os.path.basename(file)) for file in files]
     name = ", ".join(map(os.path.basename, filter(None, sources))) or "drlexact report"
-    return About(title or f"{name} {as_flags(_flags(shared))}".strip(), facts)
+    return About(title or f"{name} {as_flags(_flags(shared))}".strip(), facts, own_scope)
 
 
-def _options(model: MDP | ParametricMDP) -> Sequence[Option]:
-    if isinstance(model, MDP):
+def described(history: History) -> Message:
+    """A source with all its options."""
+    parts = history.source or f"a model {_MADE_IN_PYTHON}", _flags(history.options)
+    return Message.joined(" ", filter(None, parts))
+
+
+def _origin(view: RowView) -> str:
+    assert view.intervals
+    if view.intervals.trials is None:
+        return _ORIGINS[view.intervals.origin]
+    records = view.intervals.trials[view.choosing_states[view.row_states]]
+    return f"The question uses {counted(int(records.sum()), 'record')}."
+
+
+def _options(model: MDP | ParametricMDP | Answers) -> Sequence[Option]:
+    if not isinstance(model, ParametricMDP):
         return model._history.options
     ranges = {name: f"{low}:{high}" for name, (low, high) in model.ranges.items()}
     return (*given_options({"ranges": ranges}), *model._history.options)
@@ -64,6 +91,8 @@ def _options(model: MDP | ParametricMDP) -> Sequence[Option]:
 
 def _advisor(model: MDP | ParametricMDP) -> str | History:
     """The history of an advisor that was read apart from its model; or else a phrase."""
+    if isinstance(model, MDP) and model.advisor and model.advisor.is_recorded:
+        return "the policy that the log records"
     if isinstance(model, MDP):
         history = None if model.advisor is None else model.advisor._chances.history
     else:
@@ -74,12 +103,6 @@ def _advisor(model: MDP | ParametricMDP) -> str | History:
     if history.source == model._history.source and not particular:
         return "the model's own"
     return History(history.source, particular)
-
-
-def _described(advisor: str | History) -> str:
-    if isinstance(advisor, str):
-        return advisor
-    return Message.joined(" ", filter(None, (advisor.source, _flags(advisor.reading))))
 
 
 def _flags(options: Iterable[Option]) -> Message:

@@ -49,6 +49,35 @@ _TERMS = (
         "is safe.",
     ),
     Term(
+        "possible model, [a, b]",
+        r"possible model|samples allow",
+        "Any model whose numbers lie within the intervals that were given, or that rounding or the "
+        "samples leave. Bounds [a, b] contain the figure of each of them.",
+    ),
+    Term(
+        "nominal",
+        r"nominal",
+        "About one possible model: the numbers as read, the observed frequencies, or a central "
+        "model. Nothing is proved of the others.",
+    ),
+    Term(
+        "statistical, confidence",
+        r"statistical",
+        "It rests on samples. The confidence is the least probability that such samples give "
+        "intervals which contain the truth.",
+    ),
+    Term(
+        "dead end",
+        r"dead end",
+        "A state from which no policy can reach the goal, or avoid the bad states.",
+    ),
+    Term(
+        "front, corner",
+        r"\bfront\b",
+        "The best value that any policy has at each cost or risk. Its corners are deterministic "
+        "policies.",
+    ),
+    Term(
         "Blackwell optimal, A*",
         r"Blackwell|A\*",
         "A* is the set of Blackwell optimal actions: those that are best for every discount γ "
@@ -57,8 +86,8 @@ _TERMS = (
     Term(
         "sane, ε-sane",
         r"sane\b",
-        "In every state the advisor takes no trap action, and takes some one Blackwell optimal "
-        "action with a probability above ε.",
+        "In every state the advisor takes no trap action (clause i), and takes some one Blackwell "
+        "optimal action with a probability above ε (clause ii).",
     ),
     Term(
         "share",

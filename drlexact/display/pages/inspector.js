@@ -32,8 +32,10 @@ function choosablePicture(figure, choose) {
     const line = { points: points.join(" "), "stroke-width": width, opacity: 0.65 };
     marks.replaceChildren(svgElement("polyline", line));
     if (x[chosen] === null) return;
-    const ring = { cx: x[chosen], cy: y[chosen], r: Math.max(0.9 * radius, 6), "stroke-width": width };
-    marks.append(svgElement("circle", ring));
+    // The frame follows the border of a cell, so that it hides none of the marks within.
+    const half = Math.max(radius, 6);
+    const frame = { x: x[chosen] - half, y: y[chosen] - half, width: 2 * half, height: 2 * half, rx: half / 5 };
+    marks.append(svgElement("rect", { ...frame, "stroke-width": width }));
   };
 }
 
@@ -53,25 +55,37 @@ function startInspector(panel, model) {
     return stateButton(changes.length ? `… ${changes.join(", ")}` : "the same state", state);
   }
 
-  /** A rounded number opens to show its fraction. */
+  /** A rounded number opens to show its fraction, or its exact bounds. */
   function number(code) {
     const [text, fraction] = model.numbers[code];
     if (!text.startsWith("≈")) return text;
     const command = element("code", {}, "drlexact explain MODEL STATE ACTION --json");
     const whole = fraction
       ? element("code", {}, fraction)
-      : element("p", {}, "This fraction is too long for the page. It is given by ", command, ".");
-    return element("details", {}, element("summary", { title: "Show the exact fraction" }, text), whole);
+      : element("p", {}, "Its digits are too many for the page. They are given by ", command, ".");
+    return element("details", {}, element("summary", { title: "Show every digit" }, text), whole);
+  }
+
+  const textOf = (code) => model.numbers[code][0];
+
+  /** For samples, each move also has its count. */
+  function moveOf(state, row, entry) {
+    const chance = textOf(model.chances[entry]) === "1" ? [] : [" with ", number(model.chances[entry])];
+    const records = model.records ? textOf(model.records[row]) : "0";
+    const seen = records === "0" ? "" : `: ${textOf(model.counts[entry])} of ${records} records`;
+    return element("li", {}, "→ ", link(model.targets[entry], state), ...chance, seen);
   }
 
   function movesOf(state, row) {
+    const hasUnseen = model.unseen && textOf(model.unseen[row]) !== "0";
+    if (hasUnseen && textOf(model.records[row]) === "0") {
+      return element("p", { className: "moves" }, "No record leaves this state, so anything may follow.");
+    }
     const entries = range(model.firstEntries, row);
-    const moves = entries.map((entry) => {
-      const chance = entries.length > 1 ? [" with ", number(model.chances[entry])] : [];
-      return element("li", {}, "→ ", link(model.targets[entry], state), ...chance);
-    });
+    const moves = entries.map((entry) => moveOf(state, row, entry));
     const others = model.targetCounts[row] - entries.length;
     if (others) moves.push(element("li", {}, `and ${counted(others)} more, none of them likelier`));
+    if (hasUnseen) moves.push(element("li", {}, "→ an unseen outcome with ", number(model.unseen[row])));
     const list = element("ul", { className: "moves" }, ...moves);
     const summary = element("summary", {}, `${counted(model.targetCounts[row])} next states`);
     return entries.length > TARGETS_UNFOLDED ? element("details", {}, summary, list) : list;
@@ -87,7 +101,7 @@ function startInspector(panel, model) {
     return element(
       "div",
       { className: "action" },
-      element("p", {}, name, ": ", element("span", { className: `kind-${kind}` }, label)),
+      element("p", {}, name, ": ", element("span", { className: `kind-${kind.replace(" ", "-")}` }, label)),
       element("dl", {}, ...figures),
       model.targets ? movesOf(state, row) : "",
     );
@@ -102,7 +116,7 @@ function startInspector(panel, model) {
 
   function pathParts(state, routes, route, path) {
     if (state === model.start) return [element("p", {}, "This is the initial state.")];
-    if (!route) return [element("p", {}, "No path leads here from the initial state.")];
+    if (!route) return [element("p", {}, `No path ${model.scope ? "is proved to lead" : "leads"} here from the initial state.`)];
     const choices = routes.map((other) => {
       const choice = button(other.label, () => {
         choose(state, other.key);
@@ -132,6 +146,8 @@ function startInspector(panel, model) {
       button("Close", close, { className: "close" }),
       element("h2", {}, "State ", ...breakable(model.states[state])),
       element("div", {}, `Best ${model.noun}: `, number(model.values[state])),
+      model.deadEnds.includes(state) ? element("p", { className: "kind-trap" }, "A dead end: a run must fail.") : "",
+      model.scope ? element("p", { className: "soft" }, model.scope) : "",
       element("h3", {}, "Its actions, each followed by the best play"),
       ...range(model.firstRows, state).map((row) => actionOf(state, row)),
       ...pathParts(state, routes, route, path),
@@ -147,7 +163,7 @@ function startInspector(panel, model) {
     panel.classList.add("chosen");
     panel.focus({ preventScroll: true });
     panel.scrollTop = 0;
-    (place?.querySelector(".marks circle") ?? place)?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    (place?.querySelector(".marks rect") ?? place)?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   function close() {

@@ -13,6 +13,7 @@ from drlexact.display.pages.glossary import terms_in
 from drlexact.display.picture import Drawing, Picture, drawing_of
 from drlexact.errors import CommandName, Message, Option, printable
 from drlexact.results.rendering import ResultTable, templates
+from drlexact.results.result import Result
 
 Tone = Literal["plain", "holds", "fails", "undecided"]
 TONES: dict[bool | None, Tone] = {True: "holds", False: "fails", None: "undecided"}
@@ -54,7 +55,7 @@ class Page:
     sections: list[Section] = field(default_factory=list)
 
     def add_verdict(self, lines: Iterable[str], tone: Tone = "plain") -> None:
-        self.verdicts.append(Verdict(self._unsaid(lines), tone))
+        self.verdicts.append(Verdict(list(lines), tone))
 
     def add_section(
         self,
@@ -71,13 +72,21 @@ class Page:
         if section.lines or drawings or filled:
             self.sections.append(section)
 
+    def add_result(
+        self, key: str, heading: str, result: Result, pictures: Iterable[Picture] = ()
+    ) -> None:
+        """Add a section with a result's own summary and tables, and keep its notes."""
+        self.add_section(key, heading, result.summary(), pictures, result.tables())
+        self.notes += getattr(result, "notes", ())
+
     def _unsaid(self, lines: Iterable[str]) -> list[str]:
-        """Results share some sentences, which the page says once."""
+        """Results share some sentences, and a section need not repeat a verdict's."""
         said = {line for verdict in self.verdicts for line in verdict.lines}
         return [line for line in lines if line not in said]
 
     def _wording(self) -> Iterator[str]:
         """The sentences, captions and titles of columns, in which terms may need explaining."""
+        yield self.about.scope
         for verdict in self.verdicts:
             yield from verdict.lines
         for section in self.sections:

@@ -32,7 +32,7 @@ function stateButton(name, state) {
 
 /** The size of a text such as "≈0.25", "1/3" or "[0.1, 0.2]"; or null if it is no number. */
 function leadingNumber(text) {
-  const parts = /^[≈[]?(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?:\/(\d+))?(?:$|[ ,…])/.exec(text);
+  const parts = /^[≈[]?(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?:\/(\d+))?(?:$|[ ,…%])/.exec(text);
   return parts && parts[1] / (parts[2] ?? 1);
 }
 

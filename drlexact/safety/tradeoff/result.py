@@ -122,7 +122,7 @@ class Tradeoff(NominalResult):
 
     @cached_property
     def _lines(self) -> list[tuple[Point, ...]]:
-        most = self._corners or max(_CORNER_ROWS // len(self._front.view.matrix), _FEWEST_CORNERS)
+        most = self._corners or default_corners(self.mdp)
         between = self.between and (mpq(self.between[0]), mpq(self.between[1]))
         return [tuple(_point(*own) for own in line) for line in self._front.corners(most, between)]
 
@@ -202,6 +202,10 @@ class Tradeoff(NominalResult):
         if self.final_slope is not None:
             lines.append(f"Past the last corner, a unit of cost adds {cell(self.final_slope)}.")
         return lines
+
+
+def default_corners(mdp: MDP) -> int:
+    return max(_CORNER_ROWS // len(row_view(mdp).matrix), _FEWEST_CORNERS)
 
 
 def tradeoff(
