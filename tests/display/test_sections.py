@@ -12,7 +12,7 @@ from drlexact.display.pages import deadline
 from drlexact.display.pages.inspection import inspection
 from drlexact.planning.figures import Figure
 from tests.display.models import BET, TRIAL
-from tests.display.test_report import Parsed, marks_of, text_of_page
+from tests.display.test_report import Parsed, facts_of, marks_of, text_of_page
 from tests.oracle.rounded import undecided_model
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -133,6 +133,12 @@ def test_a_path_without_a_trap_has_no_undecided_action():
     routes = {route["key"]: route for route in inspection(bet)["routes"]}
     win = bet.states.index("win")
     assert routes["safe"]["sources"][win] == -1 and routes["any"]["sources"][win] == 0
+
+
+def test_a_class_of_uncertain_models_is_called_nominal():
+    exact = dx.load_class("example:two_doors_class")
+    rounded = dx.HypothesisClass({"a": undecided_model(), "b": undecided_model()})
+    assert "nominal models" in facts_of(rounded)["Numbers"] and "Numbers" not in facts_of(exact)
 
 
 def test_short_bounds_are_rounded_outward():

@@ -13,7 +13,7 @@ from drlexact.errors import Message, Option, as_flags
 from drlexact.model.history import History, given_options
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
-from drlexact.model.view import RowView, row_view
+from drlexact.model.view import row_view
 from drlexact.results.wording import counted
 
 _MADE_IN_PYTHON = "made in Python"
@@ -23,7 +23,6 @@ _ORIGINS = {"given": "Some are given as intervals.", "rounding": "Some are round
 class About(NamedTuple):
     title: str
     facts: dict[str, str]
-    scope: str = ""  # What the bounds and verdicts on an uncertain model are true of.
 
     def long_name(self, name: str) -> str:
         """A page has room for whole names. That of the initial state is given once, as a fact."""
@@ -58,14 +57,13 @@ def about(
             ", ", (own if isinstance(own, str) else described(own) for own in advisors)
         )
         facts["Initial state"] = advised[0].initial
-    own_scope = scope(row_view(subject)) if isinstance(subject, MDP) else ""
-    if own_scope and isinstance(subject, MDP):
-        facts["Numbers"] = f"{_origin(row_view(subject))} {own_scope}"
+    if numbers := _numbers(subject):
+        facts["Numbers"] = numbers
     facts["Version"] = f"drlexact {drlexact.__version__}"
     files = [own.source for own in advisors if isinstance(own, History)]
     shared += [Option("advisor", os.path.basename(file)) for file in files]
     name = ", ".join(map(os.path.basename, filter(None, sources))) or "drlexact report"
-    return About(title or f"{name} {as_flags(_flags(shared))}".strip(), facts, own_scope)
+    return About(title or f"{name} {as_flags(_flags(shared))}".strip(), facts)
 
 
 def described(history: History) -> Message:
@@ -74,12 +72,17 @@ def described(history: History) -> Message:
     return Message.joined(" ", filter(None, parts))
 
 
-def _origin(view: RowView) -> str:
-    assert view.intervals
-    if view.intervals.trials is None:
-        return _ORIGINS[view.intervals.origin]
-    records = view.intervals.trials[view.choosing_states[view.row_states]]
-    return f"The question uses {counted(int(records.sum()), 'record')}."
+def _numbers(subject: object) -> str:
+    """If they are uncertain: where they come from, and what the page is then true of."""
+    if isinstance(subject, HypothesisClass):
+        is_uncertain = any(row_view(mdp).is_uncertain for mdp in subject.values())
+        return "Some are uncertain. The figures are those of the nominal models." * is_uncertain
+    if not isinstance(subject, MDP) or (view := row_view(subject)).intervals is None:
+        return ""
+    if (trials := view.intervals.trials) is None:
+        return f"{_ORIGINS[view.intervals.origin]} {scope(view)}"
+    records = int(trials[view.choosing_states[view.row_states]].sum())
+    return f"The question uses {counted(records, 'record')}. {scope(view)}"
 
 
 def _options(model: MDP | ParametricMDP | Answers) -> Sequence[Option]:

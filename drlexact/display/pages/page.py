@@ -86,7 +86,7 @@ class Page:
 
     def _wording(self) -> Iterator[str]:
         """The sentences, captions and titles of columns, in which terms may need explaining."""
-        yield self.about.scope
+        yield self.about.facts.get("Numbers", "")
         for verdict in self.verdicts:
             yield from verdict.lines
         for section in self.sections:
