@@ -47,7 +47,10 @@ def observation_policy(mdp: MDP, act: Callable[[Any], Any]) -> Policy:
     if not callable(act):
         raise wrong_kind("a function of the observation", act)
     if not observations:
-        raise InputError("this model has no observations; only `from_simulator` records them")
+        raise InputError(
+            "this model has no observations, as only `from_simulator` records them; give a "
+            "function of the state as the policy itself"
+        )
     choices = {}
     for index, state in enumerate(view.states):
         if has_choice(view, index):

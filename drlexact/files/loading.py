@@ -212,7 +212,7 @@ def load_advisor(
         mdp: The model that the policy is for.
         columns: What a table calls its columns, as for `load`.
         literal: Whether to take every decimal as written.
-        normalize: Whether to divide each state's numbers by their sum, as for counts.
+        normalize: Whether to divide each state's numbers by their sum, as for weights.
 
     Returns:
         The policy, checked against the model.

@@ -24,6 +24,7 @@ from drlexact.exact.rationals import Indices
 from drlexact.files.arrays import load_numpy
 from drlexact.files.csv.header import Columns, Header, LogNaming, Naming, lacking
 from drlexact.files.csv.sheet import Sheet, sheets_in
+from drlexact.files.csv.slips import similar_names
 from drlexact.files.logs import BOOKKEEPING
 from drlexact.inputs.documents import parse_json
 from drlexact.inputs.streams import MAX_LINE, text_chunks
@@ -120,7 +121,11 @@ def read_model(path: Path, options: Options) -> Source:
         return source_of(load_numpy(path), options)
     if name.endswith(".jsonl"):
         return log_source(_joined(_json_pieces(path, naming)), options)
-    return log_source(_joined(map(_table_piece, sheets_in(path, _REQUIRED, naming))), options)
+    records = _joined(map(_table_piece, sheets_in(path, _REQUIRED, naming)))
+    source = log_source(records, options)
+    source.table.notes += similar_names("state", source.table.states)
+    source.table.notes += similar_names("action", source.table.row_actions)
+    return source
 
 
 class _Piece(NamedTuple):

@@ -87,7 +87,7 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
             and a column per action. Under a deadline it may be a `Timetable`; the mapping is for
             the whole allowance.
         literal: Take every decimal and float as exactly what is written.
-        normalize: Divide each state's probabilities by their sum, as for counts.
+        normalize: Divide each state's probabilities by their sum, as for weights.
 
     >>> from drlexact import MDP
     >>> doors = MDP({"s": {"a": "s", "b": "pit"}}, absorbing=["pit"])

@@ -263,7 +263,8 @@ class Traps(ModelResult):
     def _dead_end_lines(self) -> Iterator[str]:
         view = self._view
         if draws_the_start(view, self._start):
-            yield "A trap state is worse than every start that leads to it."
+            start = "recorded start" if view.is_sampled else "start"
+            yield f"A trap state is worse than every {start} that leads to it."
         # Where a run has ended, that no policy helps is no news.
         if live := [s for s in self.dead_ends if not view.absorbing_states[view.index_of(s)]]:
             yield f"Dead ends, where a run goes on but must fail: {cell(live)}."

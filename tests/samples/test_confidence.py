@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import drlexact as dx
+from drlexact.build.samples import estimates
 from drlexact.build.samples.confidence import outcome_bounds, share_of_each, unseen_bounds
 from drlexact.build.samples.sampling import GRID
 
@@ -94,27 +95,38 @@ def flattering_log(rng):
     return log
 
 
-@pytest.mark.parametrize("collected", [even_log, flattering_log])
-def test_verdicts_are_false_no_more_often_than_allowed(collected):
-    rng, runs, tally = random.Random(0), 30, Counter()
+RUNS = 40
+
+
+def outcomes_of_logs(collected, **options):
+    """How many of the logs gave a false verdict or bound, and how many proved the worst trap."""
+    rng, false, proved_worst = random.Random(0), 0, 0
     best, traps = dx.analyze(TRUTH).initial_gain, set(dx.traps(TRUTH).trap_actions["s"])
     assert traps == {"near", "far"}
-    for _ in range(runs):
-        mdp = dx.from_samples(log := collected(rng), confidence="0.9", **QUESTION)
-        found = dx.traps(mdp)
+    for _ in range(RUNS):
+        found = dx.traps(dx.from_samples(collected(rng), confidence="0.9", **QUESTION, **options))
         proved, open_ = set(found.trap_actions.get("s", ())), set(found.undecided.get("s", ()))
         gain = found.start_gain_bounds
-        tally["false"] += not (
-            proved <= traps <= proved | open_ and gain.lower <= best <= gain.upper
-        )
-        tally["proved"] += "far" in proved
-        rows = {
-            s: {a: {t: n for (*p, t), n in log.items() if p == [s, a]} for a in WORLD[s]}
-            for s in WORLD
-        }
-        naive = dx.MDP(rows, absorbing=["win", "pit"], normalize=True, **QUESTION)
-        tally["naive"] += not set(dx.traps(naive).trap_actions["s"]) <= traps
-    assert tally["false"] <= runs / 10 < runs / 2 < min(tally["proved"], tally["naive"])
+        false += not (proved <= traps <= proved | open_ and gain.lower <= best <= gain.upper)
+        proved_worst += "far" in proved
+    return false, proved_worst
+
+
+@pytest.mark.parametrize("collected", [even_log, flattering_log])
+def test_verdicts_are_false_no_more_often_than_allowed(collected):
+    false, proved_worst = outcomes_of_logs(collected)
+    assert false <= RUNS / 10 and proved_worst > RUNS / 2
+
+
+def test_the_same_logs_expose_intervals_for_a_fixed_number_of_trials(monkeypatch):
+    def textbook(successes, trials, failure):
+        mean = successes / trials
+        radius = 1.645 * np.sqrt(mean * (1 - mean) / trials)
+        ends = np.floor((mean - radius) * GRID), np.ceil((mean + radius) * GRID)
+        return tuple(np.clip(end, 0, GRID).astype(np.int64) for end in ends)
+
+    monkeypatch.setattr(estimates, "outcome_bounds", textbook)
+    assert outcomes_of_logs(flattering_log)[0] > RUNS / 10
 
 
 def test_bounds_on_a_recorded_policy_hold_for_the_policy_itself():

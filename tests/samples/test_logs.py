@@ -247,6 +247,7 @@ def test_a_saved_model_keeps_its_intervals_and_confidence(tmp_path, suffix, opti
         ("s,a,sp,count\nx,a,y,1e13\n", {}, "limit"),
         ("s,a,sp,count\nx,a,y,0\n", {}, "no records"),
         ("s,a,sp\nx,a,\nx,a,y\n", {}, "line 2: the next state is empty"),
+        ("s,a,sp,count\nx,a,y,5\nTotal,,,5\n", {}, "line 3: the action is empty"),
         ("s,a,r,sp\nx,a,,y\n", {}, "line 2, reward"),
         ("s,a,r,sp\nx,a,nan,y\n", {}, "line 2, reward"),
         ("s,a,sp\nx,a,y\n", {"normalize": True}, "`normalize` does not apply"),
@@ -260,6 +261,17 @@ def test_a_saved_model_keeps_its_intervals_and_confidence(tmp_path, suffix, opti
 def test_faults_are_named(tmp_path, text, options, message):
     with pytest.raises(dx.InputError, match=message):
         dx.load(written(tmp_path, text), **options)
+
+
+def test_a_log_is_no_advisors_table(tmp_path):
+    with pytest.raises(dx.InputError, match="this is a log"):
+        dx.load_advisor(written(tmp_path, FRAME.to_csv(index=False)), MODEL)
+
+
+def test_names_that_look_alike_get_a_note(tmp_path):
+    notes = dx.load(written(tmp_path, "s,a,sp\nill,go,well\nILL,go.,well\n")).notes
+    assert "'ill' and 'ILL' were read as two different states" in notes
+    assert "'go' and 'go.' were read as two different actions" in notes
 
 
 def test_tuples_in_another_order_must_say_so():

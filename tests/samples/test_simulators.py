@@ -56,6 +56,30 @@ def test_draws_that_repeat_after_each_reset_are_no_samples():
         sampled(Stairs(0.8, random.Random(), reseeds=True), 100)
 
 
+class FaceDown(gym.Env):
+    """Half of the cards win. One is dealt at the start, and each action turns it over."""
+
+    action_space, observation_space = gym.spaces.Discrete(2), gym.spaces.Discrete(30)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.at, self.card = map(int, self.np_random.integers([20, 2]))
+        return self.at, {}
+
+    def step(self, action):
+        wins = self.card == action
+        self.at = 20 + wins
+        return self.at, float(wins), True, False, {}
+
+
+def test_a_card_that_the_key_leaves_out_is_dealt_again_for_each_sample():
+    mdp = sampled(FaceDown(), 100)
+    found = dx.analyze(mdp)
+    assert not dx.traps(mdp).trap_actions
+    assert all(found.gain_bounds[s].lower < 0.5 < found.gain_bounds[s].upper for s in range(20))
+    assert {pair.records for pair in dx.collect(mdp).pairs} == {100}
+
+
 def test_frozen_lake_has_no_false_trap():
     def lake(**options):
         return dx.from_simulator("FrozenLake-v1", lambda env: env.unwrapped.s, reach=15, **options)

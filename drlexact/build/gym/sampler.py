@@ -2,13 +2,14 @@
 
 The simulator is never copied. To return to a state, the walk repeats known moves with the state of
 `np_random` that made them, so that rare states cost no more than others. Those steps are not
-samples. If chance from another source leads elsewhere, the walk goes on from there.
+samples. But they also repeat whatever the key leaves out, such as a card that lies face down. So
+if the same draws ever give two results, sampling starts again, and every step gets fresh draws.
 """
 
 from collections import Counter, deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,11 +23,23 @@ from drlexact.model.numbers import parse
 from drlexact.progress import announce
 from drlexact.results.naming import text_of
 
-_PATIENCE = 100_000  # After this many steps with no sample, a state is given up.
+# A state is given up after this many steps that lead to it, and so many more for each sample.
+_PATIENCE, _PATIENCE_PER_SAMPLE = 50_000, 1_000
+_CHECKS = 50  # This many new arrivals in each state are followed by a repeat of an earlier move.
 _RESETS_WATCHED = 20
 _STEPS_PER_REPORT = 10_000
 
-_Move = tuple[int, Any]  # the position of an action, and the generator's state before it
+
+class _Move(NamedTuple):
+    """A step that was sampled."""
+
+    action: int  # its position
+    draws: Any  # the generator's state before it
+    seen: Sighting
+
+
+class _Unrepeatable(Exception):
+    """The same draws in the same state gave another result."""
 
 
 class RandomSimulator(Simulator):
@@ -75,12 +88,15 @@ class Site:
     Attributes:
         outcomes: The samples of each action.
         ways_in: A move to here from each site that is known to have one.
+        latest: The last move that was sampled here, until it has been repeated as a check.
     """
 
     outcomes: list[Counter[Sighting]]
     wanted: int
     taken: int = 0
     ways_in: "dict[Site, _Move]" = field(default_factory=dict)
+    latest: _Move | None = None
+    checks: int = 0
 
 
 class Sampler:
@@ -90,27 +106,34 @@ class Sampler:
         sites: The states in which an episode goes on, by key.
         sightings: The first of each state, by its key and whether the episode had ended.
         given_up: How many states got fewer samples, as the walk could not return to them.
+        repeats: Whether it returns to states by repeating draws.
     """
 
     def __init__(self, simulator: RandomSimulator, samples: int) -> None:
-        self._simulator, self._samples = simulator, samples
-        self.root = Site([Counter()], samples)
-        self.sites: dict[Hashable, Site] = {}
-        self.sightings: dict[tuple[Hashable, bool], Sighting] = {}
-        self.given_up = self._steps = 0
-        self._pending = deque([self.root])
+        self._simulator, self._samples, self._steps = simulator, samples, 0
         self._fresh = simulator.generator.bit_generator.state
+        self.repeats = True
 
     def run(self) -> None:
-        here = self.root
+        try:
+            self._walk()
+        except _Unrepeatable:
+            self.repeats = False
+            self._walk()
+
+    def _walk(self) -> None:
+        self.root = here = Site([Counter()], self._samples)
+        self.sites: dict[Hashable, Site] = {}
+        self.sightings: dict[tuple[Hashable, bool], Sighting] = {}
+        self.given_up, self._pending = 0, deque([self.root])
         while self._pending:
             goal, idle = self._pending.popleft(), 0
             moves = self._moves_to(goal) if goal.taken < goal.wanted else {}
-            while goal.taken < goal.wanted and idle < _PATIENCE:
+            while goal.taken < goal.wanted and idle < _PATIENCE + _PATIENCE_PER_SAMPLE * goal.taken:
                 if here.taken < here.wanted:
-                    here, idle = self._sample(here), 0
+                    here = self._checked(self._sample(here))
                 elif here in moves:
-                    here, idle = self._site(self._make(here, moves[here])), idle + 1
+                    here, idle = self._repeat(here, moves[here]), idle + 1
                 else:
                     here = self.root
             self.given_up += goal.taken < goal.wanted
@@ -156,10 +179,10 @@ class Sampler:
         return moves
 
     def _sample(self, site: Site) -> Site:
-        move = site.taken % len(site.outcomes), self._fresh
-        seen = self._make(site, move)
-        self._fresh = self._simulator.generator.bit_generator.state
-        site.outcomes[move[0]][seen] += 1
+        action, draws = site.taken % len(site.outcomes), self._fresh
+        seen = self._make_afresh(site, action)
+        site.latest = move = _Move(action, draws, seen)
+        site.outcomes[action][seen] += 1
         site.taken += 1
         if self.sightings.setdefault((seen.key, seen.ended), seen).facts != seen.facts:
             raise InputError(
@@ -177,14 +200,33 @@ class Sampler:
             self.sites[seen.key].ways_in.setdefault(site, move)
         return self._site(seen)
 
+    def _checked(self, site: Site) -> Site:
+        """Where the walk is after a check of `site`, which new draws have just led to."""
+        if not self.repeats or site.latest is None or site is self.root or site.checks >= _CHECKS:
+            return site
+        move, site.latest, site.checks = site.latest, None, site.checks + 1
+        return self._repeat(site, move)
+
+    def _repeat(self, site: Site, move: _Move) -> Site:
+        if not self.repeats:
+            return self._site(self._make_afresh(site, move.action))
+        if self._make(site, move.action, move.draws) != move.seen:
+            raise _Unrepeatable
+        return self._site(move.seen)
+
     def _site(self, seen: Sighting) -> Site:
         """Where the walk is. It starts again after an end, or in a state that no sample showed."""
         is_over = seen.ended or self._simulator.is_cut
         return self.root if is_over else self.sites.get(seen.key, self.root)
 
-    def _make(self, site: Site, move: _Move) -> Sighting:
+    def _make_afresh(self, site: Site, action: int) -> Sighting:
+        seen = self._make(site, action, self._fresh)
+        self._fresh = self._simulator.generator.bit_generator.state
+        return seen
+
+    def _make(self, site: Site, action: int, draws: Any) -> Sighting:
         self._steps += 1
         if not self._steps % _STEPS_PER_REPORT:
             announce(f"sampling: {self._steps:,} steps, {len(self.sites):,} states found")
-        action, self._simulator.generator.bit_generator.state = move
+        self._simulator.generator.bit_generator.state = draws
         return self._simulator.begin() if site is self.root else self._simulator.take(action)

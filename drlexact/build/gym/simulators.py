@@ -76,7 +76,7 @@ def from_simulator(
         actions: The actions to try. By default, all of a discrete action space.
         limit: The most states to accept. One more raises `LimitError`.
         samples: Follow no draws, but try each action this many times in each state. The model is
-            then statistical, and `key` is not tested.
+            then statistical, and `key` need only hold all that the probabilities depend on.
         confidence, support, reward_range: With `samples`, as for `from_samples`.
         advisor: A policy, in any shape that `Policy` takes. A function gets the key of a state.
         labels: `{label: states or a predicate}`, for use in conditions.
@@ -268,7 +268,8 @@ def _sampled(simulator: RandomSimulator, layout: _Layout, options: Options, samp
     states = _named_states(list(sampler.sightings.values()))
     tally = tally_for(sampler.transitions(states, layout.actions, simulator.uses_rewards), options)
     episodes = _episodes(simulator, layout, states, tally.rows(), tally.start_counts())
-    assumed = ("assumed: that ", Option("key"), " tells the states apart; ")
+    enough = "tells the states apart" if sampler.repeats else "is all that the chances depend on"
+    assumed = ("assumed: that ", Option("key"), f" {enough}; ")
     notes: list[str] = [Message(*assumed, _conditions(simulator.seed))]
     if sampler.given_up:
         notes.append(f"states that were too hard to reach got fewer samples: {sampler.given_up:,}")

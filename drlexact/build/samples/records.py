@@ -107,7 +107,8 @@ def transitions_of(records: Records, initial: Name | None) -> Transitions:
     episodes = _Episodes(records, choices < 0)
     if given:
         (targets,), is_step = given, choices >= 0
-        records.require("action", ~is_step & (targets >= 0))
+        is_reached = np.isin(sources, targets, kind="table") | (np.roll(targets, 1) < 0)
+        records.require("action", ~is_step & ((targets >= 0) | ~is_reached))
         records.require("next_state", is_step & (targets < 0) & ~episodes.is_last)
     else:
         targets, is_step = episodes.next_states(sources), choices >= 0

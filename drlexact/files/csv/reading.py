@@ -71,6 +71,8 @@ def read_advisor(path: Path, columns: Columns | None) -> PolicyLike:
         return _advice(sheet, sheet.numbers(column, empty=""), may_repeat=column == "advisor")
     if "count" in sheet.cells:  # Counts become probabilities under `normalize`.
         return _advice(sheet, sheet.numbers("count", empty=""), may_repeat=False)
+    if has_log(path, columns):
+        raise InputError("this is a log; give it as the model, or to `sanity` as ", Option("log"))
     for title in [*sheet.numeric, *sheet.cells.keys() & {"cost"}]:
         raise InputError(f"is the column {quoted(title)} the probability? If so, name it that")
     return _advice(sheet, ["1"] * len(sheet.lines), may_repeat=False)
@@ -106,7 +108,7 @@ def _source(sheet: Sheet) -> Source:
     ends = dict(zip(strangers, count(len(states))))
     targets = np.fromiter(map((states | ends).__getitem__, successors), np.int64, len(successors))
     actions = sheet.names("action")
-    notes += slips.similar_actions(actions)
+    notes += slips.similar_names("action", actions)
     action_index, choices = _numbered(actions)
     _, firsts, pairs = np.unique(
         owners * len(action_index) + choices, return_index=True, return_inverse=True

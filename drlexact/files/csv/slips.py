@@ -65,12 +65,12 @@ def _may_be_export(sheet: Sheet) -> bool:
     return has_columns and are_fractions([*sheet.distinct("probability"), *rewards])
 
 
-def similar_actions(actions: list[str]) -> list[str]:
-    """A note if two actions look like one. No value depends on it, so it is no error."""
+def similar_names(kind: str, names: Iterable[str]) -> list[str]:
+    """A note if two names look like one, for where that makes no verdict false."""
     firsts: dict[str, str] = {}
-    for action in dict.fromkeys(actions):
-        if (first := firsts.setdefault(_folded(action), action)) != action:
-            return [f"{quoted(first)} and {quoted(action)} were read as two different actions"]
+    for name in dict.fromkeys(names):
+        if (first := firsts.setdefault(_folded(name), name)) != name:
+            return [f"{quoted(first)} and {quoted(name)} were read as two different {kind}s"]
     return []
 
 
