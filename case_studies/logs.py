@@ -87,6 +87,8 @@ def draw(figure):
             axes.plot(SIZES, values, marker=marker, color=colour, label=name, fillstyle="none")
     true.axhline(len(true_traps), color="grey", linestyle=":")
     true.set(xscale="log", xlabel="episodes in the log", ylabel="actions", title="True traps (29)")
+    true.set_xticks(SIZES, [f"{size / 1000:g}k" for size in SIZES])
+    true.minorticks_off()
     false.set(xlabel="episodes in the log", title="False traps")
     false.legend()
 

@@ -48,7 +48,7 @@ def console(command, cli):
 def test_examples(page, cli):
     names = {}
     for language, text in blocks(page):
-        if file := re.match(r"(?:#|//) (\w+\.(?:yaml|py|nm|props))\n", text):
+        if file := re.match(r"(?:#|//) (\w+\.(?:yaml|py|nm|props|csv))\n", text):
             Path(file[1]).write_text(text, encoding="utf-8")
         elif language == "pycon":
             example = doctest.DocTestParser().get_doctest(text, names, page.name, None, 0)

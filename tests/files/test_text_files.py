@@ -69,7 +69,7 @@ def test_spellings_of_one_model(write, name, text):
             "line 2: unknown next state 'strat'; did you mean 'start'",
         ),
         ("m.csv", "world," + HEADER + "w1,s,a,s,1,0\nw2,s,a,s,1,0", "unknown column 'world'"),
-        ("m.csv", "state,action,next_state\ns,a,s", "no column 'probability'"),
+        ("m.csv", "state,action,probability\ns,a,1", "no column 'next_state'"),
         ("m.drn", DRN.format("", 10**15) + "state 0\n action 0\n 0 : 1", "but 1 follow"),
         (
             "m.drn",

@@ -263,6 +263,10 @@ def test_faults_are_named(tmp_path, text, options, message):
         dx.load(written(tmp_path, text), **options)
 
 
+def test_one_record_needs_no_line_end(tmp_path):
+    assert dx.load(written(tmp_path, "state,action,next_state\nx,go,y")).states == ("x", "y")
+
+
 def test_a_log_is_no_advisors_table(tmp_path):
     with pytest.raises(dx.InputError, match="this is a log"):
         dx.load_advisor(written(tmp_path, FRAME.to_csv(index=False)), MODEL)

@@ -258,6 +258,8 @@ def _has_row_names(text: str, layout: Layout) -> bool:
         if len(row) != width + 1 or not row[-1].strip():
             return False
         names.append(row[0])
+    if not names:
+        return False
     if layout.is_quoted:
         return len(set(names)) == len(names)
     return names == list(map(str, range(1, len(names) + 1)))
