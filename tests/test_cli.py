@@ -88,7 +88,7 @@ def test_bad_usage_exits_2_and_writes_nothing(cli, arguments, cause):
         ("traps M --advisor a.json", "--advisor"),
         ("threshold M --advisor a.json", "--advisor"),
         ("sanity M --margin 1/9", "--margin goes with --repair"),
-        ("sanity M --confidence 0.9", "--confidence goes with --log"),
+        ("sanity M --confidence 0.9", "--confidence does not apply"),
         ("sanity M --log l.csv --jobs 1", "--jobs has no effect with --log"),
         ("values M --gamma 1/2 --advisor a.json", "--advisor goes with --policy"),
         ("values M --laurent 1 --policy advisor", "--policy has no effect with --laurent"),

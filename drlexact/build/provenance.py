@@ -5,7 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any, get_args
 
-from drlexact.build.samples.sampling import SAMPLING_KEYS, read_sampling, sampling_entries
+from drlexact.build.samples.stored import SAMPLING_KEYS, read_sampling, sampling_entries
 from drlexact.build.stated_rounding import statements
 from drlexact.build.table import Table
 from drlexact.errors import InputError, Option, described, located, unknown

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from drlexact.build.mappings import tabulate_grid
 from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
-from drlexact.build.samples.sampling import with_recorded_advisor
+from drlexact.build.samples.stored import with_recorded_advisor
 from drlexact.build.source import Source
 from drlexact.errors import InputError, located, unknown
 from drlexact.exact.rationals import Indices

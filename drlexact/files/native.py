@@ -13,7 +13,7 @@ from drlexact import build
 from drlexact.build.listing import WrittenRows
 from drlexact.build.mappings import mapping_source
 from drlexact.build.provenance import PROVENANCE_KEYS, provenance, restore
-from drlexact.build.samples.sampling import with_recorded_advisor
+from drlexact.build.samples.stored import with_recorded_advisor
 from drlexact.build.source import ClassSource, Options, Source
 from drlexact.errors import InputError, described, located
 from drlexact.exact.rationals import exact_text

@@ -3,9 +3,13 @@
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.build.samples.confidence import outcome_bounds, share_of_each, unseen_bounds
+from drlexact.build.samples.confidence import (
+    ADVISOR_PART,
+    outcome_bounds,
+    share_of_each,
+    unseen_bounds,
+)
 from drlexact.build.samples.sampling import GRID
-from drlexact.build.samples.settings import ADVISOR_PART
 from drlexact.exact.rationals import Indices, Rationals, objects, to_fraction
 from drlexact.model.policy import Chances
 from drlexact.model.view import RowView

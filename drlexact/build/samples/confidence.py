@@ -24,6 +24,11 @@ from drlexact.build.samples.sampling import GRID
 from drlexact.exact.balls import ball, enclosed, precision
 from drlexact.exact.rationals import Indices, Mask, grouped
 
+# The parts of the chance of failure. Bounds on what was never seen, and on means, gain least from
+# a larger one. The advisor's part is kept for a result that also bounds the recorded policy.
+OUTCOME_PART = Fraction(7, 10)
+UNSEEN_PART = MEAN_PART = ADVISOR_PART = Fraction(1, 10)
+
 _BITS = 96
 _FLOAT_SLACK = 1e-12  # For each trial; this is far more than the error of the logarithms.
 

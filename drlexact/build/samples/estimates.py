@@ -14,6 +14,9 @@ from drlexact.build.gym.endings import ending_rules
 from drlexact.build.gym.episodes import Episodes, moves_of
 from drlexact.build.gym.tasks import Task
 from drlexact.build.samples.confidence import (
+    MEAN_PART,
+    OUTCOME_PART,
+    UNSEEN_PART,
     chance_bounds,
     outcome_bounds,
     share_of_each,
@@ -21,13 +24,7 @@ from drlexact.build.samples.confidence import (
 )
 from drlexact.build.samples.records import Records, Transitions, transitions_of
 from drlexact.build.samples.sampling import GRID, Sampling
-from drlexact.build.samples.settings import (
-    MEAN_PART,
-    OUTCOME_PART,
-    UNSEEN_PART,
-    Settings,
-    read_settings,
-)
+from drlexact.build.samples.settings import Settings, read_settings
 from drlexact.build.samples.tally import Earnings, Tally, tally_of
 from drlexact.build.source import Options, Source
 from drlexact.build.table import RewardColumns, Table

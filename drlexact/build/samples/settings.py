@@ -1,4 +1,4 @@
-"""The options for samples, and how the chance of failure is shared among the bounds."""
+"""The options for samples."""
 
 from fractions import Fraction
 from typing import NamedTuple, get_args
@@ -11,10 +11,6 @@ from drlexact.errors import Option, located, unknown
 from drlexact.model.numbers import proportion
 
 DEFAULT_CONFIDENCE = "0.99"
-# The parts of the chance of failure. Bounds on what was never seen, and on means, gain least from
-# a larger one. The advisor's part is kept for a result that also bounds the recorded policy.
-OUTCOME_PART = Fraction(7, 10)
-UNSEEN_PART = MEAN_PART = ADVISOR_PART = Fraction(1, 10)
 
 
 class Settings(NamedTuple):
