@@ -60,6 +60,13 @@ def entries_at(matrix: Matrix, places: Matrix) -> Rationals:
     return np.append(tidy.entries(), ZERO)[np.where(is_found, positions, -1)]
 
 
+def unknown_rows(view: RowView) -> Mask:
+    """The rows that only stand in for the future of a state that no record leaves."""
+    if (own := view.intervals) is None or own.trials is None:
+        return np.zeros(len(view.matrix), dtype=bool)
+    return (own.trials == 0) & (own.unseen != 0)
+
+
 def surely_absorbing(view: RowView) -> Mask:
     """The states that no action leaves, in any possible model."""
     if view.intervals is None:

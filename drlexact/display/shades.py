@@ -87,9 +87,8 @@ class Shades:
         if ends[0] != ends[1]:
             scale = ScalarMappable(cmap=colour_map())
             bar = figure.colorbar(scale, ax=axes, shrink=0.6, label=self.scale)
-            bar.set_ticks(
-                [0, 1], labels=[e.brief() if isinstance(e, Enclosure) else cell(e) for e in ends]
-            )
+            texts = list(map(brief, ends))
+            bar.set_ticks([0, 1], labels=texts if texts[0] != texts[1] else list(map(cell, ends)))
 
 
 def _spread(values: Rationals) -> Floats:

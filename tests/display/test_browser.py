@@ -212,7 +212,7 @@ def test_the_panel_of_a_log_has_its_counts_and_confidence_and_fits_a_phone(reade
     assert "with confidence 99/100" in reader.one("#inspector").text
     assert reader.evaluate("inspector.scrollWidth - inspector.clientWidth") == 0
     reader.click_label("away")
-    assert reader.texts(".moves") == ["No record leaves this state, so anything may follow."]
+    assert "anything may follow" in reader.one("#inspector").text and not reader.all(".action")
 
 
 def test_the_panel_keeps_the_readers_place_on_a_phone(reader):

@@ -163,7 +163,8 @@ def test_a_log_shows_its_counts_its_confidence_and_what_to_collect(saved, tmp_pa
     pill = panel["ill", "pill"]
     assert (pill["records"], pill["counts"]) == ("200", {"well": "180", "gone": "20"})
     assert pill["unseen"].startswith("[0, 0.") and pill["advice"].startswith("[0.")
-    assert (panel["away", "stay"]["records"], panel["away", "stay"]["unseen"]) == ("0", "[0, 1]")
+    assert inspection(trial)["unknownStates"] == [away := trial.states.index("away")]
+    assert f"{away} ->" not in dx.diagram(trial).dot()
     assert text.partition("Version")[0].count("with confidence 19/20") == 3
     assert "The question uses 410 records." in text and "the policy that the log records" in text
     assert "with recorded frequency 20/41" in text

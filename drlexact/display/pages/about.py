@@ -61,9 +61,15 @@ def about(
         facts["Numbers"] = numbers
     facts["Version"] = f"drlexact {drlexact.__version__}"
     files = [own.source for own in advisors if isinstance(own, History)]
-    shared += [Option("advisor", os.path.basename(file)) for file in files]
+    shared += [Option("advisor", file) for file in files]
+    shared = list(map(_without_folder, shared))
     name = ", ".join(map(os.path.basename, filter(None, sources))) or "drlexact report"
     return About(title or f"{name} {as_flags(_flags(shared))}".strip(), facts)
+
+
+def _without_folder(option: Option) -> Option:
+    is_file = option.name in ("advisor", "properties")
+    return Option(option.name, os.path.basename(option.value or "")) if is_file else option
 
 
 def described(history: History) -> Message:

@@ -77,15 +77,13 @@ function startInspector(panel, model) {
   }
 
   function movesOf(state, row) {
-    const hasUnseen = model.unseen && textOf(model.unseen[row]) !== "0";
-    if (hasUnseen && textOf(model.records[row]) === "0") {
-      return element("p", { className: "moves" }, "No record leaves this state, so anything may follow.");
-    }
     const entries = range(model.firstEntries, row);
     const moves = entries.map((entry) => moveOf(state, row, entry));
     const others = model.targetCounts[row] - entries.length;
     if (others) moves.push(element("li", {}, `and ${counted(others)} more, none of them likelier`));
-    if (hasUnseen) moves.push(element("li", {}, "→ an unseen outcome with ", number(model.unseen[row])));
+    if (model.unseen && textOf(model.unseen[row]) !== "0") {
+      moves.push(element("li", {}, "→ an unseen outcome with ", number(model.unseen[row])));
+    }
     const list = element("ul", { className: "moves" }, ...moves);
     const summary = element("summary", {}, `${counted(model.targetCounts[row])} next states`);
     return entries.length > TARGETS_UNFOLDED ? element("details", {}, summary, list) : list;
@@ -105,6 +103,16 @@ function startInspector(panel, model) {
       element("dl", {}, ...figures),
       model.targets ? movesOf(state, row) : "",
     );
+  }
+
+  function actionParts(state) {
+    if (model.unknownStates.includes(state)) {
+      return [element("p", {}, "No record leaves this state, so anything may follow.")];
+    }
+    return [
+      element("h3", {}, "Its actions, each followed by the best play"),
+      ...range(model.firstRows, state).map((row) => actionOf(state, row)),
+    ];
   }
 
   /** The states on the way from the initial one, which comes first. */
@@ -148,8 +156,7 @@ function startInspector(panel, model) {
       element("div", {}, `Best ${model.noun}: `, number(model.values[state])),
       model.deadEnds.includes(state) ? element("p", { className: "kind-trap" }, "A dead end: a run must fail.") : "",
       model.scope ? element("p", { className: "soft" }, model.scope) : "",
-      element("h3", {}, "Its actions, each followed by the best play"),
-      ...range(model.firstRows, state).map((row) => actionOf(state, row)),
+      ...actionParts(state),
       ...pathParts(state, routes, route, path),
       element("p", {}, element("a", { href: "#picture" }, "Go to the picture")),
       element("p", { className: "soft" }, "Choose another state in the picture or in a table."),
