@@ -15,7 +15,7 @@ from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
 from drlexact.solver.verdicts import judged_clock
 
-MOST_READINGS, _MOST_CHANGES = 5000, 100_000
+MOST_READINGS, _MOST_CHANGES = 1000, 100_000
 _TITLES = ("safe actions", "undecided", "trap actions")
 # For each state, the readings at which a verdict changes, and then each action's place in _TITLES.
 _Changes = dict[int, list[tuple[Fraction, Indices]]]
@@ -26,7 +26,7 @@ def add_deadline(page: Page, view: RowView, deadline: Deadline) -> None:
         f"The picture, the panel, and the tables of traps and states are for a run with "
         f"{deadline.amount(deadline.allowance)} left."
     ]
-    if (changes := _changes(view)) is None:
+    if (changes := _changes(view, deadline)) is None:
         cause = "The verdicts with less left are too costly for this page; "
         lines.append(Message(cause, CommandName("analyze"), " writes a timetable."))
     elif changes:
@@ -41,8 +41,10 @@ def add_deadline(page: Page, view: RowView, deadline: Deadline) -> None:
     )
 
 
-def _changes(view: RowView) -> _Changes | None:
+def _changes(view: RowView, deadline: Deadline) -> _Changes | None:
     """Only the states whose verdicts change; or None if there are too many readings or changes."""
+    if deadline.structure is None and deadline.allowance > MOST_READINGS:
+        return None
     changes: _Changes = defaultdict(list)
     before, count = np.full(len(view.matrix), -1), -len(view.states)
     for reading, stage in enumerate(judged_clock(view).stages()):
