@@ -167,3 +167,35 @@ def test_a_saved_model_keeps_its_undecided_actions(tmp_path, suffix):
     mdp = written(*tied_model(0), float)
     dx.save(mdp, path := tmp_path / f"model{suffix}")
     assert losses(dx.load(path)) == losses(mdp) and dx.traps(dx.load(path)).undecided
+
+
+def test_seven_places_are_not_taken_for_float32():
+    rows = {
+        "a": {"win": "0.0000512", "s": "0.4864866", "pit": "0.5134623"},
+        "b": {"win": "1.0000000", "pit": "0.0000000"},
+    }
+    mdp = dx.MDP({"s": rows}, absorbing=["win", "pit"])
+    assert F(5124, 10**8) in mdp.transition_bounds("s", "a")["win"]
+    assert F(4, 10**8) in mdp.transition_bounds("s", "b")["pit"]
+
+
+def test_significant_digits_that_lost_a_zero():
+    rows = {
+        "a": {"win": "0.02689", "pit": "0.9731"},
+        "b": {"win": "0.471", "s": "0.3215", "pit": "0.2075"},
+    }
+    mdp = dx.MDP({"s": rows}, absorbing=["win", "pit"])
+    assert F("0.47096") in mdp.transition_bounds("s", "b")["win"]
+
+
+def test_a_large_widened_float32_reward():
+    mdp = dx.MDP({"s": {"a": "s"}}, {"s": float(np.float32(8.303312030988874))})
+    assert F("8.303312030988874") in dx.analyze(mdp).initial_gain_bounds
+
+
+def test_rewards_of_a_rounded_prism_model(tmp_path):
+    (tmp_path / "m.prism").write_text(
+        "mdp module m x:[0..2]; [] true -> 0.4907:(x'=0) + 0.2396:(x'=1) + 0.2696:(x'=2); "
+        "endmodule rewards true: 6.9147; endrewards"
+    )
+    assert F("6.91474") in dx.analyze(dx.load(tmp_path / "m.prism")).initial_gain_bounds

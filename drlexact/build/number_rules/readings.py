@@ -103,12 +103,14 @@ def _are_single(numbers: Spellings, codes: Indices, starts: Indices) -> Mask:
         is_printed = (
             some_row_misses and (narrow[telling].astype(str).astype(float) == sizes[telling]).all()
         )
-        is_single = (digits >= 7) & is_printed
+        # Most float32 probabilities print with more places. Without those, it is `%.7f`.
+        is_single = (digits >= 7) & is_printed & (numbers.places[codes].max() > 7)
     else:
         is_single = (narrow == sizes) & (digits >= LONG_DIGITS) & (sizes % 1 != 0)
         is_single &= (is_single & (numbers.epsilons > 0)).any()
         if not some_row_misses:  # Where all rows sum to 1, 1 − 2⁻²³ or k/2²⁰ was meant exactly.
-            is_single &= (sizes % 2.0**-20 != 0) & (np.abs(sizes - 1) > 1e-6)
+            units = np.ldexp(2.0**-20, np.maximum(np.frexp(sizes)[1], 0))
+            is_single &= (sizes % units != 0) & (np.abs(sizes - 1) > 1e-6)
     return is_single
 
 
@@ -239,6 +241,9 @@ def _decimal_errors(numbers: Spellings, coarseness: float) -> Floats:
         # so its own last place gives its error.
         kept = min(-np.log10(2 * coarseness) - 0.5, max(numbers.digits.max(), 3))
         is_full |= numbers.digits >= kept
+        # Among significant digits, the large numbers are coarser than a row of small ones shows.
+        is_longest = (numbers.digits == numbers.digits.max()) & (np.abs(numbers.sizes) < 1)
+        coarseness = max(coarseness, own[is_full & is_longest].max(initial=0))
     coarsest = max(coarseness, _long_errors(numbers))
     # A number with many more places than the coarsest was rounded to significant digits, so its
     # error is in proportion to its size.

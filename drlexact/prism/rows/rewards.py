@@ -3,12 +3,13 @@
 import numpy as np
 from gmpy2 import mpq
 
+from drlexact.build.columns import coded
 from drlexact.build.table import RewardColumns, Table
 from drlexact.build.uncertain import Interval
 from drlexact.exact.coded import Coded, compacted, merged, ranked, zipped
 from drlexact.exact.matrix import owners_of
 from drlexact.exact.rationals import Indices, Mask
-from drlexact.model.numbers import parse
+from drlexact.model.numbers import Written, parse
 from drlexact.prism.language.arithmetic import Value
 from drlexact.prism.language.expressions import ZERO
 from drlexact.prism.language.program import Program, Reward
@@ -29,11 +30,13 @@ def reward_columns(
 ) -> RewardColumns:
     """The `unrewarded` states earn nothing, so their rewards need not even be defined."""
 
+    is_rounded = Written in map(type, coded(table.probabilities).values)
+
     def column(found: Coded) -> Coded | None:
         values = [rational(value) for value in found.values]
         if all(value == 0 for value in values):
             return None
-        return Coded(list(map(_as_typed, values)), found.codes)
+        return Coded([_as_typed(value, is_rounded) for value in values], found.codes)
 
     states = np.arange(len(space.states))
     is_skipped = np.zeros(len(states), dtype=np.int64) if unrewarded is None else unrewarded * 1
@@ -64,8 +67,11 @@ def reward_columns(
     return found
 
 
-def _as_typed(reward: Value) -> Value:
-    """A long decimal is left to the number rules, which may find the fraction behind it."""
+def _as_typed(reward: Value, is_rounded: bool) -> Value:
+    """A long decimal is left to the number rules, which may find the fraction behind it. So is any
+    decimal, if the probabilities were rounded."""
+    if is_rounded and type(reward) is mpq:
+        return with_decimal_places([reward])[0]
     if type(reward) is Interval and is_typed(reward):
         (typed,) = with_decimal_places([reward.value])
         return typed if parse(typed).is_long else reward
