@@ -96,3 +96,11 @@ def test_an_unseen_outcome_may_be_the_best_or_the_worst(within):
     expected = [mpq(2, 5) + mpq(2, 5) ** 2, mpq(3, 5) + mpq(2, 5) * mpq(3, 5)]
     assert [ends[0] for ends in bounds.gains] == expected
     assert [ends[0] for ends in bounds.followed([(mpq(0), np.array([mpq(1)] * 2))])] == expected
+
+
+def test_risk_of_a_trap_in_a_free_cycle_under_a_limit_on_a_cost():
+    moves = {"go": {"win": [0.8, 0.9], "pit": [0.1, 0.2]}, "wait": "s", "fall": "pit"}
+    mdp = dx.MDP({"s": moves}, {"s": {"go": 1}}, absorbing=["win", "pit"])
+    advisor = {"s": {"go": "1/2", "wait": "1/4", "fall": "1/4"}}
+    found = dx.risk(mdp.ask(reach="win", within={"default": 1}), advisor)
+    assert found.trap_probability_bounds.lower == Fraction(1, 3)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from gmpy2 import mpz
 
-from drlexact.exact.matrix import Matrix, gather, starts_of
+from drlexact.exact.matrix import Matrix, gather, segment_sums, starts_of
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, Indices, Mask, Rationals, filled
 from drlexact.model.view import RowView
@@ -66,17 +66,24 @@ class RobustCostInduction(CostInduction):
     def _gains(self, model: FreeModel) -> tuple[Rationals, Indices]:
         box, rewards = self._box.take(model.rows), model.rewards
         lower, ends = box.lower, np.arange(model.owners[-1] + 1, len(rewards))
+        targets, chances = ends, None
+        if self._chances is not None:  # What a state's rows leave over leads to the last state.
+            taken = self._chances[model.rows]
+            lost = ONE - segment_sums(taken, starts_of(np.bincount(model.owners)))
+            chances = np.concatenate((taken, lost, filled(len(ends), ONE)))
+            targets, ends = np.append(np.full(len(lost), ends[-1]), ends), np.arange(len(rewards))
         ones, owners = np.ones(len(ends), dtype=np.int64), np.append(model.owners, ends)
         matrix = Matrix(
             starts_of(np.append(np.diff(lower.starts), ones)),
-            np.append(model.columns, ends),
+            np.append(model.columns, targets),
             np.append(lower.weights, ones),
             np.append(lower.scales, ones),
             len(rewards),
         )
         widths, symbols = np.append(box.widths, 0 * ones), np.append(box.symbols, ones)
         box = Box(owners, matrix, widths, symbols, owners[matrix.rows], (rewards, rewards))
-        if self._chances is not None:
-            box = under_policy(box, np.append(self._chances[model.rows], filled(len(ends), ONE)))
+        if chances is not None:
+            order = np.argsort(owners, kind="stable")
+            box = under_policy(box.take(order), chances[order])
         values = Values(box, None, is_exact=True)
         return values.exact_gains(self._side), values.extreme(self._side).policy
