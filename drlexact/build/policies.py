@@ -86,7 +86,7 @@ def _with_changes(
     """Each later entry is read as a policy of just the states that it names."""
     view, notes = policy.view, first.notes
     assert view.objective.deadline
-    changes = [Change(entries[0][0], np.arange(len(view.matrix)), first.by_row)]
+    changes = [Change(entries[0][0], np.arange(len(view.matrix)), first.by_row, first.ends)]
     for left, choices in entries[1:]:
         with located(policy.origin), located(f"with {left} left"):
             if not (by_state := built_part(view, named("state", choices))):
@@ -106,7 +106,7 @@ def _with_changes(
             for state in (*read.blank_states, *read.omitted_states):
                 with located("state", part.states[state]):
                     raise InputError("the probabilities sum to 0, not 1")
-        changes.append(Change(left, rows, read.by_row))
+        changes.append(Change(left, rows, read.by_row, read.ends))
         notes += read.notes
     clock, notes = clock_name(view.objective.deadline), tuple(dict.fromkeys(notes))
     return first._replace(

@@ -42,6 +42,11 @@ class Change(NamedTuple):
     left: mpq
     rows: Indices
     chances: Rationals
+    ends: tuple[Rationals, Rationals] | None  # As in `Chances`.
+
+    def end(self, side: int) -> Rationals:
+        """The least (−1) or the greatest (1) that the probabilities may be, or as read (0)."""
+        return self.ends[side > 0] if side and self.ends else self.chances
 
 
 class Chances(NamedTuple):
@@ -138,6 +143,12 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
         """Whether the probabilities are frequencies in a log, and so only estimates."""
         return self._chances.unrecorded is not None
 
+    @property
+    def is_rounded(self) -> bool:
+        """Whether some probabilities were rounded, and so may differ from their readings."""
+        own = self._chances
+        return not self.is_recorded and any(part.ends for part in own.changes or (own,))
+
     def require_known(self, how: str) -> None:
         """Refuse a recorded policy, for a use that would take its frequencies as exact."""
         if self.is_recorded:
@@ -193,7 +204,7 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
     def timetable(self) -> Timetable | None:
         """The choices by what is left of the deadline; None for a stationary policy."""
         view, entries = self._view, dict[Fraction, dict[str, dict[str, Fraction]]]()
-        for left, rows, chances in self._chances.changes:
+        for left, rows, chances, _ in self._chances.changes:
             entry = entries[to_fraction(left)] = {}
             for row, chance in zip(rows[chances != 0].tolist(), chances[chances != 0]):
                 choice = entry.setdefault(view.states[view.row_states[row]], {})
@@ -204,19 +215,26 @@ class Policy(Mapping[str, Mapping[str, Fraction]]):
         """The choices with this much of the deadline left, as a stationary policy."""
         return policy_with(self._view, Chances(self._chances_at(parameter("left", left))))
 
-    def _chances_at(self, left: Fraction) -> Rationals:
-        ((_, by_row),) = deque(self.phases(left), maxlen=1)
+    def ends_at(self, left: Fraction) -> tuple[Rationals, Rationals]:
+        """The `row_ends` with this much of the deadline left."""
+        return self._chances_at(left, -1), self._chances_at(left, 1)
+
+    def _chances_at(self, left: Fraction, side: int = 0) -> Rationals:
+        ((_, by_row),) = deque(self.phases(left, side), maxlen=1)
         return by_row
 
-    def phases(self, most: Fraction) -> Iterator[tuple[mpq, Rationals]]:
-        """The `row_chances` from each reading of the clock upward, up to `most`. The first is 0."""
+    def phases(self, most: Fraction, side: int = 0) -> Iterator[tuple[mpq, Rationals]]:
+        """The `row_chances` from each reading of the clock upward, up to `most`. The first is 0.
+
+        With the `side` −1 or 1, it gives their lower or their upper ends."""
         changes = self._chances.changes
-        by_row = changes[0].chances if changes else self.row_chances
+        stationary = self.row_ends[side > 0] if side else self.row_chances
+        by_row = changes[0].end(side) if changes else stationary
         yield ZERO, by_row
-        for left, rows, chances in takewhile(lambda change: change.left <= most, changes[1:]):
+        for change in takewhile(lambda change: change.left <= most, changes[1:]):
             by_row = by_row.copy()
-            by_row[rows] = chances
-            yield left, by_row
+            by_row[change.rows] = change.end(side)
+            yield change.left, by_row
 
     def chain(self) -> tuple[Matrix, Rationals]:
         """The transition matrix and the expected rewards of the model's rows under this policy."""

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from fractions import Fraction
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from drlexact.exact.enclosure import Enclosure, End, outward_text, reported
-from drlexact.exact.rationals import Rationals, decimal_text, short_text
+from drlexact.exact.rationals import Rationals, decimal_text, short_text, to_fraction
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.planning.by_state import UNDEFINED, Total, shown_total, signed_fractions, signed_total
+from drlexact.planning.timetables import departure_chances
 from drlexact.solver.solution import as_written, solve
-from drlexact.solver.verdicts import bounds
+from drlexact.solver.verdicts import bounds, deadline_bounds
 
 Ends = tuple[Rationals, Rationals]
 
@@ -61,17 +63,46 @@ class Bounded:
         nominal: Gives the value in the nominal model.
         ends: Gives the bounds of an uncertain model, in the solver's sign.
         is_signed: False for losses and probabilities, which are the same in both signs.
+        policy: The policy whose value this is. If it is rounded, the bounds allow for that.
     """
 
     view: RowView
     nominal: Callable[[int], Any]
     ends: Callable[[], Ends]
     is_signed: bool = True
+    policy: Policy | None = None
+
+    @cached_property
+    def _is_rounded(self) -> bool:
+        return self.policy is not None and self.policy.is_rounded
 
     def bounds(self, position: int) -> Enclosure:
-        """Over all possible models. In an exact model the ends are equal."""
+        """Over all possible models. On exact numbers the ends are equal."""
+        found = self._from_ends(position)
+        if not (self._is_rounded and self.view.objective.deadline):
+            return found
+        # Under a deadline, the ends are those of the policy as read.
+        least, most = self._span
+        margin = to_fraction(self._departures[position]) * (most - least)
+        return Enclosure(max(found.lower - margin, least), min(found.upper + margin, most))
+
+    @cached_property
+    def _departures(self) -> Rationals:
+        assert self.policy is not None
+        return departure_chances(self.view, self.policy)
+
+    @cached_property
+    def _span(self) -> tuple[Fraction, Fraction]:
+        """The least and the most that one run can have by the deadline."""
+        if not self.is_signed:
+            return Fraction(0), Fraction(1)
+        ends = map(self.view.objective.signed, deadline_bounds(self.view).span)
+        least, most = sorted(map(to_fraction, ends))
+        return least, most
+
+    def _from_ends(self, position: int) -> Enclosure:
         view = self.view
-        if view.is_uncertain:
+        if view.is_uncertain or (self._is_rounded and not view.objective.deadline):
             ends = (side[position] for side in self.ends())
             found = Enclosure(*(end if isinstance(end, float) else reported(end) for end in ends))
             return view.objective.signed(found) if self.is_signed else found
@@ -81,7 +112,7 @@ class Bounded:
 
     def shown(self, position: int) -> Any:
         """What text says: the value if that is certain, and otherwise its bounds."""
-        if not self.view.is_uncertain:
+        if not (self.view.is_uncertain or self._is_rounded):
             return self.nominal(position)
         found = self.bounds(position)
         return found.lower if found.is_exact else Figure(found.lower, found.upper)
@@ -115,12 +146,12 @@ def best_gains(view: RowView) -> Bounded:
 def policy_gains(view: RowView, policy: Policy, gains: Rationals) -> Bounded:
     """A policy's own gain, given its nominal `gains` in the solver's sign."""
     ends = cache(lambda: bounds(as_written(view)).gains_under(policy, gains))
-    return Bounded(view, signed_fractions(view, gains), ends)
+    return Bounded(view, signed_fractions(view, gains), ends, policy=policy)
 
 
 def policy_total(view: RowView, policy: Policy, nominal: Callable[[int], Any]) -> Bounded:
     """A policy's own total."""
-    return _Totals(view, nominal, cache(lambda: bounds(view).totals_under(policy)))
+    return _Totals(view, nominal, cache(lambda: bounds(view).totals_under(policy)), policy=policy)
 
 
 def best_totals(view: RowView) -> Bounded:

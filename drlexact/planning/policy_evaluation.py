@@ -99,7 +99,7 @@ class PolicyValues(ModelResult):
         shown = self._shown_totals
         totals = shown and {state: total_text(total) for state, total in shown.items()}
         data = Result.to_json(replace(self, total=None)) | {"total": totals}
-        return data | self._bounds_json("gain_bounds", "total_bounds")
+        return data | self._bounds_json("gain_bounds", "total_bounds", policy=self._policy)
 
     def _columns(self) -> dict[str, Mapping[str, object]]:
         view, noun = self._view, self._view.objective.noun

@@ -8,6 +8,7 @@ from typing import Any
 from drlexact.errors import Message, Option
 from drlexact.exact.rationals import to_fraction
 from drlexact.model.mdp import MDP
+from drlexact.model.policy import Policy
 from drlexact.model.view import RowView, row_view
 from drlexact.results.result import Result, plain
 from drlexact.results.wording import cell, counted
@@ -29,9 +30,10 @@ class ModelResult(Result):
     def _json(self) -> dict[str, Any]:
         return super().to_json()
 
-    def _bounds_json(self, *keys: str) -> dict[str, Any]:
-        """These attributes as JSON, which has them only for uncertain models."""
+    def _bounds_json(self, *keys: str, policy: Policy | None = None) -> dict[str, Any]:
+        """These attributes as JSON, which has them only for uncertain models or policies."""
         is_wanted = any(row_view(mdp).is_uncertain for mdp in self._models())
+        is_wanted |= policy is not None and policy.is_rounded
         return {key: plain(getattr(self, key)) for key in keys if is_wanted}
 
     def _is_only_nominal(self, view: RowView) -> bool:

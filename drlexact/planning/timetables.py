@@ -10,14 +10,15 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.errors import CommandName, LimitError
-from drlexact.exact.rationals import Mask, Rationals, to_fraction
+from drlexact.exact.pooled import Pooled
+from drlexact.exact.rationals import ONE, Mask, Rationals, to_fraction
 from drlexact.model.policy import Policy
 from drlexact.model.timetable import TimedActions, Timetable, clock_name
 from drlexact.model.view import RowView
 from drlexact.results.columns import ByState
 from drlexact.results.result import Value
 from drlexact.solver.solution import Level, Stage, clock_of, final_values, in_step
-from drlexact.solver.verdicts import judged_clock
+from drlexact.solver.verdicts import deadline_bounds, judged_clock
 
 
 def timed_policy(view: RowView, whole: ByState[Value]) -> ByState[Value]:
@@ -70,6 +71,18 @@ def policy_values(view: RowView, policy: Policy) -> Level:
     assert view.objective.deadline
     phases = policy.phases(view.objective.deadline.allowance)
     return clock_of(view).follow(phases, final_values(view), earning=view.objective.is_total)
+
+
+def departure_chances(view: RowView, policy: Policy) -> Rationals:
+    """By state, the most probability that a rounded policy ever chooses otherwise than its reading.
+
+    Both take each action with at least its lower end, and only the rest can differ.
+    """
+    assert view.objective.deadline
+    shared = policy.phases(view.objective.deadline.allowance, -1)
+    if view.is_uncertain:
+        return ONE - deadline_bounds(view).remaining(shared, -1)
+    return ONE - clock_of(view).follow(shared, Pooled.constant(len(view.states), ONE)).ends(-1)
 
 
 def require_exact_values(view: RowView, job: str) -> None:

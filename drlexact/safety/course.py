@@ -158,29 +158,32 @@ class Course:
     @cached_property
     def trap_chance(self) -> Bounded:
         """`trap_probability` with its bounds. An undecided action may be a trap."""
-        return Bounded(
-            self.view, lambda _: reported(self.trap_probability), cache(self._trap_ends), False
-        )
+        ends, policy = cache(self._trap_ends), self.policy if self._may_take_trap else None
+        return Bounded(self.view, lambda _: reported(self.trap_probability), ends, False, policy)
+
+    @property
+    def _may_take_trap(self) -> bool:
+        return bool(self.policy.row_ends[1][~row_verdicts(self.view).safe].any())
 
     def _trap_ends(self) -> Ends:
-        if not self.undecided_rows.any() and (
-            near := bounds(self.view).chances_near(self.trap_probability)
-        ):
+        own, verdicts = bounds(self.view), row_verdicts(self.view)
+        near = own.chances_near(self.policy, self.trap_probability)
+        if near and not self.undecided_rows.any():
             return near
-        taking = partial(bounds(self.view).taking_chances, self.policy)
-        verdicts = row_verdicts(self.view)
+        is_open = self.policy.row_ends[1][verdicts.undecided].any()
+        taking = partial(own.taking_chances, self.policy)
         lower, upper = taking(verdicts.traps)
-        return lower, taking(~verdicts.safe).upper if self.undecided_rows.any() else upper
+        return lower, taking(~verdicts.safe).upper if is_open else upper
 
     def bad_chance(self, states: Mask, horizon: int | None) -> Bounded:
         """`bad_probability` with its bounds."""
         nominal = reported(self.bad_probability(states, horizon))
         ends = cache(partial(self._bad_ends, nominal, states, horizon))
-        return Bounded(self.view, lambda _: nominal, ends, False)
+        return Bounded(self.view, lambda _: nominal, ends, False, self.policy)
 
     def _bad_ends(self, nominal: Near, states: Mask, horizon: int | None) -> Ends:
         own = bounds(self.view)
-        near = own.chances_near(nominal) if horizon is None else None
+        near = own.chances_near(self.policy, nominal) if horizon is None else None
         return near or own.meeting_chances(self.policy, states, horizon)
 
     def comparison(self, whose: str) -> str:

@@ -75,7 +75,7 @@ class Risk(ModelResult):
     `trap_loss`, `idle_loss` and `undecided_loss` add up to the distance of `gain` from `best_gain`.
     If a run must arrive and could miss the goal at no cost, they add up to that of
     `miss_probability` from the best one. On uncertain numbers they are those of the nominal model,
-    and the bounds are over all possible models.
+    and the bounds are over all possible models, and all that a rounded policy may stand for.
 
     Attributes:
         mdp: The model.
@@ -138,7 +138,11 @@ class Risk(ModelResult):
     @property
     def _bounding(self) -> Course:
         """Bounds on uncertain numbers do not need every digit of the nominal values."""
-        return self._course.shown if self._view.is_uncertain else self._course
+        return self._course.shown if self._is_uncertain else self._course
+
+    @property
+    def _is_uncertain(self) -> bool:
+        return self._view.is_uncertain or self.policy.is_rounded
 
     def _bad_chance(self, course: Course) -> Bounded | None:
         if self._bad_states is None:
@@ -208,7 +212,8 @@ class Risk(ModelResult):
 
     def _json(self) -> dict[str, Any]:
         keys = _JSON_KEYS + (() if self.miss_probability is None else ("miss_probability",))
-        return {key: plain(getattr(self, key)) for key in keys} | self._bounds_json(*_BOUNDS_KEYS)
+        data = {key: plain(getattr(self, key)) for key in keys}
+        return data | self._bounds_json(*_BOUNDS_KEYS, policy=self.policy)
 
     def _summary(self) -> list[str]:
         who = "advisor" if self._is_advisor else "policy"
@@ -228,7 +233,8 @@ class Risk(ModelResult):
             traps, undecided, idling = (cell(reported(loss)) for loss in losses)
             unit = loss_unit(self._view)
             rest = f", {undecided} to undecided actions" if self.undecided else ""
-            subject = "In the nominal model it" if self._view.is_uncertain else "It"
+            subject = "With its numbers as read it" if self._is_uncertain else "It"
+            subject = "In the nominal model it" if self._view.is_uncertain else subject
             lines.append(f"{subject} loses {traps}{unit} to traps{rest} and {idling} to idling.")
         if len(self._trap_rows) < len(course.trap_rows):
             lines.append("The deadline is too far off to split that among the traps.")

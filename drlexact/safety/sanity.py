@@ -122,7 +122,7 @@ class Sanity(ModelResult):
         if self._cost is not None:
             data |= plain(self._cost._asdict())
         return data | self._bounds_json(
-            "initial_gain_bounds", "advisor_gain_bounds", "epsilon_range"
+            "initial_gain_bounds", "advisor_gain_bounds", "epsilon_range", policy=self._advisor
         )
 
     def _summary(self) -> list[str]:

@@ -16,7 +16,16 @@ from gmpy2 import mpq
 from drlexact.errors import InputError, Option
 from drlexact.exact.enclosure import Enclosure, reported
 from drlexact.exact.pooled import Pooled
-from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, Rationals, filled, objects
+from drlexact.exact.rationals import (
+    ONE,
+    ZERO,
+    Indices,
+    Mask,
+    Rationals,
+    filled,
+    objects,
+    to_fraction,
+)
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.planning.figures import Ends
@@ -106,6 +115,15 @@ class TimedCourse(Course):
     def _bad_ends(self, nominal: Any, states: Mask, horizon: int | None) -> Ends:
         phases = self.policy.phases(self._allowance)
         return deadline_bounds(self.view).followed(phases, states, horizon)
+
+    @property
+    def _may_take_trap(self) -> bool:
+        if not self.policy.is_rounded:
+            return True
+        return any(
+            self.policy.ends_at(to_fraction(left))[1][~stage.safe_rows].any()
+            for left, _, stage, _ in timeline(self.view, self.policy)
+        )
 
     def _trap_ends(self) -> Ends:
         """The policy's probability is cut off at each trap, and for the upper end at each doubt."""

@@ -65,12 +65,12 @@ class TimedEvidence(Evidence):
     def findings(self, epsilon: Fraction, reachable_only: bool, min_loss: Fraction) -> Findings:
         view, anyhow, latest = self.view, Occupancy(self.view), _Latest(self.view)
         undecided, ends = np.zeros(len(view.matrix), dtype=bool), (ONE, ONE)
-        is_rounded = self.advisor.row_ends[0] is not self.advisor.row_ends[1]
+        is_rounded = self.advisor.is_rounded or self.advisor.is_recorded
         for left, stop, stage, chances in timeline(view, self.advisor):
             reaches = np.where(anyhow.between(left, stop), 1, _NEVER)
             reaches[self.course.occupancy.between(left, stop)] = 0
             levels, ranks = _ranked(
-                np.concatenate(self.advisor.row_ends) if is_rounded else chances
+                np.concatenate(self.advisor.ends_at(to_fraction(left))) if is_rounded else chances
             )
             least, most = np.split(ranks, 2) if is_rounded else (ranks, ranks)
             faults = faults_among(

@@ -317,9 +317,12 @@ def under_policy(box: Box, chances: Rationals) -> Box:
     return _in_two_steps(choices, np.zeros(len(rows), dtype=np.int64), taken)
 
 
-def under_uncertain_policy(box: Box, ends: tuple[Rationals, Rationals], unseen: Rationals) -> Box:
+def under_uncertain_policy(
+    box: Box, ends: tuple[Rationals, Rationals], unseen: Rationals | None = None
+) -> Box:
     """As `under_policy`, with these ends for each row's probability. Each state may also give up to
     `unseen` to the box's last two states, which stand for unseen outcomes."""
+    unseen = filled(box.size) if unseen is None else unseen
     owners = np.concatenate((box.owners, np.repeat(np.arange(box.size), 2)))
     steps = np.concatenate((np.arange(len(box)), np.tile([-2, -1], box.size))) + box.size
     lower, upper = np.append(ends[0], filled(2 * box.size)), np.append(ends[1], unseen.repeat(2))

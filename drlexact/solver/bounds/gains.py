@@ -7,7 +7,7 @@ import numpy as np
 
 from drlexact.exact.linear.inverses import Unstable
 from drlexact.exact.matrix import compressed, segment_sums
-from drlexact.exact.rationals import Floats, Indices, Integers, Mask, objects
+from drlexact.exact.rationals import Floats, Indices, Integers, Mask, Rationals, objects
 from drlexact.solver.bounds.box import Box
 from drlexact.solver.bounds.ceiling import Total, outer_bound
 from drlexact.solver.bounds.fixed_point import FixedPoint, divided, rough, zeros
@@ -34,6 +34,16 @@ def relative_error(box: Box) -> int | None:
     shares = divided(box.widths[moves].astype(object) * WHOLE, box.lower.weights[moves], 1)
     np.maximum.at(errors, box.graph.sources[moves], shares)
     return error if (error := 4 * int(errors.sum())) <= WHOLE else None
+
+
+def choice_error(ends: tuple[Rationals, Rationals], first_rows: Indices) -> int | None:
+    """What a policy adds to the `relative_error`, if its probabilities lie between these ends."""
+    lower, upper = ends
+    wide, errors = np.flatnonzero(lower != upper), zeros(len(lower))
+    if not lower[wide].all():
+        return None
+    errors[wide] = objects(map(int, (upper[wide] / lower[wide] - 1) * WHOLE + 1))
+    return 4 * int(np.maximum.reduceat(errors, first_rows[:-1]).sum())
 
 
 def near_nominal(

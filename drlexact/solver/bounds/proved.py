@@ -22,6 +22,7 @@ from drlexact.solver.bounds.box import Box, box_of, under_policy, under_uncertai
 from drlexact.solver.bounds.comparison import Comparison, sides
 from drlexact.solver.bounds.fixed_point import FixedPoint
 from drlexact.solver.bounds.frames import SIDES
+from drlexact.solver.bounds.gains import WHOLE, choice_error
 from drlexact.solver.bounds.orders import LaterOrders, Padded, Twins, compare_gains
 from drlexact.solver.bounds.values import Totals, Values
 from drlexact.solver.solution import solve
@@ -70,8 +71,10 @@ class Bounds:
 
     def __init__(self, view: RowView) -> None:
         self._view, self._lock = view, vars(view)["lock"]
-        assert view.intervals is not None
-        self.intervals = view.intervals
+        # An exact model has bounds only for a rounded policy.
+        self.intervals = view.intervals or Intervals.exact(
+            view.matrix, RewardIntervals.exact(view.row_rewards)
+        )
         self._size, self._count = len(view.states), len(view.matrix)
         self._is_exact = self.intervals.origin == "given"
         self._miss = view.objective.signed(
@@ -208,22 +211,31 @@ class Bounds:
     def gains_under(self, policy: Policy, nominal: Rationals) -> Ends:
         """Of a policy's gain, given that in the nominal model. Under a deadline, the policy may
         follow the clock."""
-        if (values := self._values).policy_error is None or policy.is_recorded:
+        if (error := self._error_under(policy)) is None:
             return self.policy_gains(policy)
-        levels = Pooled.regathered(nominal)
+        values, levels = self._values, Pooled.regathered(nominal)
         ends = (objects(end_of(level, side) for level in levels.values) for side in SIDES)
-        found = (values.near(Pooled(end, levels.codes), side) for end, side in zip(ends, SIDES))
+        found = (
+            values.near(Pooled(end, levels.codes), side, error) for end, side in zip(ends, SIDES)
+        )
         return self._by_state(*map(values.scale.exact, found))
 
-    def chances_near(self, nominal: mpq | Fraction | Enclosure) -> Ends | None:
+    def _error_under(self, policy: Policy) -> int | None:
+        if policy.is_recorded:
+            return None
+        own = choice_error(policy.row_ends, self._view.first_rows) if policy.is_rounded else 0
+        return self._values.policy_error(own)
+
+    def chances_near(self, policy: Policy, nominal: mpq | Fraction | Enclosure) -> Ends | None:
         """Of a policy's probability of an event, which is `nominal` in the nominal model, if the
         numbers are so precise that this suffices. The ends stand at every state."""
-        if self._view.is_sampled or (error := self._values.policy_error) is None:
+        if self._view.is_sampled or (error := self._error_under(policy)) is None:
             return None
 
         def bound(side: int) -> Rationals:
             end = end_of(nominal, side)
-            return filled(self._size, _shortened(end + side * min(end, 1 - end) * error, side))
+            margin = min(end, 1 - end) * mpq(error, WHOLE)
+            return filled(self._size, _shortened(end + side * margin, side))
 
         return Ends(*map(bound, SIDES))
 
@@ -254,15 +266,19 @@ class Bounds:
             return self.taking_chances(chances, states[self._view.row_states])
         if isinstance(chances, Policy):
             chances.require_known("within a horizon")
-            chances = chances.row_chances
-        return Ends(*(self._meeting_within(chances, states, horizon, side) for side in SIDES))
+        ends = chances.row_ends if isinstance(chances, Policy) else (chances, chances)
+        none, rows = RewardIntervals.exact(filled(self._size)), np.arange(self._count)
+        choices = Intervals.between(self._view.first_rows, rows, ends, none, self._count)
+        box = box_of(choices, np.arange(self._size))
+        return Ends(*(self._meeting_within(box, states, horizon, side) for side in SIDES))
 
-    def _meeting_within(self, chances: Rationals, states: Mask, steps: int, side: int) -> Rationals:
+    def _meeting_within(self, choices: Box, states: Mask, steps: int, side: int) -> Rationals:
+        """The `choices` lead from each state to its rows."""
         found = np.where(states, ONE, ZERO)
         for _ in range(steps):
-            after = self.expectations(Pooled.of(found), side, (ZERO, ONE)).expanded()
-            later = np.where(states, ONE, self._view.per_state(np.add, chances * after))
-            later = objects(_shortened(chance, side) for chance in later)
+            after = self.expectations(Pooled.of(found), side, (ZERO, ONE))
+            later = choices.expectations(after[choices.lower.columns], side).expanded()
+            later = objects(_shortened(chance, side) for chance in np.where(states, ONE, later))
             if np.array_equal(later, found):
                 break
             found = later
@@ -323,6 +339,10 @@ class Bounds:
         return box_of(intervals.with_rewards(exact, span), self._view.row_states)
 
     def _under(self, box: Box, chances: Followed) -> Values:
+        if isinstance(chances, Policy) and chances.is_rounded:
+            added = filled(len(box) - self._count, ONE)
+            lower, upper = (np.append(ends, added) for ends in chances.row_ends)
+            return Values(under_uncertain_policy(box, (lower, upper)), None, is_exact=False)
         if isinstance(chances, Policy) and chances.is_recorded and self._view.is_sampled:
             return Values(self._under_recorded(box, chances), None, is_exact=False)
         chances = chances.row_chances if isinstance(chances, Policy) else chances

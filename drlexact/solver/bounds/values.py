@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from gmpy2 import mpq
 from numpy.typing import NDArray
 
 from drlexact.exact.pooled import Pooled
@@ -121,19 +120,19 @@ class Values:
         error = None if self.is_exact or self._nominal is None else relative_error(self.box)
         return math.inf if error is None else error
 
-    @property
-    def policy_error(self) -> mpq | None:
-        """The `relative_error` of any policy's gain, if a search would hardly do better."""
-        return mpq(int(self._error), WHOLE) if self._error <= _UNBEATEN else None
+    def policy_error(self, own: int | None) -> int | None:
+        """The `relative_error` of a policy's gain, given its `own` part, if a search would hardly
+        do better."""
+        return None if own is None or self._error + own > _UNBEATEN else int(self._error) + own
 
-    def near(self, gains: Pooled, side: int) -> Integers:
-        """A bound from the `relative_error`, given some policy's `gains` in the nominal model."""
+    def near(self, gains: Pooled, side: int, error: int) -> Integers:
+        """A bound from the relative `error`, given some policy's `gains` in the nominal model."""
         lasting, rounded = self.box.take(self.lasting_rows), self.scale.rounded(gains, side)
-        return near_nominal(lasting, self.scale, int(self._error), rounded, side)
+        return near_nominal(lasting, self.scale, error, rounded, side)
 
     def _near_nominal(self, side: int) -> Integers:
         assert self._nominal is not None
-        return self.near(self._nominal.gains, side)
+        return self.near(self._nominal.gains, side, int(self._error))
 
     def _outer(self, side: int) -> tuple[Integers | None, Indices]:
         """A bound if one is wanted and floats find it, and the rows that it holds for."""

@@ -7,6 +7,7 @@ from itertools import tee
 from typing import NoReturn
 
 import numpy as np
+from gmpy2 import mpq
 
 from drlexact.errors import InputError, Option
 from drlexact.exact.matrix import Matrix
@@ -142,6 +143,14 @@ class DeadlineBounds(Bounds):
         padded = ((left, np.append(chances, filled(len(unseen), ONE))) for left, chances in phases)
         final = Pooled.of(np.append(filled(self._size, ONE), unseen))
         return self._clocks[side].follow(padded, final).ends(side)[: self._size]
+
+    @property
+    def span(self) -> tuple[mpq, mpq]:
+        """The least and the most that one run can have by the deadline."""
+        objective, (least, most) = self._view.objective, self._box.reward_ends
+        assert objective.deadline
+        steps = mpq(objective.deadline.allowance) if objective.is_total else ONE
+        return steps * min(least.min(), ZERO), steps * max(most.max(), ZERO)
 
     def steps_before(
         self, side: int, final: Level, steps: int, held: Mask | None = None, earning: bool = False
