@@ -1,7 +1,9 @@
 """Sampling a simulator whose draws cannot be followed."""
 
+import pickle
 import random
 from fractions import Fraction as F
+from operator import attrgetter
 
 import gymnasium as gym
 import pytest
@@ -89,3 +91,14 @@ def test_frozen_lake_has_no_false_trap():
     assert all(own.keys() <= exact.trap_actions[s].keys() for s, own in found.trap_actions.items())
     with pytest.raises(dx.InputError, match="`support` goes with `samples`"):
         lake(support="seen")
+
+
+@pytest.mark.parametrize("terminal", ["absorb", "hold", "restart"])
+@pytest.mark.parametrize("question", [{"reach": 3}, {"until": "end"}])
+def test_asking_later_gives_what_sampling_with_the_question_does(terminal, question):
+    def stairs(**question):
+        key = attrgetter("at")
+        return dx.from_simulator(Stairs(0.8), key, terminal=terminal, samples=50, **question)
+
+    later, at_once = pickle.loads(pickle.dumps(stairs())).ask(**question), stairs(**question)
+    assert dx.traps(later).to_json() == dx.traps(at_once).to_json()

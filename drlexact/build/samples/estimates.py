@@ -108,7 +108,8 @@ class _Estimates:
         self._recorded = np.flatnonzero(self._is_left[self._owners[self._rows]])  # by outcome
         is_sampled = self._is_left.copy()
         is_sampled[table.initial] |= len(tally.starts) > 1
-        self._counts = np.array(table.probabilities) * is_sampled[self._owners[self._rows]]
+        counts = np.array(table.probabilities, dtype=np.int64)
+        self._counts = counts * is_sampled[self._owners[self._rows]]
         self._shown = segment_sums(self._counts, self._starts)
         self._trials = self._shown.copy()
         self._trials[self._is_left[self._owners]] += tally.hidden
