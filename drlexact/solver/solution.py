@@ -96,6 +96,11 @@ def _solution_of(view: RowView) -> "Solution":
         amounts = view.objective.signed(levels)
         if can_miss_cheaply(view, (amounts == 0)[codes], (amounts < 0)[codes]):
             return _ArrivalSolution(view)
+        if view.is_uncertain:  # All possible models are judged by the same measure.
+            from drlexact.solver.bounds.arrival import may_miss_cheaply
+
+            if may_miss_cheaply(view):
+                return _ArrivalSolution(view)
     return _CopiedSolution(view, found) if (found := shortened(view)) else Solution(view)
 
 

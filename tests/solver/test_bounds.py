@@ -99,7 +99,8 @@ def test_no_possible_model_contradicts_a_verdict(seed):
     view, least = box.uncertain(box.rng.choice(["given", "rounding"])), mpq(1, 10)
     verdicts, lenient, found = row_verdicts(view), row_verdicts(view, least), bounds(view)
     models = [view, *(box.random_model() for _ in range(8))]
-    # Where a run must arrive, what the gain measures can differ between the models.
+    # If any possible model is judged by its chance to arrive, then so is the nominal one.
+    assert solve(view).judges_arrival == any(solve(model).judges_arrival for model in models)
     for solution in (
         s for s in map(solve, models) if s.judges_arrival == solve(view).judges_arrival
     ):
@@ -345,3 +346,14 @@ def test_unseen_weight_may_go_to_any_state(seed):
             lower, upper = bounds(view).totals
             assert (lower <= (totals := objects(as_totals(solve(model).totals)))).all()
             assert (totals <= upper).all()
+
+
+def test_a_free_wait_that_may_never_end_is_not_called_safe():
+    def drifting(goal, stay):
+        rows = {"s": {"pay": "goal", "drift": "d"}, "d": {"wait": {"goal": goal, "d": stay}}}
+        return dx.MDP(rows, {"s": {"pay": 1}}, absorbing=["goal"], until="goal", minimize=True)
+
+    mdp = drifting([0, "1/2"], ["1/2", 1])
+    assert dx.check_sanity(drifting(0, 1), {"s": "drift"}).sane is False
+    assert dx.check_sanity(mdp, {"s": "drift"}).sane is None
+    assert dx.traps(mdp).undecided == {"s": ["drift"]}

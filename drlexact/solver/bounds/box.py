@@ -231,6 +231,12 @@ def _shares(widths: Integers, spare: Integers | int, rows: Indices) -> Integers:
     return np.minimum(np.maximum(spare - taken, 0), widths)
 
 
+def model_box(view: RowView) -> Box:
+    """For `view.cached`."""
+    assert view.intervals is not None
+    return box_of(view.intervals, view.row_states)
+
+
 def box_of(intervals: Intervals, owners: Indices) -> Box:
     """The box of a model. If outcomes may be unseen, it has two more states at the end: absorbing
     ones with the worst and with the best reward, to which the unseen weight may go."""

@@ -16,9 +16,8 @@ from drlexact.exact.sharing import read_only, shared_property
 from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
-from drlexact.questions.dead_ends import arrived_states
-from drlexact.solver.bounds.arrival import arriving_totals, may_miss_cheaply
-from drlexact.solver.bounds.box import Box, box_of, under_policy, under_uncertain_policy
+from drlexact.solver.bounds.arrival import arriving_totals, goal_states
+from drlexact.solver.bounds.box import Box, box_of, model_box, under_policy, under_uncertain_policy
 from drlexact.solver.bounds.comparison import Comparison, sides
 from drlexact.solver.bounds.fixed_point import FixedPoint
 from drlexact.solver.bounds.frames import SIDES
@@ -375,7 +374,7 @@ class Bounds:
 
     @shared_property
     def _box(self) -> Box:
-        return box_of(self.intervals, self._view.row_states)
+        return self._view.cached(model_box)
 
     @shared_property
     def _measured(self) -> Box:
@@ -388,18 +387,11 @@ class Bounds:
 
     @shared_property
     def _has_arrived(self) -> Mask:
-        """By state of the box. An unseen outcome may be an arrival, if it earns nothing more."""
-        box, has_arrived = self._box, arrived_states(self._view)
-        rewards = box.rewards(1)[box.lower.starts[self._count : -1]]
-        is_goal = ~rewards.nonzero() & (np.array(SIDES)[: len(rewards)] != self._miss)
-        return np.append(has_arrived, is_goal)
+        return goal_states(self._view, self._box)
 
-    @shared_property
+    @property
     def _may_miss_cheaply(self) -> bool:
-        return self._view.objective.must_arrive and (
-            solve(self._view).judges_arrival
-            or may_miss_cheaply(self._box, self._has_arrived, self._miss)
-        )
+        return solve(self._view).judges_arrival
 
     @shared_property
     def _padded(self) -> Padded:
