@@ -79,18 +79,24 @@ def find_faults(
     min_loss: Fraction,
 ) -> Faults:
     """Test an advisor in the states that it covers."""
-    chances, ends, is_covered = advisor.row_chances, advisor.row_ends, advisor.covered_states
+    chances, is_covered = advisor.row_chances, advisor.covered_states
     counted = counted_states(view, reachable_only) & is_covered
-    if advisor.is_recorded:  # An action that was recorded is surely taken, however rarely.
-        ends = np.maximum(ends[0], chances * _RARELY), ends[1]
     return faults_among(
         view,
-        (ends[0], _upper_ends(chances, ends, mpq(epsilon))),
+        advisor_ends(advisor, epsilon),
         mpq(epsilon),
         row_verdicts(view, mpq(min_loss)),
         _optimal_rows(view, chances, counted),
         (surely_counted_states(view, reachable_only) & is_covered, counted),
     )
+
+
+def advisor_ends(advisor: Policy, epsilon: Fraction) -> tuple[Rationals, Rationals]:
+    """By row, the least and the greatest probability that a verdict at this ε allows for."""
+    chances, ends = advisor.row_chances, advisor.row_ends
+    if advisor.is_recorded:  # An action that was recorded is surely taken, however rarely.
+        ends = np.maximum(ends[0], chances * _RARELY), ends[1]
+    return ends[0], _upper_ends(chances, ends, mpq(epsilon))
 
 
 def faults_among(

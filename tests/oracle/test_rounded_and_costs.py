@@ -39,12 +39,13 @@ def test_an_agent_may_take_an_undecided_action_but_no_trap(action, line):
     assert bool(dx.check_trace(hypotheses, [step], strict=True, **setting)) == (action == "split")
 
 
-def test_a_certificate_says_that_its_verdict_is_for_the_model_as_read():
+def test_a_certificate_tells_the_nominal_verdict_from_the_proved_one():
     certificate = dx.certify(mdp := undecided_model(), claims=["risk"])
     claims, verdict = certificate["claims"], dx.verify(mdp, certificate)
     assert claims["sanity"]["sane"] is False and claims["sanity"]["scope"] == "the model as read"
     assert claims["traps"]["losses"] == {"s": {"whole": "1/10000000000"}}
-    assert verdict.undecided == 0 and "In the model as read, the model's advisor" in str(verdict)
+    assert verdict.undecided == 2 and verdict.sanity["sane"] is None
+    assert "leaves the advisor's sanity undecided" in str(verdict)
 
 
 @pytest.mark.parametrize(

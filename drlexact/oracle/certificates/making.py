@@ -18,10 +18,11 @@ from drlexact.model.policy import Policy, PolicyLike, mixed_rows
 from drlexact.model.view import RowView, row_view
 from drlexact.oracle import checker
 from drlexact.oracle.certificates.deadlines import require_checkable
+from drlexact.oracle.certificates.possible import possible_models_part
 from drlexact.oracle.certificates.subject import checkers_model
 from drlexact.oracle.options import EXTRA_CLAIMS, ExtraClaim
 from drlexact.planning.analysis import analyze
-from drlexact.planning.by_state import marked_values, total_text
+from drlexact.planning.by_state import marked_values, total_text, totals_by_state
 from drlexact.planning.discounted import values
 from drlexact.planning.timetables import require_exact_values
 from drlexact.results.result import plain, texts_of
@@ -44,9 +45,13 @@ def certify(
     """A proof that anyone can check with `verify`, or with the standalone checker.
 
     It always claims the gain, the safe actions and the Blackwell optimal actions of every state;
-    the sanity verdict if there is an advisor; and the totals if the objective is `until`. All
-    claims are about the model as read, whose numbers are taken to be exact. If a run must arrive
-    and could miss the goal at no cost, the probability of never arriving takes the gain's place.
+    the sanity verdict if there is an advisor; and the totals if the objective is `until`. If a run
+    must arrive and could miss the goal at no cost, the probability of never arriving takes the
+    gain's place.
+
+    If the numbers are uncertain, those claims are about the nominal model. Under `possible_models`
+    the certificate then also proves, for every possible model, bounds on the gains and totals, the
+    traps, the safe actions and the sanity verdict. It lists all other actions as undecided.
 
     Args:
         mdp: The model.
@@ -87,9 +92,11 @@ def certify(
     analysis, solution = analyze(mdp, only="blackwell_actions"), solve(view)
     claimed: Part = {_gain_key(view): _texts(view, view.objective.signed(solution.state_gains))}
     if has_total:
-        claimed["total"] = {state: total_text(total) for state, total in analysis.total.items()}
+        claimed["total"] = {
+            s: total_text(t) for s, t in totals_by_state(view, solution.totals).items()
+        }
     claimed["safe_actions"] = plain(view.action_sets(solution.safe_rows))
-    claimed |= analysis.to_json()
+    claimed["blackwell_actions"] = analysis.to_json()["blackwell_actions"]
     proof = {} if view.objective.deadline else _proof(solution.measured, has_total)
     if has_sanity:
         claimed["sanity"] = _sanity(mdp, advisor, epsilon)
@@ -100,13 +107,18 @@ def certify(
         claimed["values"] = {part: plain(getattr(discounted, part)) for part in parts}
     if followed is not None:
         claimed["risk"], proof["risk"] = _risk(view, followed, is_bad)
-    return {
+    model = checkers_model(mdp)
+    certificate = {
         "format": checker.FORMAT,
-        "version": checker.VERSION,
-        "model": checker.identity(checkers_model(mdp)),
+        "version": 3 if view.is_uncertain else 2,
+        "model": checker.identity(model),
         "claims": claimed,
         "proof": proof,
     }
+    if view.is_uncertain:
+        own = advisor_of(mdp, advisor) if has_sanity else None
+        certificate["possible_models"] = possible_models_part(view, model, certificate, own)
+    return certificate
 
 
 def _gain_key(view: RowView) -> str:

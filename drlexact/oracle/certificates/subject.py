@@ -4,11 +4,14 @@ from itertools import compress
 from math import gcd
 from typing import Any
 
+from drlexact.build.provenance import provenance
 from drlexact.errors import Option
+from drlexact.files.native import describe
 from drlexact.model.mdp import MDP
 from drlexact.model.view import row_view
 from drlexact.oracle import checker
 from drlexact.questions.dead_ends import arrived_states
+from drlexact.results.result import plain
 from drlexact.solver.solution import paying_rows
 
 
@@ -34,7 +37,8 @@ def checkers_model(mdp: MDP) -> checker.Model:
         )
     goal = set(compress(states, arrived_states(view))) if view.objective.must_arrive else None
     added = mdp.labels.get(checker.ADDED_START_LABEL, ())
-    return checker.Model(rows, mdp.initial, objective_of(mdp), mdp.advisor, goal, added)
+    document = plain(describe(mdp) | provenance(view)) if view.is_uncertain else None
+    return checker.Model(rows, mdp.initial, objective_of(mdp), mdp.advisor, goal, added, document)
 
 
 def objective_of(mdp: MDP) -> dict[str, Any]:
@@ -45,6 +49,7 @@ def objective_of(mdp: MDP) -> dict[str, Any]:
 
 def is_rounded(mdp: MDP) -> bool:
     """Whether some number of the model may have been rounded, or was not taken as written."""
-    return row_view(mdp).is_uncertain or any(
+    intervals = row_view(mdp).intervals
+    return (intervals is not None and intervals.origin == "rounding") or any(
         Option("literal") in getattr(note, "parts", ()) for note in mdp.notes
     )

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 from drlexact.errors import InputError, located, printable, quoted, wrong_kind
-from drlexact.exact.rationals import short_text
+from drlexact.exact.rationals import short_text, to_fraction
 from drlexact.files.rewritten import in_own_actions
 from drlexact.inputs.documents import read_document
 from drlexact.inputs.streams import FilePath
@@ -15,6 +16,7 @@ from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
 from drlexact.oracle import checker
 from drlexact.oracle.certificates.deadlines import require_checkable
+from drlexact.oracle.certificates.possible import stated_ends
 from drlexact.oracle.certificates.rewritten import released_models
 from drlexact.oracle.certificates.subject import checkers_model, is_rounded, objective_of
 from drlexact.planning.analysis import analyze
@@ -30,16 +32,19 @@ class Verification(Result):
     """The verdict on a certificate. It is falsy unless every claim is proved.
 
     Attributes:
-        valid: Whether every claim is proved, for the model as read.
-        claims: The names of the claims that were proved.
+        valid: Whether every claim is proved.
+        claims: The names of the claims that were proved for the model as read. If its numbers are
+            uncertain, that is the nominal model.
         reason: Why the certificate was refused, or None.
         sanity: The sanity verdict that was proved, or None. It has `sane`, `epsilon`, `scope`, and
-            `advisor`, which says whose advisor it is about: `"model"` or `"certificate"`.
-        rounded: Whether some numbers of the model may have been rounded. The claims hold for the
-            fractions that they were read as.
-        undecided: How many actions with a loss the certificate does not count as traps.
+            `advisor`, which says whose advisor it is about: `"model"` or `"certificate"`. For every
+            possible model, `sane` may be None.
+        rounded: Whether some numbers of the model may have been rounded.
+        undecided: How many actions the certificate calls neither traps nor safe.
         rewritten: Whether release 0.2.0 made it for a model that it had rewritten. All is proved
             for that model, and `claims` has what was found true of the model as written too.
+        possible_models: The names of the claims that were proved for every possible model.
+        confidence: For samples, the probability that the true model is a possible one.
     """
 
     valid: bool
@@ -49,6 +54,8 @@ class Verification(Result):
     rounded: bool = False
     undecided: int = 0
     rewritten: bool = False
+    possible_models: tuple[str, ...] = ()
+    confidence: Fraction | None = None
 
     def __bool__(self) -> bool:
         return self.valid
@@ -63,13 +70,14 @@ class Verification(Result):
                 f"Not valid: {printable(str(self.reason))}.",
                 *([remake] if self.rounded else []),
             ]
+        if self.possible_models:
+            return self._wide_summary()
         scope = f" for {checker.SCOPE}" if self.rounded else ""
         lines = [f"Valid: the certificate proves its claims{scope} ({', '.join(self.claims)})."]
         if claim := self.sanity:
-            verdict, at = ("sane", "for some ε") if claim["sane"] else ("not sane", "for any ε")
-            at = at if claim["epsilon"] is None else f"at ε = {cell(claim['epsilon'])}"
-            subject = f"In {checker.SCOPE}, the" if self.rounded else "The"
-            lines.append(f"{subject} {claim['advisor']}'s advisor is {verdict} {at}.")
+            lines.append(
+                f"{f'In {checker.SCOPE}, the' if self.rounded else 'The'} {_verdict(claim)}."
+            )
             if self.rounded and not claim["sane"]:
                 lines.append("A check of sanity allows for rounding, and may leave this undecided.")
         if self.undecided:
@@ -82,6 +90,31 @@ class Verification(Result):
             )
         return lines
 
+    def _wide_summary(self) -> list[str]:
+        wide, nominal = ", ".join(self.possible_models), ", ".join(self.claims)
+        lines = [
+            f"Valid: the certificate proves its claims for {checker.WIDE_SCOPE} ({wide}).",
+            f"Its other claims hold for the nominal model alone ({nominal}).",
+        ]
+        if claim := self.sanity:
+            is_open = claim["sane"] is None
+            verdict = f"In {checker.WIDE_SCOPE}, the {_verdict(claim)}."
+            lines.append("It leaves the advisor's sanity undecided." if is_open else verdict)
+        if self.undecided:
+            lines.append(f"It leaves {counted(self.undecided, 'action')} undecided.")
+        if self.confidence is not None:
+            lines.append(
+                "The intervals are statistical: the true model is a possible one with confidence "
+                f"{cell(self.confidence)}. The certificate does not prove that."
+            )
+        return lines
+
+
+def _verdict(claim: Mapping[str, Any]) -> str:
+    verdict, at = ("sane", "for some ε") if claim["sane"] else ("not sane", "for any ε")
+    at = at if claim["epsilon"] is None else f"at ε = {cell(claim['epsilon'])}"
+    return f"{claim['advisor']}'s advisor is {verdict} {at}"
+
 
 def verify(
     mdp: MDP, certificate: Mapping[str, Any] | FilePath, advisor: PolicyLike | None = None
@@ -93,7 +126,7 @@ def verify(
 
     Args:
         mdp: The model, read with the same options as when the certificate was made.
-        certificate: What `certify` gave, or a file that holds it. Versions 1 and 2 are read.
+        certificate: What `certify` gave, or a file that holds it. Versions 1 to 3 are read.
         advisor: The advisor that a sanity claim must be about; by default, the model's own. If
             there is neither, the claim is about the advisor that the certificate holds.
 
@@ -116,13 +149,31 @@ def verify(
             model, is_rewritten = released, solve(view).judges_arrival
         undecided = _confirmed_undecided(view, document)
         checker.check(model, document, undecided)
+        wide = document.get("possible_models", {}).get("claims")
+        if wide and "sanity" in wide and mdp.advisor:
+            ends = stated_ends(view, mdp.advisor, document["claims"]["sanity"]["epsilon"])
+            checker.require(wide["sanity"]["advisor"] == ends, "the advisor's intervals differ")
         claims = _still_true(mdp, document["claims"]) if is_rewritten else document["claims"]
     except checker.Refused as refusal:
         return Verification(False, [], f"{refusal}{_other_objective(mdp, document)}", None, rounded)
     if sanity := claims.get("sanity"):
         sanity = {key: sanity[key] for key in ("sane", "epsilon")}
         sanity |= {"advisor": "model" if mdp.advisor else "certificate", "scope": checker.SCOPE}
-    return Verification(True, list(claims), None, sanity, rounded, len(undecided), is_rewritten)
+    found = Verification(True, list(claims), None, sanity, rounded, len(undecided), is_rewritten)
+    return _widened(found, view, wide) if wide else found
+
+
+def _widened(found: Verification, view: RowView, claims: Mapping[str, Any]) -> Verification:
+    """With the claims about every possible model."""
+    assert view.intervals is not None
+    confidence, sanity = view.intervals.confidence, found.sanity
+    return replace(
+        found,
+        sanity=sanity and {**sanity, "sane": claims["sanity"]["sane"], "scope": checker.WIDE_SCOPE},
+        undecided=sum(map(len, claims["undecided"].values())),
+        possible_models=tuple(claims),
+        confidence=None if confidence is None else to_fraction(confidence),
+    )
 
 
 def _released_model(
@@ -132,6 +183,8 @@ def _released_model(
     if view.objective.deadline or not (view.objective.must_arrive or view.vocabulary.variables):
         return None
     with checker.malformed_is_refused():
+        if str(document["version"]) == "3":
+            return None
         claims, named = document["claims"], document.get("model")
         is_current = ("miss_probability" in claims) == checker.can_miss_cheaply(model)
         is_alike = claims["safe_actions"].keys() == model.rows.keys()
@@ -179,7 +232,7 @@ def _document(certificate: Mapping[str, Any] | FilePath) -> Any:
         if not isinstance(document, dict) or document.get("format") != checker.FORMAT:
             raise InputError("this is not a drlexact certificate")
         if str(version := document.get("version")) not in checker.CLAIMS:
-            raise InputError(f"this release reads versions 1 and 2, not {quoted(version)}")
+            raise InputError(f"this release reads versions 1 to 3, not {quoted(version)}")
     return document
 
 

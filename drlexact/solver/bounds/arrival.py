@@ -52,7 +52,7 @@ def arriving_totals(box: Box, has_arrived: Mask, miss: int, side: int) -> tuple[
     """
     (least, most), is_running = box.reward_ends, ~has_arrived[box.owners]
     scale = FixedPoint.resolving(box.reward_ends)
-    staying, can_stay = staying_gains(box.take(np.flatnonzero(is_running)), scale, -miss)
+    staying, can_stay, _ = staying_gains(box.take(np.flatnonzero(is_running)), scale, -miss)
     is_undefined = box.reaching(can_stay & (miss * staying < 0))
     kinds = box.kinds + len(least) * is_running[box.lower.rows]
     keys, share = np.zeros(len(kinds), dtype=np.int64), _FIRST_TOLL

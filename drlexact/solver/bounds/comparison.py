@@ -57,13 +57,14 @@ class Comparison:
     Attributes:
         possible: The rows that were not shown to lose, at this order or before.
         tied: The rows that tie through this order in every possible model.
+        anchors: Those of each frame that was used.
     """
 
     def __init__(
         self, box: Box, term: Term, absolute: Range, known: Known, twins: Callable[[Mask], Indices]
     ) -> None:
-        self._box, self._term, self._absolute, self._twins = box, term, absolute, twins
-        self._tied_before, self._policy, self._is_best = known.tied, known.policy, known.is_best
+        self._box, self.term, self._absolute, self._twins = box, term, absolute, twins
+        self._tied_before, self.policy, self.is_best = known.tied, known.policy, known.is_best
         self.possible, self.tied = known.possible.copy(), known.sure.copy()
         self._rises = Range.unbounded(len(box.widths))  # By entry, x(next state) − x(state).
         is_wide = (
@@ -77,7 +78,9 @@ class Comparison:
         self._merge(box.take(np.flatnonzero(known.tied & term.is_free)).sure_components())
         self._merge(np.where(term.is_exact, term.levels, box.size + np.arange(box.size)))
         self._deduce(None)
+        self.anchors: list[Indices] = []
         for frame in self._frames():
+            self.anchors.append(frame.anchors)
             self._deduce(frame)
 
     @property
@@ -108,7 +111,7 @@ class Comparison:
 
     @property
     def is_exact_state(self) -> Mask:
-        return np.isin(self._blocks, self._blocks[self._term.is_exact])
+        return np.isin(self._blocks, self._blocks[self.term.is_exact])
 
     def _deduce(self, frame: Frame | None) -> None:
         for _ in range(_DEDUCTIONS):
@@ -120,7 +123,7 @@ class Comparison:
             if self.open.any():
                 self._merge_followers()
                 self._by_elimination()
-            if (self.open & self._is_best).any():
+            if (self.open & self.is_best).any():
                 self._merge(self._twins(self.possible))
             if not self.open.any() or (self.open.sum(), self._blocks.max()) == before:
                 return
@@ -130,35 +133,16 @@ class Comparison:
         self._absolute = self._absolute.shared(self._blocks)
 
     def _merge_followers(self) -> None:
-        """Where an optimal run surely goes on to one block by free rows, x is that block's.
-
-        A run is followed as far as a *root*: a state where it may stay for ever, or may take a row
-        that is not free or that changes the nominal value.
-        """
-        box, levels = self._box, self._term.levels
-        changes = box.some(levels[box.graph.sources] != levels[box.graph.targets])
-        is_root = box.states_of(self.possible & (changes | ~self._term.is_free)) | self._may_stay()
-        graph = box.take(np.flatnonzero(self.possible & ~is_root[box.owners])).graph
-        backward = graph.reversed()
-        parents = backward.parents(np.flatnonzero(is_root))
-        found = self._blocks[ends_of(np.where(parents < 0, np.arange(box.size), parents))]
-        is_mixed = backward.reachable(graph.sources[found[graph.sources] != found[graph.targets]])
-        self._merge(np.where(is_mixed, self._blocks, found))
-
-    def _may_stay(self) -> Mask:
-        """The states in which staying for ever on free rows may be optimal."""
-        staying, absolute = self._term.staying(), self._absolute
-        return staying.is_bounded & ~(absolute.is_bounded & (staying.upper < absolute.lower))
+        roots = followed_roots(self._box, self.term, self._absolute, self.possible, self._blocks)
+        self._merge(self._blocks[roots])
 
     def _exits(self) -> Mask:
-        """The rows that are not free, or may leave their block."""
-        graph, blocks = self._box.graph, self._blocks
-        return ~self._term.is_free | self._box.some(blocks[graph.sources] != blocks[graph.targets])
+        return exits(self._box, self.term, self._blocks)
 
     def _without_numbers(self) -> None:
         box, is_exact = self._box, self.is_exact
-        self.possible &= self._is_best | ~is_exact
-        self.tied |= self._tied_before & (~self._exits() | (is_exact & self._is_best))
+        self.possible &= self.is_best | ~is_exact
+        self.tied |= self._tied_before & (~self._exits() | (is_exact & self.is_best))
         is_alone = np.bincount(box.owners[self.possible], minlength=box.size) == 1
         self.tied |= self.possible & is_alone[box.owners]
 
@@ -181,20 +165,20 @@ class Comparison:
 
     def _advantages(self, rows: Indices, side: int) -> Integers:
         entries = self._box.entries_of(rows)
-        steps = self._rises.end(side)[entries] + self._term.amounts.end(side)[entries]
+        steps = self._rises.end(side)[entries] + self.term.amounts.end(side)[entries]
         return self._box.take(rows).extreme_sums(steps, side)
 
     def _by_numbers(self, frame: Frame) -> None:
         box, is_framed = self._box, (frame.anchors >= 0)[self._box.owners]
         self._record(frame, np.flatnonzero(self.possible & is_framed))
-        is_ready = is_framed & ~box.some(~(self._rises.is_bounded & self._term.amounts.is_bounded))
-        rows = np.flatnonzero(self.open & is_ready & ~self._is_best)
+        is_ready = is_framed & ~box.some(~(self._rises.is_bounded & self.term.amounts.is_bounded))
+        rows = np.flatnonzero(self.open & is_ready & ~self.is_best)
         self.possible[rows[self._advantages(rows, 1) < 0]] = False
         self._without_numbers()
-        rows = np.flatnonzero(self.open & is_ready & self._is_best & self._tied_before)
+        rows = np.flatnonzero(self.open & is_ready & self.is_best & self._tied_before)
         self.tied[rows[self._advantages(rows, -1) >= 0]] = True
         is_exit = self.possible & self._exits()
-        leaders = self._leaders(self._blocks, is_exit)
+        leaders = self.leaders(self._blocks, is_exit)
         is_rival = (
             is_exit & self.open & is_framed & (leaders >= 0) & (leaders != np.arange(len(box)))
         )
@@ -202,18 +186,18 @@ class Comparison:
         if len(rows := np.flatnonzero(is_rival)):
             self._compare(frame, rows, leaders[rows])
 
-    def _leaders(self, groups: Indices, candidates: Mask) -> Indices:
+    def leaders(self, groups: Indices, candidates: Mask) -> Indices:
         """For each row, a candidate in its state's group that is best in the nominal model and
         tied at the lower orders; −1 if there is none."""
         leaders, owners = np.full(self._box.size, -1), self._box.owners
-        is_fit = candidates & self._is_best & self._tied_before
-        for rows in (np.flatnonzero(is_fit), self._policy[is_fit[self._policy]]):
+        is_fit = candidates & self.is_best & self._tied_before
+        for rows in (np.flatnonzero(is_fit), self.policy[is_fit[self.policy]]):
             leaders[groups[owners[rows]]] = rows
         return leaders[groups[owners]]
 
     def _compare(self, frame: Frame, rows: Indices, leaders: Indices) -> None:
         """Test 2."""
-        box, term = self._box, self._term
+        box, term = self._box, self.term
         first, second = box.take(leaders), box.take(rows)
         values, amounts, is_bounded = [], [], np.ones(len(rows), dtype=bool)
         for part, chosen in ((first, leaders), (second, rows)):
@@ -235,20 +219,20 @@ class Comparison:
         box, states = self._box, np.arange(self._box.size)
         self._tie_with_leaders(states, self.possible, np.zeros(box.size, dtype=bool))
         is_exit = self.possible & self._exits()
-        leaders = self._leaders(self._blocks, is_exit)[box.first_rows[:-1]]
+        leaders = self.leaders(self._blocks, is_exit)[box.first_rows[:-1]]
         # Staying is one more rival, unless it cannot be better than the leader.
-        may_stay = self._may_stay()
+        may_stay = _may_stay(self.term, self._absolute)
         doubted = np.flatnonzero(may_stay & (leaders >= 0))
         part, entries = box.take(leaders[doubted]), box.entries_of(leaders[doubted])
-        ahead, amounts = self._absolute.at(part.graph.targets), self._term.amounts.at(entries)
+        ahead, amounts = self._absolute.at(part.graph.targets), self.term.amounts.at(entries)
         least = part.extreme_sums(ahead.lower + amounts.lower, -1)
-        may_stay[doubted] = least < self._term.staying().upper[doubted] * part.lower.scales
+        may_stay[doubted] = least < self.term.staying().upper[doubted] * part.lower.scales
         may_stay[doubted] |= part.some(~(ahead.is_bounded & amounts.is_bounded))
         self._tie_with_leaders(self._blocks, is_exit, may_stay)
 
     def _tie_with_leaders(self, groups: Indices, candidates: Mask, is_barred: Mask) -> None:
         """In each group without a barred state, some candidate is optimal."""
-        box, leaders = self._box, self._leaders(groups, candidates)
+        box, leaders = self._box, self.leaders(groups, candidates)
         row_groups, is_alike = groups[box.owners], leaders == np.arange(len(box))
         is_rival = candidates & ~is_alike & (self._yields_to != leaders)
 
@@ -258,10 +242,10 @@ class Comparison:
 
         # Only a row that ties in the nominal model can be like its leader.
         is_asked = candidates & np.isin(row_groups, row_groups[self.open])
-        is_asked &= self._is_best & is_settled(is_rival & ~self._is_best)
+        is_asked &= self.is_best & is_settled(is_rival & ~self.is_best)
         if len(rows := np.flatnonzero(is_asked & ~is_alike)):
             labels = self._blocks[box.lower.columns]
-            if self._term.order:  # The amounts must be equal too.
+            if self.term.order:  # The amounts must be equal too.
                 twins, labels = self._twins(self.possible)[box.owners], outcomes(box, self._blocks)
                 rows = rows[twins[rows] == twins[leaders[rows]]]
             is_alike[rows] = are_alike(box, rows, leaders[rows], labels)
@@ -275,15 +259,15 @@ class Comparison:
             if not is_wanted.any() or idle >= max(_IDLE_FRAMES, _IDLE_ENTRIES // len(box.widths)):
                 return
             regions = self._regions(is_wanted)
-            anchors = likely_anchors(box.take(self._policy), regions, is_wanted, is_used)
+            anchors = likely_anchors(box.take(self.policy), regions, is_wanted, is_used)
             if (anchors < 0).all():
                 return
             is_used |= np.isin(self._blocks, self._blocks[anchors[anchors >= 0]]) & (anchors >= 0)
             rows, before = (
-                sides(box, self.possible, self._tied_before, self._policy),
+                sides(box, self.possible, self._tied_before, self.policy),
                 self.open.sum(),
             )
-            yield anchored(box, self._term, self._absolute, rows, anchors, self._blocks)
+            yield anchored(box, self.term, self._absolute, rows, anchors, self._blocks)
             idle = idle + 1 if before - self.open.sum() <= before // 50 else 0
 
     def _regions(self, is_wanted: Mask) -> Indices:
@@ -307,3 +291,35 @@ def sides(box: Box, possible: Mask, tied: Mask, policy: Indices) -> dict[int, Ma
     followed = possible & ~tied[policy][box.owners]
     followed[policy] = True
     return {-1: followed, 1: possible}
+
+
+def followed_roots(
+    box: Box, term: Term, absolute: Range, possible: Mask, blocks: Indices
+) -> Indices:
+    """For each state, one with the same x: where an optimal run surely goes on to one block by free
+    rows, x is that block's.
+
+    A run is followed as far as a *root*: a state where it may stay for ever, or may take a row that
+    is not free or that changes the nominal value.
+    """
+    states, levels = np.arange(box.size), term.levels
+    changes = box.some(levels[box.graph.sources] != levels[box.graph.targets])
+    is_root = box.states_of(possible & (changes | ~term.is_free)) | _may_stay(term, absolute)
+    graph = box.take(np.flatnonzero(possible & ~is_root[box.owners])).graph
+    backward = graph.reversed()
+    parents = backward.parents(np.flatnonzero(is_root))
+    roots = ends_of(np.where(parents < 0, states, parents))
+    found = blocks[roots]
+    is_mixed = backward.reachable(graph.sources[found[graph.sources] != found[graph.targets]])
+    return np.where(is_mixed, states, roots)
+
+
+def _may_stay(term: Term, absolute: Range) -> Mask:
+    """The states in which staying for ever on free rows may be optimal."""
+    staying = term.staying()
+    return staying.is_bounded & ~(absolute.is_bounded & (staying.upper < absolute.lower))
+
+
+def exits(box: Box, term: Term, blocks: Indices) -> Mask:
+    """The rows that are not free, or may leave their block."""
+    return ~term.is_free | box.some(blocks[box.graph.sources] != blocks[box.graph.targets])

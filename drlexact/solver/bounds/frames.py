@@ -158,6 +158,21 @@ def summed(
     return found
 
 
+def extended(box: Box, term: Term, rows: dict[int, Mask], policy: Indices, known: Range) -> Range:
+    """Bounds on a later term, from the states where it is `known`."""
+    is_known, origin = known.is_bounded, Range.zero(box.size)
+    # A run that never ends adds up no total, so the term has no bounds where it may do that.
+    is_endless = Digraph.of(box.lower.take(policy)).closed() & ~term.is_free[policy] & ~is_known
+    inner = ~is_known & ~box.take(np.flatnonzero(rows[1])).reaching(is_endless)
+
+    def ends(entries: Indices) -> tuple[Mask, Range]:
+        return is_known[box.graph.targets[entries]], known.at(box.graph.targets[entries])
+
+    found = summed(box, term, rows, inner, ends, origin.lower, origin)
+    found.put(np.flatnonzero(is_known), known.at(np.flatnonzero(is_known)))
+    return found
+
+
 def anchored(
     box: Box, term: Term, absolute: Range, rows: dict[int, Mask], anchors: Indices, blocks: Indices
 ) -> Frame:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -62,11 +63,16 @@ def near_nominal(
     return np.minimum(np.maximum(bound, least.min()), most.max())
 
 
-def staying_gains(box: Box, scale: FixedPoint, side: int) -> tuple[Integers, Mask]:
-    """By state, a bound on the gain of staying in its end component; and whether it is in one.
+class Staying(NamedTuple):
+    """By state, a bound on the gain of staying in its end component, if it is in one."""
 
-    For any h, the mean of r + h(next) − h(state) on a recurrent class is the mean of r.
-    """
+    gains: Integers
+    is_possible: Mask
+    potential: Integers  # The h that proves the bound.
+
+
+def staying_gains(box: Box, scale: FixedPoint, side: int) -> Staying:
+    """For any h, the mean of r + h(next) − h(state) on a recurrent class is the mean of r."""
     rows, labels = box.end_components()
     inner = box.take(rows)
     inner = inner.where(labels[inner.graph.sources] == labels[inner.graph.targets])
@@ -78,13 +84,14 @@ def staying_gains(box: Box, scale: FixedPoint, side: int) -> tuple[Integers, Mas
         np.maximum.at(found, groups, values)
         return found
 
-    bounds = greatest(rewards, components)
+    bounds, potential = greatest(rewards, components), zeros(box.size)
     if (rewards != bounds[components]).any():
         bias = objects(map(int, _bias(inner, labels, rough(rewards - bounds[components])).tolist()))
         sums = inner.extreme_sums(rewards + (bias[inner.graph.targets] - bias[inner.graph.sources]))
-        means = divided(sums, inner.lower.scales, 1)
-        bounds = np.minimum(bounds, greatest(means, labels[inner.owners]))
-    return side * bounds[labels], inner.states_of(np.ones(len(inner), dtype=bool))
+        means = greatest(divided(sums, inner.lower.scales, 1), labels[inner.owners])
+        bounds, potential = np.minimum(bounds, means), np.where((means < bounds)[labels], bias, 0)
+    is_possible = inner.states_of(np.ones(len(inner), dtype=bool))
+    return Staying(side * bounds[labels], is_possible, side * potential)
 
 
 @np.errstate(all="ignore")
@@ -124,7 +131,7 @@ def gain_bound(
     The gain is the mean of the gains after a step, and on a recurrent class it is that of staying.
     No row of any possible model leads beyond the bound, on average.
     """
-    staying, can_stay = staying_gains(box, scale, side)
+    staying, can_stay, _ = staying_gains(box, scale, side)
     least, most = staying[can_stay].min(), staying[can_stay].max()
     entries = len(box.widths)
     total = Total(

@@ -14,7 +14,7 @@ from drlexact.model.view import RowView
 from drlexact.solver.bounds.box import Box
 from drlexact.solver.bounds.comparison import Comparison, Known, sides
 from drlexact.solver.bounds.fixed_point import FixedPoint, zeros
-from drlexact.solver.bounds.frames import SIDES, Range, Term, joined, summed
+from drlexact.solver.bounds.frames import SIDES, Range, Term, extended, joined
 from drlexact.solver.bounds.gains import staying_gains
 from drlexact.solver.bounds.symbols import are_alike, outcomes, twins
 from drlexact.solver.bounds.values import Nominal, Values
@@ -82,7 +82,7 @@ class Twins:
 
     def __init__(self, box: Box, padded: Padded, apart: Mask) -> None:
         """No state that is `apart` is a twin of one that is not."""
-        self._box, self._padded, self._blocks = box, padded, np.arange(box.size)
+        self._box, self._padded, self.blocks = box, padded, np.arange(box.size)
         self._hint = padded.nominal.gains.codes + box.size * (
             2 * np.cumsum(padded.is_unseen) + apart
         )
@@ -96,8 +96,8 @@ class Twins:
                 affordable = _SPLITTING_ENTRIES // len(self._box.widths)
                 self._rounds = min(_SPLITTING_ROUNDS, _QUICK_ROUNDS + 1 + affordable)
                 return self(possible)
-            self._blocks, self._row_count = joined(self._blocks, blocks), len(rows)
-        return self._blocks
+            self.blocks, self._row_count = joined(self.blocks, blocks), len(rows)
+        return self.blocks
 
 
 def compare_gains(values: Values, padded: Padded, twins: Twins) -> Comparison:
@@ -119,7 +119,7 @@ def compare_gains(values: Values, padded: Padded, twins: Twins) -> Comparison:
 
     @cache
     def staying() -> Range:
-        return Range(absolute.lower, *staying_gains(box, scale, 1))
+        return Range(absolute.lower, *staying_gains(box, scale, 1)[:2])
 
     amounts, widths = Range.zero(len(box.widths)), zeros(box.size)
     term = Term(0, amounts, every_row, widths, nominal.lower, gains.codes, is_exact, staying)
@@ -141,6 +141,7 @@ class LaterOrders:
     Attributes:
         sure: Rows that are optimal in every possible model.
         possible: All rows but some that are optimal in none.
+        comparisons: One for each order, from that of the gains on.
     """
 
     def __init__(
@@ -153,12 +154,16 @@ class LaterOrders:
         has_arrived: Mask | None,
     ) -> None:
         self._box, self._scale, self._padded, self._twins = box, scale, padded, twins
-        self._has_arrived, self._last, self.possible = has_arrived, gains, gains.possible
+        self._has_arrived, self.comparisons, self.possible = has_arrived, [gains], gains.possible
         self._settle()
         if has_arrived is None:
             self._compare_terms()
         elif (self.sure != self.possible).any():
             self._compare_totals(has_arrived)
+
+    @property
+    def _last(self) -> Comparison:
+        return self.comparisons[-1]
 
     def _compare_terms(self) -> None:
         earlier = Range.zero(self._box.size)._replace(is_bounded=~self._padded.is_unseen)
@@ -217,18 +222,10 @@ class LaterOrders:
         values = padded.term(order, is_exact, anchored=not needs_constants)
         nominal = _enclosed(values, self._scale)
         term = self._term(order, earlier, nominal.lower, values.codes, is_exact)
-        # A run that never ends adds up no total, so the term has no bounds where it may do that.
-        is_endless = is_recurrent & ~term.is_free[padded.policy] & ~is_exact
-        inner = ~is_exact & ~self._reaching(is_endless[box.graph.sources])
-
-        def ends(entries: Indices) -> tuple[Mask, Range]:
-            return is_exact[box.graph.targets[entries]], nominal.at(box.graph.targets[entries])
-
-        rows, origin = sides(box, self.possible, tied, padded.policy), Range.zero(box.size)
-        absolute = summed(box, term, rows, inner, ends, origin.lower, origin)
-        absolute.put(np.flatnonzero(is_exact), nominal.at(np.flatnonzero(is_exact)))
+        rows = sides(box, self.possible, tied, padded.policy)
+        absolute = extended(box, term, rows, padded.policy, nominal._replace(is_bounded=is_exact))
         known = Known(self.possible, tied, self.sure, padded.policy, padded.best_rows(order))
-        self._last = Comparison(box, term, absolute, known, self._twins)
+        self.comparisons.append(Comparison(box, term, absolute, known, self._twins))
         self.possible = self._last.possible
         self._settle()
 

@@ -1,5 +1,6 @@
 """The bounds and verdicts of an uncertain model, by state and row number."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from drlexact.model.view import RowView
 from drlexact.solver.bounds.arrival import arriving_totals, goal_states
 from drlexact.solver.bounds.box import Box, box_of, model_box, under_policy, under_uncertain_policy
 from drlexact.solver.bounds.comparison import Comparison, sides
+from drlexact.solver.bounds.evidence import Advocate, Judge
 from drlexact.solver.bounds.fixed_point import FixedPoint
 from drlexact.solver.bounds.frames import SIDES
 from drlexact.solver.bounds.gains import WHOLE, choice_error
@@ -141,16 +143,39 @@ class Bounds:
     @shared_property
     def optimal_rows(self) -> tuple[Mask, Mask]:
         """The rows that are Blackwell optimal in every possible model, and those that may be."""
-        has_arrived = self._has_arrived if solve(self._view).judges_arrival else None
-        scale = (
-            self._values.scale
-            if has_arrived is None
-            else FixedPoint.resolving(self._box.reward_ends)
-        )
-        found = LaterOrders(
+        if self._may_miss_cheaply:
+            found = self._later_orders(FixedPoint.resolving(self._box.reward_ends))
+        else:
+            found = self._later_orders(self._values.scale)
+        return read_only(found.sure[: self._count]), read_only(found.possible[: self._count])
+
+    def _later_orders(self, scale: FixedPoint) -> LaterOrders:
+        has_arrived = self._has_arrived if self._may_miss_cheaply else None
+        return LaterOrders(
             self._box, scale, self._padded, self._twins, self._comparison, has_arrived
         )
-        return read_only(found.sure[: self._count]), read_only(found.possible[: self._count])
+
+    @property
+    def unit(self) -> mpq:
+        """The number 1, as `convince` counts it."""
+        return self._values.scale.one
+
+    def convince(self, judge: Judge, *, of_totals: bool, is_content: Callable[[], bool]) -> None:
+        """Offer proofs of the bounds, traps and safe rows; and then of the optimal rows, order by
+        order, until the judge `is_content`."""
+        with self._lock:
+            values, advocate = self._values, Advocate(judge, self._box, self._values, self._twins)
+            advocate.show_gains(self._comparison, self._padded)
+            for side in SIDES if of_totals else ():
+                totals = self.totals[side > 0]
+                if advocate.show_totals(side, totals, self._padded.nominal.policy):
+                    continue
+                if self._may_miss_cheaply:
+                    advocate.show_totals(side, totals, self._arriving(self._box, side)[1])
+                else:
+                    advocate.show_extreme_totals(side, totals)
+            if not is_content():
+                advocate.show_later(self._later_orders(values.scale).comparisons[1:], is_content)
 
     @shared_property
     def worst_case(self) -> WorstCase:

@@ -90,7 +90,7 @@ class Values:
         # The relative error would double the width of coarse rewards, such as means of samples.
         if self._error <= _NEGLIGIBLE and (most - least).max() * 1000 <= np.abs(most).max():
             return self._near_nominal(side)
-        if (bound := self._outer(side)[0]) is not None:
+        if (bound := self.outer(side)[0]) is not None:
             return bound
         if self._error <= _SMALL:
             return self._near_nominal(side)
@@ -98,7 +98,7 @@ class Values:
 
     @cached_property
     def guarantee(self) -> Guarantee:
-        bound, policy = self._outer(-1)
+        bound, policy = self.outer(-1)
         if bound is None:
             return Guarantee(self.exact_gains(-1), self.extreme(-1).policy)
         return Guarantee(self.scale.exact(bound), policy)
@@ -106,7 +106,7 @@ class Values:
     @cached_property
     def ceiling(self) -> Rationals:
         """At least the greatest gain. No row of any possible model leads above it, on average."""
-        bound = self._outer(1)[0]
+        bound = self.outer(1)[0]
         return self.exact_gains(1) if bound is None else self.scale.exact(bound)
 
     @cached_property
@@ -134,7 +134,7 @@ class Values:
         assert self._nominal is not None
         return self.near(self._nominal.gains, side, int(self._error))
 
-    def _outer(self, side: int) -> tuple[Integers | None, Indices]:
+    def outer(self, side: int) -> tuple[Integers | None, Indices]:
         """A bound if one is wanted and floats find it, and the rows that it holds for."""
         box, nominal, rows = self.box, self._nominal, np.arange(len(self.box))
         if self.is_exact:
