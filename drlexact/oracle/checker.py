@@ -1,7 +1,7 @@
 """Checks a drlexact certificate against a model: python checker.py MODEL.json CERTIFICATE.json
 
 This file stands alone. It imports only the standard library, solves no linear system, and trusts
-nothing in the certificate. docs/certificates.md gives the format and the proof of soundness.
+nothing in the certificate. docs/certificates.md gives the format, and each check says why it holds.
 """
 
 import hashlib
@@ -21,6 +21,7 @@ from typing import Any, NamedTuple, TypeVar
 FORMAT = "drlexact-certificate"
 SCOPE, WIDE_SCOPE = "the model as read", "every possible model"
 DEAD_END_LABEL, ADDED_START_LABEL = "never_arrives", "added_start"
+FIRST_STATES = "first states"
 MALFORMED = LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError
 SIGNS = {"maximize": 1, "minimize": -1}
 CLAIMS = {"1": {"gain", "safe_actions", "blackwell_actions", "sanity"}}
@@ -307,7 +308,10 @@ def coefficients(state: str, row: Action, terms: list[Vector]) -> Iterator[Ratio
 
 
 def check_terms(chain: dict[str, Action], terms: list[Vector]) -> None:
-    """If the policy's own coefficients vanish, all terms but the last are those of its value."""
+    """If the policy's own coefficients vanish, all terms but the last are those of its value.
+
+    The first error would be in the kernel of I − P by its own equation, and in the range by the
+    next. For a stochastic matrix those meet only in 0."""
     require(len(terms) >= 2, "at least two terms are needed")
     for state, row in chain.items():
         fits = not any(top for top, _ in coefficients(state, row, terms))
@@ -317,7 +321,9 @@ def check_terms(chain: dict[str, Action], terms: list[Vector]) -> None:
 def compare_actions(
     model: Model, chain: dict[str, Action], terms: list[Vector]
 ) -> tuple[ByAction, ActionSets]:
-    """The loss of each action that has one; and the actions that no term tells from the policy."""
+    """The loss of each action that has one; and the actions that no term tells from the policy.
+
+    If those tie, no action has Q > V near γ = 1, so the policy's V is the optimal one."""
     losses, optimal = {}, {state: list[str]() for state in chain}
     for state, rows in model.rows.items():
         for action, row in rows.items():
@@ -396,7 +402,8 @@ def check_powers(
     recurrence: list[Fraction],
     unproved: dict[str, Sparse],
 ) -> None:
-    """d·Pᵏ·r = 0 for each k below the number of blocks, or in a `recurrence` Σ aₖPᵏr = 0."""
+    """d·Pᵏ·r = 0 for each k below the number of blocks, which suffices by Cayley–Hamilton; or for
+    each k in a `recurrence` Σ aₖPᵏr = 0."""
     scale = lcm(*(w.denominator for row in (rewards, *moves.values()) for w in row.values()))
     weights = {b: {t: int(w * scale) for t, w in row.items()} for b, row in moves.items()}
     power = {name: int(reward * scale) for name, reward in rewards.items()}
@@ -576,7 +583,7 @@ def check_traps(
     model: Model, gain: Vector, losses: ByAction, claim: Json, excused: Collection[tuple[str, str]]
 ) -> ByAction:
     """Every action with a loss is listed once: as a trap, or as undecided. Returns the traps."""
-    require_keys(claim, {"losses", "undecided_losses", "states"})
+    require_keys(claim, {"losses", "undecided_losses", "states"}, ["compared_with"])
     traps, undecided = (
         {(s, a): text for s, actions in claim[key].items() for a, text in actions.items()}
         for key in ("losses", "undecided_losses")
@@ -591,11 +598,24 @@ def check_traps(
     unlucky = reached(graph(model, careful), [model.initial])
     states = {
         state: "unlucky" if state in unlucky else "avoidable"
-        for state in reached(graph(model, model.rows), [model.initial])
-        if add(gain[state], minus(gain[model.initial]))[0] < 0
+        for state, start in worst_starts(model, gain, claim.get("compared_with")).items()
+        if add(gain[state], minus(gain[start]))[0] < 0
     }
     require(claim["states"] == states, "the trap states are wrong")
     return {place: losses[place] for place in traps}
+
+
+def worst_starts(model: Model, gain: Vector, compared_with: Json) -> dict[str, str]:
+    """For each state that a run can reach, the start with the least gain that leads to it."""
+    moves, found = graph(model, model.rows), dict[str, str]()
+    is_drawn = compared_with == FIRST_STATES and model.initial in model.added_starts
+    require(is_drawn or compared_with is None, "the start is not drawn from a distribution")
+    starts = moves[model.initial] if is_drawn else [model.initial]
+    for start in sorted(starts, key=lambda state: Fraction(*gain[state]) if is_drawn else 0):
+        for state in reached(moves, [start]):
+            found.setdefault(state, start)
+            moves[state] = []  # All that it leads to has been found.
+    return found
 
 
 def check_risk(
@@ -619,7 +639,9 @@ def check_risk(
     sources = reverse(graph(model, policy))
 
     def expected(key: str, amounts: ByAction, *, once: bool = False) -> Ratio:
-        """Check the expected total of `amounts` along a run; with `once`, only the first one."""
+        """Check the expected total of `amounts` along a run; with `once`, only the first one.
+
+        The equations have one solution, as no action with a loss lies in a recurrent class."""
         (total,) = aligned(vector(model, proof[key]))
         live = reached(sources, (state for state, action in amounts if action in policy[state]))
         for state, chances in policy.items():
@@ -774,7 +796,10 @@ class Misfit(Refused):
 
 
 def check_ceiling(rows: Iterable[Row], step: Score, stay: Score) -> None:
-    """The expected `step` is at most 0. Where it can be 0 for ever, so is the expected `stay`."""
+    """The expected `step` is at most 0. Where it can be 0 for ever, so is the expected `stay`.
+
+    By the first, a value's excess over its ceiling is at most its mean after a step. So if it is
+    ever positive, it is greatest on a recurrent class with `step` 0. The second rules that out."""
     excesses = [(row, greatest(row, step)) for row in rows]
     misfits = {row.state for row, excess in excesses if excess > 0}
     tight = repeatable(row for row, excess in excesses if excess == 0)
@@ -1463,8 +1488,9 @@ def main(arguments: list[str]) -> int:
         print(f"Refused: {refusal}", file=sys.stderr)
         return 1
     if claims := certificate.get("possible_models", {}).get("claims"):
+        undecided = claims.pop("undecided")
         print(f"Valid, for {WIDE_SCOPE} in the file's intervals: {', '.join(claims)}.")
-        print(f"Actions left undecided: {sum(map(len, claims['undecided'].values()))}.")
+        print(f"Actions left undecided: {sum(map(len, undecided.values()))}.")
     print(f"Valid, for {SCOPE}: {', '.join(certificate['claims'])}.")
     return 0
 

@@ -168,6 +168,25 @@ def test_a_trap_of_a_rounded_model_cannot_be_passed_off_as_undecided(tmp_path):
     assert run_checker(tmp_path, json.dumps(forged)).returncode == 1
 
 
+@pytest.mark.parametrize("question", [{}, {"reach": "won", "within": 2}], ids=str)
+def test_trap_states_are_compared_with_the_first_states_that_lead_to_them(question):
+    rows = {
+        "rich": {"on": "won", "slip": "fair"},
+        "fair": {"bet": {"won": "1/2", "pit": "1/2"}},
+        "poor": {"bet": {"won": "1/4", "pit": "3/4"}},
+    }
+    start = {"rich": "1/2", "poor": "1/2"}
+    mdp = dx.MDP(rows, {"won": 1}, start, absorbing=["won", "pit"]).ask(**question)
+    certificate = dx.certify(mdp, claims="traps")
+    claim = certificate["claims"]["traps"]
+    assert claim["states"] == dx.traps(mdp).trap_states == {"fair": "avoidable", "pit": "unlucky"}
+    assert dx.verify(mdp, certificate)
+    claim["states"]["poor"] = "unlucky"
+    assert not dx.verify(mdp, certificate)
+    del claim["compared_with"]  # Release 0.2.0 compared them with the mean of the first states.
+    assert dx.verify(mdp, certificate)
+
+
 def test_a_gain_cannot_be_passed_off_as_a_probability():
     forged = dx.certify(ledge())
     forged["model"]["objective"]["kind"] = "avoid"

@@ -5,7 +5,7 @@ import json
 import math
 import random
 from fractions import Fraction as F
-from itertools import combinations, count, product
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -109,7 +109,8 @@ def exact(solution):
 
 def usable_case(seed, folder):
     """It has uncertain numbers, and a total in the nominal model if one is asked for."""
-    for case in (Case(own, folder) for own in count(seed, 8000)):
+    while True:
+        case, seed = Case(seed, folder), seed + 8000
         totals = solve(case.view).totals if case.view.objective.is_total else None
         if case.is_usable and (not totals or all(map(totals.exists, range(case.box.size)))):
             return case

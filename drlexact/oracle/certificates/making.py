@@ -26,6 +26,7 @@ from drlexact.planning.by_state import marked_values, total_text, totals_by_stat
 from drlexact.planning.discounted import values
 from drlexact.planning.timetables import require_exact_values
 from drlexact.results.result import plain, texts_of
+from drlexact.safety.dead_ends import draws_the_start, worse_than_their_starts
 from drlexact.safety.likeliest import likeliest_optimal_rows
 from drlexact.solver.solution import TIED, clock_of, evaluate_chain, solve
 
@@ -179,11 +180,15 @@ def _sanity(mdp: MDP, advisor: PolicyLike | None, epsilon: Number | None) -> Par
 def _traps(view: RowView) -> Part:
     solution = solve(view)
     losses, gains = texts_of(solution.row_losses), solution.state_gains
-    is_worse = Routes(view, view.start).reached & (gains < gains[view.start])
+    if is_drawn := draws_the_start(view, view.start):
+        is_worse = worse_than_their_starts(view, view.start, ZERO, nominal=True)
+    else:
+        is_worse = Routes(view, view.start).reached & (gains < gains[view.start])
     is_unlucky = Routes(view, view.start, solution.safe_rows).reached
     return {
         "losses": plain(marked_values(view, ~solution.safe_rows, losses)),
         "undecided_losses": {},
+        **({"compared_with": checker.FIRST_STATES} if is_drawn else {}),
         "states": {
             view.states[state]: "unlucky" if is_unlucky[state] else "avoidable"
             for state in np.flatnonzero(is_worse).tolist()

@@ -34,14 +34,13 @@ class _Recorder(checker.Deduction):
         return () if refusal is None else getattr(refusal, "states", self.places)
 
     def _refusal(self, rule: str, arguments: tuple[Any, ...]) -> checker.Refused | None:
+        if rule == "potential" and arguments[0] == self.heights:
+            return None
         step = [rule, *map(_written, arguments)]
         try:
             self.apply(step)
         except checker.Refused as refusal:
             return refusal
-        # A potential that nothing used need not be kept.
-        if rule == "potential" and self.steps and self.steps[-1][0] == rule:
-            self.steps.pop()
         self.steps.append(step)
         return None
 

@@ -171,7 +171,7 @@ def _widened(found: Verification, view: RowView, claims: Mapping[str, Any]) -> V
         found,
         sanity=sanity and {**sanity, "sane": claims["sanity"]["sane"], "scope": checker.WIDE_SCOPE},
         undecided=sum(map(len, claims["undecided"].values())),
-        possible_models=tuple(claims),
+        possible_models=tuple(key for key in claims if key != "undecided"),
         confidence=None if confidence is None else to_fraction(confidence),
     )
 
