@@ -70,7 +70,7 @@ class Candidate:
     def test_gain(self) -> PolicyTest:
         """Whether any policy has a higher gain in some state."""
         finding = self._finding(self._gain_test, 0)
-        if finding.better is not None:
+        if finding.better is not None or not len(self._gain_test.tied):
             return finding
         # A class with a higher gain keeps the present gain at each step, and somewhere earns more.
         view, gain = self.view, self.chain.pooled_term(0)

@@ -12,11 +12,7 @@ from scipy.sparse.linalg import splu
 
 from drlexact.exact.linear.elimination import Elimination
 from drlexact.exact.matrix import Matrix, compressed, owners_of, ratios
-from drlexact.exact.rationals import WORD_BITS, Floats, Indices, Integers, objects
-
-_SMALL_BLOCK = 64  # Up to here, a block fills in little whatever the order of its states.
-_CYCLE_MARGIN = 2.0**-46
-_LARGEST = 1e300
+from drlexact.exact.rationals import WORD_BITS, Floats, Integers, objects
 
 
 class Unstable(Exception):
@@ -53,36 +49,6 @@ def factorize(
         return splu(columns, order, diag_pivot_thresh=pivoting, relax=1, panel_size=1)
     except RuntimeError:
         raise Unstable from None
-
-
-class TransientFactors:
-    """Solves x = b + Px in floats, given P and its strong components in topological order.
-
-    Pivots stay on the diagonal. Where b has one sign, small entries of x then keep their relative
-    accuracy, and its zeros are exact.
-    """
-
-    def __init__(self, moves: csr_array, components: Indices) -> None:
-        size, largest = len(components), np.bincount(components).max()
-        is_thin = largest <= _SMALL_BLOCK
-        self._order = np.argsort(components) if is_thin else np.arange(size)
-        self._places = np.empty(size, dtype=np.int32)
-        self._places[self._order] = np.arange(size)
-        if is_thin:
-            moves = moves[self._order]
-            moves = compressed(moves.data, self._places[moves.indices], moves.indptr, size)
-        identity = compressed(np.ones(size), np.arange(size), np.arange(size + 1), size)
-        system, margin = identity - moves, _CYCLE_MARGIN if largest > 1 else 0
-        self._factors = factorize(system, "NATURAL" if is_thin else "COLAMD", 0, margin)
-        self._excess = system.diagonal() * margin if margin else None
-
-    def solve(self, right: Floats) -> Floats:
-        solution = self._factors.solve(right[self._order])
-        if not np.abs(solution).max() < _LARGEST:
-            raise Unstable
-        if self._excess is not None:  # This undoes the margin, to first order.
-            solution += self._factors.solve(self._excess * solution)
-        return solution[self._places]
 
 
 def _probe(size: int) -> Floats:

@@ -40,11 +40,14 @@ class TooLong(Exception):
 
 
 class _Blocked:
-    """A matrix in block triangular form, with a solver for each block that is made on first use."""
+    """A matrix in block triangular form, with a solver for each block that is made on first use.
+
+    Small blocks go to FLINT, but only if there are more blocks than `few_blocks`.
+    """
 
     _is_exact = True
 
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, few_blocks: int = 0) -> None:
         labels = Digraph.of(matrix).components
         self._order = np.argsort(labels, kind="stable")
         ordered = matrix.take(self._order).relabelled(np.argsort(self._order), len(matrix))
@@ -56,7 +59,9 @@ class _Blocked:
         self._diagonal = segment_sums(
             np.where(ordered.rows == ordered.columns, ordered.weights, 0), ordered.starts
         ).tolist()
-        self._bounds = starts_of(np.bincount(labels)).tolist()
+        sizes = np.bincount(labels)
+        self._bounds = starts_of(sizes).tolist()
+        self._dense_size = DENSE_SIZE if (sizes > 1).sum() > few_blocks else 0
         self._blocks: dict[int, _Dense | _Sparse] = {}
         self._lock = Lock()  # The solvers of blocks learn from each right-hand side.
 
@@ -98,7 +103,7 @@ class _Blocked:
             span = slice(starts[0], starts[-1])
             columns, scales = inside.columns[span] - first, inside.scales[first:stop]
             block = Matrix(starts - starts[0], columns, inside.weights[span], scales, size)
-            is_small = size <= DENSE_SIZE
+            is_small = size <= self._dense_size
             self._blocks[first] = _Dense(block) if is_small else _Sparse(block, self._is_exact)
         return self._blocks[first]
 

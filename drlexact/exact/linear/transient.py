@@ -13,8 +13,9 @@ from threading import RLock
 import numpy as np
 
 from drlexact.exact.digraph import Digraph
-from drlexact.exact.linear.inverses import TransientFactors, Unstable
+from drlexact.exact.linear.inverses import Unstable
 from drlexact.exact.linear.systems import System
+from drlexact.exact.linear.transient_floats import Solver, transient_solver
 from drlexact.exact.matrix import Matrix, segment_sums
 from drlexact.exact.pooled import Pooled, alike_rows, product
 from drlexact.exact.rationals import Floats, Indices
@@ -23,6 +24,7 @@ FEWEST_STATES = 200  # With fewer states, finding the classes costs more than it
 LARGEST_SHARE = 0.75  # All rounds together may solve this many equations for each state.
 NOISE = 1e-13  # Floats that differ by less than this share are proposed as equal.
 _ROUNDS = 10
+_FEW_BLOCKS = 16  # Solving this many small blocks without FLINT is faster than loading it.
 
 
 class TransientSystem:
@@ -59,9 +61,9 @@ class TransientSystem:
 
     def _split(self, classes: Indices, residual: Floats) -> Indices:
         """Split the classes where the solution for `residual` differs by more than its noise."""
-        errors = self._factors.solve(residual)
+        errors = self._in_floats(residual)
         has_one_sign = residual.min() >= 0 or residual.max() <= 0
-        noise = NOISE * (np.abs(errors) if has_one_sign else self._factors.solve(np.abs(residual)))
+        noise = NOISE * (np.abs(errors) if has_one_sign else self._in_floats(np.abs(residual)))
         order = np.argsort(errors)
         if classes.any():
             order = order[np.argsort(classes[order], kind="stable")]
@@ -83,7 +85,9 @@ class TransientSystem:
         np.minimum.at(ranks, classes[self._nearest_first], np.arange(len(classes)))
         leaders = self._nearest_first[ranks]
         quotient = moves.take(leaders).relabelled(classes, count).identity_minus()
-        levels = System(quotient).solve(right[leaders].expanded(), only_short=only_short)
+        levels = System(quotient, _FEW_BLOCKS).solve(
+            right[leaders].expanded(), only_short=only_short
+        )
         values = Pooled(levels, classes)
         samples, groups = alike_rows(moves, classes, classes, right.codes)
         is_open = np.ones(len(samples), dtype=bool)
@@ -109,8 +113,8 @@ class TransientSystem:
         return order[np.argsort(components[order], kind="stable")]
 
     @cached_property
-    def _factors(self) -> TransientFactors:
-        return TransientFactors(self._moves.floats, self._graph.components)
+    def _in_floats(self) -> Solver:
+        return transient_solver(self._moves.floats, self._graph.components)
 
     @cached_property
     def _whole(self) -> System:

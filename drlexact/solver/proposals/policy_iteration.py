@@ -1,12 +1,12 @@
 """Policy iteration in machine floats. Its result is only a proposal, for exact tests to judge."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from drlexact.exact.digraph import Digraph
-from drlexact.exact.linear.inverses import TransientFactors, Unstable, factorize
+from drlexact.exact.linear.inverses import Unstable, factorize
+from drlexact.exact.linear.transient_floats import Solver, transient_solver
 from drlexact.exact.matrix import owners_of
 from drlexact.exact.rationals import Floats, Indices, Mask
 
@@ -15,8 +15,6 @@ NEAREST_TO_ONE = 1e-9
 LONGEST_RUN = 1e11  # Floats cannot evaluate a policy that takes more steps than this to stop.
 _SWEEPS = 40  # Together these cost about as much as two factorizations.
 _IDLE_SWEEPS = 6  # After this many sweeps without a switch, the policy is evaluated.
-
-_Solver = Callable[[Floats], Floats]
 
 
 class FloatProcess:
@@ -36,7 +34,7 @@ class FloatProcess:
         # A smaller relative improvement is taken for rounding. Discounted values are refined, so
         # they have more digits.
         self._noise = 1e-14 if one_minus_gamma else 2e-13
-        self._latest: tuple[Indices, _Solver] | None = None
+        self._latest: tuple[Indices, Solver] | None = None
 
     def greedy(self, rewards: Floats, values: Floats) -> Indices:
         """The first best row of each state, if `values` follow."""
@@ -85,7 +83,7 @@ class FloatProcess:
                 break
         return better
 
-    def _discounted(self, moves: csr_array) -> _Solver:
+    def _discounted(self, moves: csr_array) -> Solver:
         size, sources = moves.shape[0], owners_of(moves.indptr)
         system = eye_array(size, format="csr") - moves
         is_regular = self._one_minus_gamma >= NEAREST_TO_ONE  # The discount is margin enough.
@@ -104,11 +102,9 @@ class FloatProcess:
         return solve
 
     @staticmethod
-    def _undiscounted(moves: csr_array) -> _Solver:
-        size = moves.shape[0]
-        components = Digraph(owners_of(moves.indptr), moves.indices, size).components
-        factors = TransientFactors(moves, components)
-        steps = factors.solve(np.ones(size))
+    def _undiscounted(moves: csr_array) -> Solver:
+        solve = transient_solver(moves)
+        steps = solve(np.ones(moves.shape[0]))
         if not 0 < steps.min() <= steps.max() < LONGEST_RUN:
             raise Unstable
-        return factors.solve
+        return solve
