@@ -46,9 +46,8 @@ class Digraph:
         adjacency, hub = self._adjacency, self.size
         targets = np.concatenate((adjacency.indices, np.sort(roots).astype(np.int32)))
         starts = np.append(adjacency.indptr, np.int32(len(targets)))
-        order, parents = breadth_first_order(
-            compressed(np.ones(len(targets)), targets, starts, hub + 1), hub
-        )
+        rooted = csr_array((np.ones(len(targets)), targets, starts), shape=(hub + 1, hub + 1))
+        order, parents = breadth_first_order(rooted, hub)
         return order[1:], parents[:hub]
 
     def breadth_first(self, roots: Indices) -> Indices:

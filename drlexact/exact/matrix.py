@@ -40,14 +40,14 @@ def starts_of(lengths: Indices | Mask) -> Indices:
 
 def owners_of(starts: Indices) -> Indices:
     """The segment that each position lies in."""
-    return np.cumsum(np.bincount(starts[1:], minlength=starts[-1] + 1)[:-1])
+    return np.arange(len(starts) - 1).repeat(starts[1:] - starts[:-1])
 
 
 def gather(starts: Indices, segments: Indices) -> tuple[Indices, Indices]:
     """The positions in the chosen segments, and where each segment starts among them."""
     firsts = starts[segments]
-    packed = starts_of(starts[1:][segments] - firsts)
-    return (firsts - packed[:-1])[owners_of(packed)] + np.arange(packed[-1]), packed
+    packed = starts_of(lengths := starts[1:][segments] - firsts)
+    return (firsts - packed[:-1]).repeat(lengths) + np.arange(packed[-1]), packed
 
 
 def segment_sums(values: NDArray[Any], starts: Indices) -> NDArray[Any]:
@@ -134,13 +134,14 @@ class Matrix:
         keys, weights = rows * width + columns, _summable(weights, len(weights))
         if (keys[1:] <= keys[:-1]).any():
             order = np.argsort(keys, kind="stable")
-            keys = keys[order]
-            firsts = np.flatnonzero(np.diff(keys, prepend=-1))
-            keys, weights = keys[firsts], np.add.reduceat(weights[order], firsts)
+            keys, weights = keys[order], weights[order]
+            if len(firsts := np.flatnonzero(np.diff(keys, prepend=-1))) < len(keys):
+                keys, weights = keys[firsts], np.add.reduceat(weights, firsts)
         kept = weights != 0
-        rows, columns = np.divmod(keys[kept], max(width, 1))
+        keys = keys[kept]
+        rows = keys // max(width, 1)
         starts = starts_of(np.bincount(rows, minlength=len(scales)))
-        return cls(starts, columns, weights[kept], scales, width)
+        return cls(starts, keys - rows * width, weights[kept], scales, width)
 
     def __len__(self) -> int:
         return len(self.scales)

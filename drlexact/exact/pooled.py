@@ -143,7 +143,9 @@ def alike_rows(matrix: Matrix, labels: Indices, *keys: Indices) -> tuple[Indices
     places = np.arange(len(targets)) - firsts[matrix.rows]
     row_keys = (np.diff(matrix.starts), matrix.scales, *keys)
     entry_hashes = _hashed(targets, matrix.weights, places)
-    samples, groups = grouped(_hashed(segment_sums(entry_hashes, matrix.starts), *row_keys))
+    hashes = _hashed(segment_sums(entry_hashes, matrix.starts), *row_keys)
+    shift = np.uint64(len(rows).bit_length() + 1)  # This leaves room for `ascending_order`.
+    samples, groups = grouped((hashes >> shift).view(np.int64))
     peers = samples[groups]
     differs = np.zeros(len(matrix), dtype=bool)
     for key in row_keys:

@@ -23,6 +23,8 @@ WideFloats = NDArray[np.object_]  # of mpfr, for proposals only
 WORD_BITS = 50
 ZERO, ONE = mpq(0), mpq(1)
 _SHORT_LENGTH = 18
+_MANY_KEYS = 1000
+_FEW_OBJECTS = 8  # Searching among this many is faster than finding an order.
 _GLANCE = 16  # If one of the first few entries is long, the others need not be looked at.
 
 
@@ -164,9 +166,21 @@ def magnitude(values: Rationals) -> int:
     return int(top.bit_length() - bottom.bit_length()) if top else 0
 
 
+def ascending_order(keys: NDArray[Any], *, stable: bool = False) -> Indices:
+    """A faster `argsort`. NumPy sorts integers several times faster than it finds their order, so
+    each position is put in the low bits of its key, if there is room."""
+    if keys.dtype == np.int64 and len(keys) >= _MANY_KEYS:
+        least, shift = int(keys.min()), len(keys).bit_length()
+        if (int(keys.max()) - least).bit_length() + shift < 64:
+            packed = (keys - least) << shift | np.arange(len(keys))
+            packed.sort()
+            return packed & (1 << shift) - 1
+    return np.argsort(keys, stable=stable)
+
+
 def grouped(keys: NDArray[Any]) -> tuple[Indices, Indices]:
     """One position for each different key in ascending order, and the group of each position."""
-    order = np.argsort(keys)
+    order = ascending_order(keys)
     ascending = keys[order]
     is_first = np.ones(len(keys), dtype=bool)
     is_first[1:] = ascending[1:] != ascending[:-1]
@@ -177,7 +191,16 @@ def grouped(keys: NDArray[Any]) -> tuple[Indices, Indices]:
 
 def by_identity(values: Rationals) -> tuple[Indices, Indices]:
     """`grouped` for the objects in an array, without looking at their values."""
-    return grouped(np.frombuffer(values.tobytes(), dtype=np.intp))  # The bytes are addresses.
+    addresses = np.frombuffer(values.tobytes(), dtype=np.intp)
+    if len(values) >= _MANY_KEYS:
+        ascending = np.sort(addresses)
+        later = ascending[1:][ascending[1:] != ascending[:-1]]
+        if len(later) < _FEW_OBJECTS:
+            groups = np.searchsorted(later, addresses, "right")
+            samples = np.empty(len(later) + 1, dtype=np.int64)
+            samples[groups] = np.arange(len(groups))
+            return samples, groups
+    return grouped(addresses >> 3)  # Objects lie at least eight bytes apart.
 
 
 def distinct(values: Rationals) -> tuple[Rationals, Indices]:

@@ -210,7 +210,18 @@ class RowView:
 
     def per_state(self, reduction: np.ufunc, by_row: NDArray[Any]) -> NDArray[Any]:
         """Reduce each state's rows to one value: with `np.maximum`, the best over its actions."""
-        return reduction.reduceat(by_row, self.first_rows[:-1])
+        firsts = self.first_rows[:-1]
+        if reduction not in (np.maximum, np.minimum) or not self._are_few_numbers(by_row):
+            return reduction.reduceat(by_row, firsts)
+        extremes = by_row[firsts]
+        with np.errstate(invalid="ignore"):
+            reduction.at(extremes, self.row_states, by_row)
+        return extremes
+
+    def _are_few_numbers(self, by_row: NDArray[Any]) -> bool:
+        """Whether states have so few rows that `reduceat` would mostly be starting anew."""
+        is_plain = by_row.ndim == 1 and by_row.dtype.kind in "if"
+        return is_plain and 1000 < len(by_row) < 4 * len(self.first_rows)
 
     def first_best_rows(self, scores: NDArray[Any]) -> Indices:
         """For each state, the first row in declared order that has the state's highest score."""

@@ -11,7 +11,7 @@ from gmpy2 import mpq, mpz
 from drlexact.exact.long_fractions import fractions_over, weighted_sums
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.pooled import Pooled, alike_rows, product
-from drlexact.exact.rationals import objects, to_fraction
+from drlexact.exact.rationals import ascending_order, distinct, grouped, objects, to_fraction
 
 
 def random_rows(rng, count, width, largest):
@@ -83,3 +83,15 @@ def test_rows_are_grouped_exactly_if_they_are_equal():
 
     assert all(content(row) == content(samples[group]) for row, group in enumerate(groups))
     assert len(samples) == len(set(map(content, range(3000))))
+
+
+@pytest.mark.parametrize("count", [1, 5, 300])
+@pytest.mark.parametrize("bits", [3, 51, 52, 53, 63])
+def test_many_keys_are_ordered_and_grouped_as_numpy_does_it(count, bits):
+    rng = np.random.default_rng(bits)
+    keys = rng.choice(rng.integers(-(2**bits), 2**bits, count), 1500)
+    assert (ascending_order(keys, stable=True) == np.argsort(keys, kind="stable")).all()
+    samples, groups = grouped(keys)
+    assert (keys[samples] == np.unique(keys)).all() and (keys[samples][groups] == keys).all()
+    levels, codes = distinct(objects(map(mpq, keys[samples].tolist()))[groups])
+    assert len(levels) == len(samples) and levels[codes].tolist() == keys.tolist()

@@ -18,7 +18,7 @@ from drlexact.exact.linear.systems import System
 from drlexact.exact.linear.transient_floats import Solver, transient_solver
 from drlexact.exact.matrix import Matrix, segment_sums
 from drlexact.exact.pooled import Pooled, alike_rows, product
-from drlexact.exact.rationals import Floats, Indices
+from drlexact.exact.rationals import Floats, Indices, ascending_order
 
 FEWEST_STATES = 200  # With fewer states, finding the classes costs more than it can save.
 LARGEST_SHARE = 0.75  # All rounds together may solve this many equations for each state.
@@ -66,7 +66,7 @@ class TransientSystem:
         noise = NOISE * (np.abs(errors) if has_one_sign else self._in_floats(np.abs(residual)))
         order = np.argsort(errors)
         if classes.any():
-            order = order[np.argsort(classes[order], kind="stable")]
+            order = order[ascending_order(classes[order], stable=True)]
         noise = noise[order]
         is_new = np.diff(errors[order]) > np.maximum(noise[1:], noise[:-1])
         parts = np.zeros(len(classes), dtype=np.int64)
@@ -106,11 +106,11 @@ class TransientSystem:
         """The states in an order in which each one exits, or can move to an earlier one."""
         components = self._graph.components
         if components.max() + 1 == len(components):
-            return np.argsort(components)
+            return ascending_order(components)
         moves = self._moves
         exits = np.flatnonzero(segment_sums(moves.weights, moves.starts) != moves.scales)
         order = self._graph.reversed().breadth_first(exits)
-        return order[np.argsort(components[order], kind="stable")]
+        return order[ascending_order(components[order], stable=True)]
 
     @cached_property
     def _in_floats(self) -> Solver:

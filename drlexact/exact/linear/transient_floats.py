@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.linear.inverses import Unstable, factorize
 from drlexact.exact.matrix import compressed, owners_of, starts_of
-from drlexact.exact.rationals import Floats, Indices, Mask
+from drlexact.exact.rationals import Floats, Indices, Mask, ascending_order
 
 FORCED_SHARE = 0.5  # If this share of the states has only one move, skipping them pays.
 SMALL_BLOCK = 64  # Up to here, a block fills in little whatever the order of its states.
@@ -83,7 +83,7 @@ def _by_blocks(moves: csr_array, components: Indices | None) -> Solver:
     large = np.flatnonzero(sizes > SMALL_BLOCK)
     if (len(large) - 1) * ENTRIES_PER_BLOCK > moves.nnz:
         return _factored(moves, "COLAMD", _CYCLE_MARGIN)
-    order, places = np.argsort(components), np.empty(size, dtype=np.int32)
+    order, places = ascending_order(components), np.empty(size, dtype=np.int32)
     places[order] = np.arange(size)
     moves = moves[order]
     moves = compressed(moves.data, places[moves.indices], moves.indptr, size)
