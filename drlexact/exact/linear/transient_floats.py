@@ -54,7 +54,7 @@ def _skipping(moves: csr_array, is_forced: Mask, components: Indices | None) -> 
     size, kept = len(is_forced), np.flatnonzero(~is_forced)
     ends = np.arange(size)
     ends[is_forced] = moves.indices[moves.indptr[:-1][is_forced]]
-    jumps = []  # Each goes twice as far as the one before.
+    jumps: list[Indices] = []  # Each goes twice as far as the one before.
     while is_forced[ends].any():
         if len(jumps) > size.bit_length():  # There is a cycle that floats see no way out of.
             raise Unstable
