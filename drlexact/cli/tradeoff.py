@@ -13,7 +13,7 @@ def register(commands: Commands) -> None:
     parser = commands.on_models("tradeoff", about, _tradeoff, many=False)
     add_constraint(parser, "give the best value whose cost is at most C", required=True)
     add = parser.add_argument
-    add("--gamma", metavar="G", help="the value and the cost are those at this γ")
+    add("--gamma", metavar="G", help="the value and a --cost are those at this γ")
     add("--between", metavar="A,B", help="only the part of the front between these costs")
     add("--corners", metavar="N", help="find at most N corners, and bound the rest")
     add("--policy", metavar="FILE|advisor", help="mark this policy; by default, the advisor")

@@ -184,7 +184,9 @@ def _front(mdp: MDP, settings: Mapping[str, Any]) -> Tradeoff | None:
     if not given.keys() & {"bad", "cost"}:
         stray = Option(next(iter(given)))
         raise InputError(stray, " has no effect without ", Option("bad"), " or ", Option("cost"))
-    given.setdefault("corners", default_corners(mdp))
+    given.setdefault(
+        "corners", default_corners(mdp, mixes_discounts={"bad", "gamma"} <= given.keys())
+    )
     return tradeoff(mdp, **given)
 
 

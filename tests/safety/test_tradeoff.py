@@ -255,7 +255,6 @@ def test_any_two_quantities_in_any_directions():
     ("arguments", "cause"),
     [
         ((), "--bad --cost is required"),
-        (("--bad", "pit", "--gamma", "1/2"), "give their label as --cost"),
         (("--cost", "fuel"), "fuel"),
         (("--bad", "pit", "--between", "1"), "two costs"),
         (("--bad", "pit", "--between", "1,0"), "lower cost first"),

@@ -10,6 +10,7 @@ from gmpy2 import mpq
 from drlexact.exact.rationals import ONE, Indices, Rationals, filled
 from drlexact.model.memory import Copies
 from drlexact.model.view import RowView
+from drlexact.safety.tradeoff.discounted_risk import DEPENDS_ON_TIME
 from drlexact.safety.tradeoff.hull import Edge, Hull
 from drlexact.safety.tradeoff.mixing import drawn, with_detour
 from drlexact.safety.tradeoff.quantities import Amount, Quantity
@@ -24,7 +25,8 @@ class Best(NamedTuple):
 
     `draws` gives policies for the model with memory, by their chances for each row. Drawing one at
     the start attains that pair. If the pair `is_past_corners`, it gives none unless the policy of
-    the last corner passes through the cycle that earns the rest.
+    the last corner passes through the cycle that earns the rest. Nor does it if the best policy
+    depends on the time.
     """
 
     cost: mpq
@@ -37,8 +39,8 @@ class Front:
     """All that policies can achieve of two quantities. Everything here is in the user's signs.
 
     A probability or a total goes with either of those, or with a long-run average as the value.
-    Otherwise both quantities must be of one kind. A policy does not count if one of them may be
-    infinitely bad for it.
+    A risk also goes with a discounted value. Otherwise both quantities must be of one kind. A
+    policy does not count if one of them may be infinitely bad for it.
     """
 
     def __init__(self, view: RowView, value: Quantity, cost: Quantity) -> None:
@@ -54,6 +56,11 @@ class Front:
     def copies(self) -> Copies:
         """The model with memory, whose last mode follows all events."""
         return self._reduction.copies
+
+    @property
+    def mixes_discounts(self) -> bool:
+        """Whether only the value is discounted. The front can then have endless corners."""
+        return self.value.kind == "discounted" != self.cost.kind
 
     def within(self, limit: mpq) -> Best | None:
         """The best value at a cost of at most `limit`, or of at least that if more is better.
@@ -129,8 +136,11 @@ class Front:
 
     def _draws(self, part: Reduced, edge: Edge) -> Draws:
         view, ends = part.view, ((1 - edge.share, edge.left), (edge.share, edge.right))
+        if any(share and corner.policy is DEPENDS_ON_TIME for share, corner in ends):
+            return []
         draws = [(share, part.lifted(corner.policy)) for share, corner in ends if share]
-        if (chances := drawn(view, draws, self.cost.gamma)) is not None:
+        chances = None if self.mixes_discounts else drawn(view, draws, self.cost.gamma)
+        if chances is not None:
             return [(ONE, chances)]
         return [(share, _chances_of(view, policy)) for share, policy in draws]
 

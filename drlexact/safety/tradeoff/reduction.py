@@ -1,8 +1,8 @@
 """From two quantities to a problem for the solver, and from its policies back to the model.
 
 A probability becomes a reward of 1 for each step after its event, so the model gets one bit of
-memory for an event whose states can be left. A long-run average as the cost is solved as it is.
-Every other problem becomes one whose runs end:
+memory for an event whose states can be left. A long-run average as the cost is solved as it is,
+and so is a risk beside a discounted value. Every other problem becomes one whose runs end:
 
 - A discount is a chance of 1 − γ to end at each step.
 - Otherwise a run may *rest*: stay for ever in an end component in which no total grows. Resting
@@ -26,6 +26,7 @@ from drlexact.graph.components import end_components, surely_reaching
 from drlexact.model.memory import Copies, copies_of
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
+from drlexact.safety.tradeoff.discounted_risk import DiscountedRisk
 from drlexact.safety.tradeoff.quantities import Quantity, indicator
 from drlexact.solver.solution import solve, unnamed_view
 from drlexact.solver.weighted import WeightedProblem
@@ -45,7 +46,7 @@ class _Rests(NamedTuple):
 class Reduced(NamedTuple):
     """A problem for the solver, and how it lies in the model with memory."""
 
-    problem: WeightedProblem
+    problem: WeightedProblem | DiscountedRisk
     states: Indices  # The state that each of its states stands for, but for an added end.
     rows: Indices  # The same for its rows.
     view: RowView
@@ -97,6 +98,11 @@ def reduced(view: RowView, value: Quantity, cost: Quantity) -> Reduction:
     if cost.kind == "discounted":
         amounts = costs * (1 - cost.gamma), values * (1 - cost.gamma)
         return Reduction(copies, _ending(model, rows, amounts, gamma=cost.gamma))
+    if value.kind == "discounted":
+        part, states = _part_of(model, rows)
+        earning = part.with_same_rows(row_rewards=values[rows].expanded())
+        risk = DiscountedRisk(earning, costs[rows].nonzero(), value.gamma)
+        return Reduction(copies, Reduced(risk, states, rows, model))
 
     def refuse_cycle(marked: Mask, cause: str) -> None:
         inner, components = end_components(model.matrix, owners, rows, marked)

@@ -31,6 +31,7 @@ from drlexact.safety.tradeoff.reduction import kept
 # Each corner costs about two analyses. By default the corners times the model's rows stay below
 # this, with at least a few corners for any model.
 _CORNER_ROWS, _FEWEST_CORNERS = 200_000, 8
+_TIMED_CORNERS = 16  # Between a risk and a discounted value, each corner takes many steps.
 
 
 class Point(NamedTuple):
@@ -122,7 +123,9 @@ class Tradeoff(NominalResult):
 
     @cached_property
     def _lines(self) -> list[tuple[Point, ...]]:
-        most = self._corners or default_corners(self.mdp)
+        most = self._corners or default_corners(
+            self.mdp, mixes_discounts=self._front.mixes_discounts
+        )
         between = self.between and (mpq(self.between[0]), mpq(self.between[1]))
         return [tuple(_point(*own) for own in line) for line in self._front.corners(most, between)]
 
@@ -177,6 +180,8 @@ class Tradeoff(NominalResult):
         slack = "" if self.cost == self.at_most else f" That takes only {cell(self.cost)}."
         if self._best and self._best.is_past_corners and self.policy is None:
             slack = " No policy is given: it takes a detour, and policies may only come near it."
+        if self._front.mixes_discounts and self.policy is None:
+            slack += " No policy is given: the one that was found depends on the time."
         return f"With {limit}, the {best} {self.value_name} is {cell(self.value)}.{slack}"
 
     def _refusal(self, limit: str) -> str:
@@ -204,8 +209,9 @@ class Tradeoff(NominalResult):
         return lines
 
 
-def default_corners(mdp: MDP) -> int:
-    return max(_CORNER_ROWS // len(row_view(mdp).matrix), _FEWEST_CORNERS)
+def default_corners(mdp: MDP, *, mixes_discounts: bool) -> int:
+    most = max(_CORNER_ROWS // len(row_view(mdp).matrix), _FEWEST_CORNERS)
+    return min(most, _TIMED_CORNERS) if mixes_discounts else most
 
 
 def tradeoff(
@@ -229,7 +235,8 @@ def tradeoff(
         bad: A condition. The cost is the probability of ever meeting it.
         cost: A reward structure, or else a label whose states cost 1 a step. The cost is its
             average, total or value at γ, as the value is. Beside a probability, it is the total.
-        gamma: A discount in [0, 1). The value and the cost are then normalised by 1 − γ.
+        gamma: A discount in [0, 1). The value and a `cost` are then normalised by 1 − γ. The
+            probability of `bad` is never discounted.
         at_most: Find the best policy whose cost is at most this. That needs no front.
         between: Two costs. The front has only the corners of the edges between them.
         corners: The most corners to find, before bounds are given; by default, fewer as
@@ -250,7 +257,7 @@ def tradeoff(
     value = Quantity.asked_by(view, None if discount is None else mpq(discount))
     if (bad is None) == (cost is None):
         raise InputError("give one of ", Option("bad"), " and ", Option("cost"))
-    price, cost_name = _risk(mdp, bad, value) if cost is None else _cost(mdp, str(cost), value)
+    price, cost_name = _risk(mdp, bad) if cost is None else _cost(mdp, str(cost), value)
     limit = None if at_most is None else parameter("at_most", at_most)
     span = None if between is None else _range(between)
     most = None if corners is None else count("corners", corners, least=2)
@@ -278,17 +285,7 @@ def tradeoff(
     return result
 
 
-def _risk(mdp: MDP, bad: Condition, value: Quantity) -> tuple[Quantity, str]:
-    if value.kind == "discounted":
-        raise InputError(
-            Option("bad"),
-            " does not go with ",
-            Option("gamma"),
-            ": a risk counts the same however late it comes, so the best policy depends on the "
-            "time and the front can have endless corners. To discount the steps in the bad states "
-            "too, give their label as ",
-            Option("cost"),
-        )
+def _risk(mdp: MDP, bad: Condition) -> tuple[Quantity, str]:
     with located(Option("bad")):
         return Quantity("probability", True, states=row_view(mdp).where(bad)), "risk"
 
