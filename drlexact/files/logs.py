@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drlexact.build.positions import action_names, is_list, listed_states
+from drlexact.build.positions import action_names, built_part, is_list, listed_states
 from drlexact.build.samples.sampling import MAX_RECORDS
 from drlexact.errors import InputError, LimitError, Option, described, listed, located, quoted
 from drlexact.exact.rationals import Indices
@@ -68,10 +68,10 @@ def read_log(log: LogLike, view: RowView, columns: Columns | None = None) -> Log
             raise type(error)(*map(_about_log, error.message.parts)) from None
         if isinstance(data, Sheet):
             unread = f"these columns of the log were not read: {listed(data.others)}"
-            return Log(_counted(_table_entries(data), view), (unread,) if data.others else ())
+            return _counted(_table_entries(data), view, (unread,) if data.others else ())
         if columns is not None:
             raise InputError(Option("log_columns"), " is for a table, and this is not one")
-        return Log(_counted(_entries(data, view), view), ())
+        return _counted(_entries(data, view), view, ())
 
 
 def _about_log(part: str | Option) -> str | Option:
@@ -80,7 +80,7 @@ def _about_log(part: str | Option) -> str | Option:
     return part
 
 
-def _counted(entries: Iterable[_Entry], view: RowView) -> Indices:
+def _counted(entries: Iterable[_Entry], view: RowView, notes: tuple[str, ...]) -> Log:
     totals: Counter[_Pair] = Counter()
     places: dict[_Pair, str] = {}
     for state, action, times, place in entries:
@@ -92,6 +92,12 @@ def _counted(entries: Iterable[_Entry], view: RowView) -> Indices:
         raise InputError("there are no records")
     if totals.total() > MAX_RECORDS:
         raise LimitError(f"there are more records than the limit of {MAX_RECORDS:,}")
+    states = dict.fromkeys(state for state, _ in totals)
+    built = built_part(view, states)
+    if past := [state for state in states if state not in built]:
+        cause = "which lie past the property's goal or are no states"
+        notes += (f"the log's records in {listed(past)}, {cause}, were skipped",)
+        totals = Counter({pair: n for pair, n in totals.items() if pair[0] in built})
     names = {action: action for _, action in totals}
     if all(action.isdecimal() for action in names):  # These may be positions, as in Gymnasium.
         names = dict(zip(names, action_names(view, names)))
@@ -101,7 +107,7 @@ def _counted(entries: Iterable[_Entry], view: RowView) -> Indices:
             view.index_of(state)
             if times or names[action] not in view.actions:
                 row_counts[view.row_of(state, names[action])] += times
-    return row_counts
+    return Log(row_counts, notes)
 
 
 def _file_contents(path: Path, columns: Columns | None) -> Any:

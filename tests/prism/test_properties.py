@@ -145,6 +145,14 @@ def test_states_past_the_goal_are_built_only_if_the_run_may_start_there(write):
     assert dx.analyze(dx.load(path, property="1", initial="x=4")).initial_gain == 0
 
 
+def test_a_log_may_go_on_past_the_goal(write):
+    mdp = dx.load(write("m.nm", MODEL), property='Pmax=? [ F "goal" ]')
+    records = [("x=0", mdp.actions_at("x=0")[0])] * 3
+    longer = dx.check_log(mdp, [*records, ("x=4", "on")], epsilon="1/10").to_json()
+    assert "records in 'x=4'" in longer["notes"][-1]
+    assert longer["states"] == dx.check_log(mdp, records, epsilon="1/10").to_json()["states"]
+
+
 def test_one_of_several_initial_states_must_be_chosen(ask):
     model, query = MODEL + " init x<2 endinit", 'Rmin=? [ F "goal" ]'
     assert "2 initial states" in ask(query, model=model).err
