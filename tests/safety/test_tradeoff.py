@@ -321,3 +321,11 @@ def test_the_oracle_judges_a_constrained_solver(cli, write):
     run = cli("oracle", "answers", "m.json", "a.json", *flags, "--json")
     assert run.status == 0 and run.json["standing"]["gap"] == "0"
     assert cli("oracle", "answers", "m.json", "a.json", "--bad", "pit").status == 2
+
+
+def test_a_limit_on_intervals_shows_how_far_it_can_be_passed():
+    moves = {"s": {"walk": "home", "jump": {"gold": ["7/10", "9/10"], "pit": ["1/10", "3/10"]}}}
+    mdp = dx.MDP(moves, {"home": 1, "gold": 6}, absorbing=["home", "gold", "pit"])
+    best = dx.tradeoff(mdp, bad="pit", at_most="1/10")
+    assert best.to_json()["cost_bounds"] == {"lower": "1/20", "upper": "3/20"}
+    assert "that policy's risk is [1/20, 3/20]" in best.summary()[1]

@@ -11,6 +11,7 @@ from gmpy2 import mpq
 
 from drlexact.errors import InputError, Option, located, unknown
 from drlexact.exact.digraph import Digraph
+from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import Rationals, to_fraction
 from drlexact.model.conditions import Condition, Selection
 from drlexact.model.mdp import MDP, question_notes, structure_rewards
@@ -19,11 +20,13 @@ from drlexact.model.numbers import Number, count, parameter, proportion
 from drlexact.model.policy import Chances, Policy, PolicyLike, mixed_rows, policy_with
 from drlexact.model.view import row_view
 from drlexact.planning.by_state import Total, total_text
+from drlexact.planning.figures import Figure
 from drlexact.planning.scope import NominalResult
 from drlexact.questions.dead_ends import arrived_states
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import plain
 from drlexact.results.wording import cell, counted
+from drlexact.safety.risk import risk
 from drlexact.safety.tradeoff.front import Best, Front
 from drlexact.safety.tradeoff.quantities import Amount, Quantity, indicator
 from drlexact.safety.tradeoff.reduction import kept
@@ -103,6 +106,15 @@ class Tradeoff(NominalResult):
         return self._best and _policy_for(self.mdp, self._front, self._best)
 
     @cached_property
+    def cost_bounds(self) -> Enclosure | None:
+        """On uncertain numbers, the risk of `policy` in all possible models. It may pass the limit,
+        which holds for the nominal one. None for exact numbers, and for other costs."""
+        is_bad = self._front.cost.states
+        if is_bad is None or not self._front.view.is_uncertain or self.policy is None:
+            return None
+        return risk(self.mdp, self.policy, bad=Selection(is_bad)).bad_probability_bounds
+
+    @cached_property
     def marked(self) -> Point | None:
         """The cost and value of the given policy, or else of the advisor if it has them."""
         if self._given is not None:
@@ -145,6 +157,7 @@ class Tradeoff(NominalResult):
         if self.at_most is not None:
             value = None if self.value is None else total_text(self.value)
             data |= {"at_most": self.at_most, "cost": self.cost, "value": value}
+            data |= self._bounds_json("cost_bounds")
         if not self:
             data["least_cost"] = self.least_cost
         if self._shows_front:
@@ -157,6 +170,9 @@ class Tradeoff(NominalResult):
 
     def _summary(self) -> list[str]:
         lines = [] if self.at_most is None else [self._answer()]
+        if (ends := self.cost_bounds) and self._is_only_nominal(self._front.view):
+            figure = cell(Figure(ends.lower, ends.upper))
+            lines.append(f"Over all possible models, that policy's risk is {figure}.")
         if self._shows_front and (self.front or not lines):
             lines += self._about_front()
         if point := self._shown_mark:
