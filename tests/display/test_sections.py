@@ -4,12 +4,15 @@ import random
 from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
 import pytest
+from gmpy2 import mpq
 
 import drlexact as dx
 from drlexact.display.labels import brief
 from drlexact.display.pages import deadline
 from drlexact.display.pages.inspection import inspection
+from drlexact.display.pages.numbers import pooled
 from drlexact.planning.figures import Figure
 from tests.display.models import BET, TRIAL
 from tests.display.test_report import Parsed, facts_of, marks_of, text_of_page
@@ -139,6 +142,11 @@ def test_a_class_of_uncertain_models_is_called_nominal():
     exact = dx.load_class("example:two_doors_class")
     rounded = dx.HypothesisClass({"a": undecided_model(), "b": undecided_model()})
     assert "nominal models" in facts_of(rounded)["Numbers"] and "Numbers" not in facts_of(exact)
+
+
+def test_each_infinity_is_stored_once():
+    ends = np.array([float(sign + "inf") for sign in "+-" * 3000] + [mpq(0)], dtype=object)
+    assert pooled({"totals": (ends, ends)})["numbers"] == [["inf"], ["-inf"], ["0"]]
 
 
 def test_short_bounds_are_rounded_outward():

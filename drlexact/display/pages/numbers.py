@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-import gmpy2
 import numpy as np
 
 from drlexact.display.pages.cells import fraction_text
-from drlexact.exact.rationals import Rationals, distinct, objects
+from drlexact.exact.rationals import ZERO, Indices, Rationals, distinct
 from drlexact.planning.figures import Ends, Figure
 
 _MAX_DIGITS = 4_000_000  # Of all the long fractions together. The shortest are kept.
@@ -16,7 +15,7 @@ _MAX_DIGITS = 4_000_000  # Of all the long fractions together. The shortest are 
 def pooled(columns: Mapping[str, Ends]) -> dict[str, Any]:
     """The texts as `numbers`, and each column as positions in those. Ends may be ±`math.inf`."""
     lower, upper = map(np.concatenate, zip(*columns.values()))
-    pairs = _codes(lower) * len(upper) + _codes(upper)
+    pairs = _codes(lower) * (len(upper) + 2) + _codes(upper)
     _, firsts, codes = np.unique(pairs, return_index=True, return_inverse=True)
     order = np.argsort(firsts)  # That of `distinct` depends on addresses, which vary between runs.
     stops = np.cumsum([len(ends[0]) for ends in columns.values()])
@@ -27,8 +26,12 @@ def pooled(columns: Mapping[str, Ends]) -> dict[str, Any]:
     }
 
 
-def _codes(ends: Rationals) -> Any:
-    return distinct(objects(gmpy2.mpfr(end) if type(end) is float else end for end in ends))[1]
+def _codes(ends: Rationals) -> Indices:
+    """Equal ends get the same code. The infinities get 0 and 1."""
+    is_infinite = np.array([isinstance(end, float) for end in ends], dtype=bool)
+    codes = distinct(np.where(is_infinite, ZERO, ends))[1] + 2
+    codes[is_infinite] = ends[is_infinite] > 0
+    return codes
 
 
 def _texts(lower: Rationals, upper: Rationals) -> list[list[str]]:
