@@ -8,14 +8,15 @@ import hashlib
 import json
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from fractions import Fraction
 from functools import cache, lru_cache, partial, reduce
-from itertools import compress, pairwise, product
+from itertools import compress, count, pairwise, product
 from math import gcd, inf, lcm
-from operator import mul
+from operator import attrgetter, mul
 from typing import Any, NamedTuple, TypeVar
 
 FORMAT = "drlexact-certificate"
@@ -679,7 +680,7 @@ SIDES = (-1, 1)  # An upper bound on side·x is a lower or an upper bound on x.
 class Interval(NamedTuple):
     lower: Value
     upper: Value
-    symbol: Hashable = None  # Two uncertain numbers are equal if they have the same symbol.
+    symbol: int = 0  # Two uncertain numbers are equal if they have the same symbol.
 
     def most(self, side: int) -> Value:
         return self.upper if side > 0 else -self.lower
@@ -691,7 +692,7 @@ class Outcome(NamedTuple):
     target: int
     least: Value
     width: Value
-    symbol: Hashable
+    symbol: int
     reward: Interval
 
 
@@ -818,16 +819,14 @@ def check_ceiling(rows: Iterable[Row], step: Score, stay: Score) -> None:
 
 def chances_by(row: Row, labels: Mapping[Any, Any], *, with_rewards: bool) -> dict[Any, Any]:
     """The probability of each label of the next state, as an exact part and a sum of symbols."""
-    groups = defaultdict(list)
-    for own in row.outcomes:
-        groups[labels[own.target], own.reward if with_rewards else None].append(own)
-    return {
-        label: (
-            Fraction(sum(own.least for own in group if not own.width), row.scale),
-            Counter(own.symbol for own in group if own.width),
-        )
-        for label, group in groups.items()
-    }
+    sums = defaultdict[Any, list[Any]](lambda: [0])
+    for own in sorted(row.outcomes, key=attrgetter("symbol")):
+        parts = sums[labels[own.target], own.reward if with_rewards else None]
+        if own.width:
+            parts.append(own.symbol)
+        else:
+            parts[0] += Fraction(own.least, row.scale)
+    return sums
 
 
 def are_alike(first: dict[Any, Any], second: dict[Any, Any]) -> bool:
@@ -1258,6 +1257,7 @@ def conclusions(known: Deduction, advisor: Json) -> Json:
 def sanity(known: Deduction, advisor: Json) -> Json:
     """Of every advisor whose probabilities are within these ends. It is sane for ε below the first
     end of the range, and not from the second on."""
+    known = copy(known)  # The rows that are ruled out here stay possible for further steps.
     nominal, optimal = known.certificate["claims"]["sanity"], known.optimal_rows()
     least, most = {}, {}
     for place, (state, action) in enumerate(known.box.names):
@@ -1300,8 +1300,10 @@ def read_box(model: Model, claims: Json, actions: Json, unit: Json) -> Box:
         extremes = {s: Interval(r, r) for s, r in zip(unseen, (min(rewards), max(rewards)))}
         for name, own in zip(names, outcomes):
             if (most := samples["unseen"].get(name[0], {}).get(name[1])) is not None:
-                own += [Outcome(s, 0, most, (name, s), reward) for s, reward in extremes.items()]
-        outcomes += [[Outcome(state, 1, 1, None, reward)] for state, reward in extremes.items()]
+                own += [
+                    Outcome(s, 0, most, next(OWN_SYMBOLS), reward) for s, reward in extremes.items()
+                ]
+        outcomes += [[Outcome(state, 1, 1, 0, reward)] for state, reward in extremes.items()]
     rows = list(map(interval_row, [*owners, *unseen], outcomes))
     nominal = (model.rows[state][action] for state, action in names)
     is_exact = map(partial(is_nominal, states=list(numbers), unit=read_value(unit)), rows, nominal)
@@ -1348,6 +1350,7 @@ def interval_row(state: int, outcomes: list[Outcome]) -> Row:
     return Row(state, tightened, scale)
 
 
+OWN_SYMBOLS = count(-1, -1)  # Those in a file are positive.
 cached_number = lru_cache(maxsize=2**16)(number)
 
 
@@ -1363,20 +1366,19 @@ def entry(table: Json, *path: str) -> Json:
     return table
 
 
-def read_intervals(given: Json, statement: Json, place: Hashable) -> list[Interval]:
+def read_intervals(given: Json, statement: Json) -> list[Interval]:
     """With their ends as text. A statement is `LOWER..UPPER`, perhaps with `#SYMBOL`; or several,
-    joined by ` + `. An uncertain number that has no symbol is named by its place."""
+    joined by ` + `. An uncertain number that has no symbol gets one of its own."""
     if statement is None:
         lower, upper = given if isinstance(given, list) else (given or 0, given or 0)
-        return [Interval(lower, upper, None if lower == upper else place)]
+        return [Interval(lower, upper, 0 if lower == upper else next(OWN_SYMBOLS))]
     found = []
-    for k, text in enumerate(statement.split(" + ")):
+    for text in statement.split(" + "):
         ends, _, symbol = text.partition("#")
         lower, dots, upper = ends.partition("..")
         require(dots, "the model's file has radii in place of intervals; convert it again")
-        found.append(
-            Interval(lower, upper, None if lower == upper else int(symbol or 0) or (place, k))
-        )
+        shared = abs(int(symbol or 0))
+        found.append(Interval(lower, upper, 0 if lower == upper else shared or next(OWN_SYMBOLS)))
     return found
 
 
@@ -1395,9 +1397,8 @@ def read_outcomes(
         entry(own, state, action) for own in (document["rewards"], stated(document, "rewards"))
     ]
     for target in given | texts:
-        place = state, action, target
-        chances = read_intervals(given.get(target), texts.get(target), place)
-        rewards = read_intervals(entry(earned[0], target), entry(earned[1], target), place)
+        chances = read_intervals(given.get(target), texts.get(target))
+        rewards = read_intervals(entry(earned[0], target), entry(earned[1], target))
         rewards = rewards * len(chances) if len(rewards) == 1 else rewards
         for chance, (*ends, symbol) in zip(chances, rewards, strict=True):
             lower, upper = sorted(map(scaled, ends))
