@@ -1411,6 +1411,13 @@ def read_ends(given: Json) -> tuple[Fraction, Fraction]:
     return Fraction(*number(lower)), Fraction(*number(upper))
 
 
+def middle(given: Json) -> Fraction:
+    """The nominal reward."""
+    return (
+        Fraction(sum(read_ends(given)), 2) if isinstance(given, list) else Fraction(*number(given))
+    )
+
+
 def central(given: Json) -> Sparse:
     """The nominal distribution, whose probabilities lie equally far along their intervals."""
     if isinstance(given, str):
@@ -1439,10 +1446,8 @@ def read_model(document: Json) -> Model:
     def row(state: str, action: str, outcomes: Sparse) -> Action:
         reward = document["rewards"].get(state, 0)
         reward = reward[action] if isinstance(reward, dict) else reward
-        middle = cache(lambda ends: sum(read_ends(list(ends))) / 2)
-        earned = (reward.get(t, 0) if isinstance(reward, dict) else reward for t in outcomes)
-        pairs = (tuple(own) if isinstance(own, list) else (own, own) for own in earned)
-        amounts = combined((1, dict(zip(outcomes, map(middle, pairs)))))
+        earned = reward if isinstance(reward, dict) else dict.fromkeys(outcomes, reward)
+        amounts = combined((1, {target: middle(earned.get(target, 0)) for target in outcomes}))
         expected = SIGNS[objective["sense"]] * Fraction(dot(amounts, outcomes))
         return row_of(expected, outcomes, pays=bool(amounts))
 

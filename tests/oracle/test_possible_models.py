@@ -212,6 +212,14 @@ def test_a_proof_for_narrower_intervals_is_refused():
     assert not dx.verify(wide, certified(narrow))
 
 
+def test_a_move_that_may_not_exist_closes_no_cycle():
+    rows = {"s": {"try": {"s": ["1/2", 1], "t": [0, "1/2"]}}, "t": {"back": "s", "stay": "t"}}
+    certificate = certified(mdp := dx.MDP(rows, {"t": 1}))
+    assert certificate["possible_models"]["claims"]["undecided"] == {"t": ["back"]}
+    certificate["possible_models"]["proof"]["steps"].insert(0, ["cycle", [0, 1]])
+    assert "no cycle" in dx.verify(mdp, certificate).reason
+
+
 def test_a_miss_that_may_be_free_cannot_be_judged_by_its_cost():
     def drifting(least):
         wait = {"goal": [least, F(1, 2) - least], "d": [F(1, 2) + least, 1 - least]}
