@@ -18,7 +18,6 @@ from drlexact.model.policy import Policy, PolicyLike, mixed_rows
 from drlexact.model.view import RowView, row_view
 from drlexact.oracle import checker
 from drlexact.oracle.certificates.deadlines import require_checkable
-from drlexact.oracle.certificates.possible import possible_models_part
 from drlexact.oracle.certificates.subject import checkers_model
 from drlexact.oracle.options import EXTRA_CLAIMS, ExtraClaim
 from drlexact.planning.analysis import analyze
@@ -117,6 +116,9 @@ def certify(
         "proof": proof,
     }
     if view.is_uncertain:
+        # Exact models never pay for this import.
+        from drlexact.oracle.certificates.possible import possible_models_part
+
         own = advisor_of(mdp, advisor) if has_sanity else None
         certificate["possible_models"] = possible_models_part(view, model, certificate, own)
     return certificate
