@@ -211,7 +211,8 @@ def _mark_actions(
 
     def mark(rows: Mask, size: float = 1, **style: Any) -> None:
         x, y = points[rows].T
-        spots.axes.scatter(x, y, size * area, **{"linewidths": min(1.8, 4 * inches)} | style)
+        style.setdefault("linewidths", min(1.8, 4 * inches))
+        spots.axes.scatter(x, y, size * area, **style)
 
     rows_of_kind = {kind: marks.rows & (kinds == code) for code, kind in enumerate(KINDS)}
     mark(np.zeros_like(marks.rows), marker=">", color="black", label=labels["optimal"])
