@@ -63,6 +63,7 @@ class PolicyValues(ModelResult):
     _policy: Policy = field(compare=False)
     _own_gains: Rationals = field(compare=False)  # In the solver's sign.
     _shown_totals: ByState[Total | str] | None = field(compare=False)
+    _as_written: MDP | None = field(default=None, compare=False)
 
     @cached_property
     def gain_bounds(self) -> ByState[Enclosure]:
@@ -139,7 +140,7 @@ def _on_states_of(mdp: MDP, values: PolicyValues) -> PolicyValues:
         return view.by_state(lambda state: table[view.states[state]])
 
     tables = {key: narrowed(own) for key, own in vars(values).items() if isinstance(own, ByState)}
-    return replace(values, **tables)
+    return replace(values, _as_written=mdp, **tables)
 
 
 def evaluate(

@@ -22,7 +22,8 @@ class ModelResult(Result):
     """
 
     def _models(self) -> Iterable[MDP]:
-        return [vars(self).get("mdp") or vars(self)["_mdp"]]
+        """A result about a mixed policy is about the model `_as_written`, not the unfolded one."""
+        return [vars(self).get("_as_written") or vars(self).get("mdp") or vars(self)["_mdp"]]
 
     def _summary(self) -> list[str]:
         raise NotImplementedError

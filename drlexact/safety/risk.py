@@ -1,7 +1,7 @@
 """How risky a stationary policy is: its chance of a trap or a bad state, and what it loses."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -91,6 +91,7 @@ class Risk(ModelResult):
     _course: Course = field(compare=False)
     _is_advisor: bool = field(compare=False)
     _bad_states: tuple[int, ...] | None
+    _as_written: MDP | None = field(default=None, compare=False)
 
     @property
     def initial(self) -> str:
@@ -285,7 +286,7 @@ def risk(
         whole = unfolded(mdp, policy)
         with located(Option("bad")):
             bad = None if bad is None else Selection(whole.copies.lifted(row_view(mdp).where(bad)))
-        return risk(whole.mdp, whole.policy, bad=bad, horizon=horizon)
+        return replace(risk(whole.mdp, whole.policy, bad=bad, horizon=horizon), _as_written=mdp)
     is_advisor = policy is None
     followed = advisor_of(mdp, policy, partial=True)
     view = row_view(mdp)

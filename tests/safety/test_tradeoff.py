@@ -329,3 +329,11 @@ def test_a_limit_on_intervals_shows_how_far_it_can_be_passed():
     best = dx.tradeoff(mdp, bad="pit", at_most="1/10")
     assert best.to_json()["cost_bounds"] == {"lower": "1/20", "upper": "3/20"}
     assert "that policy's risk is [1/20, 3/20]" in best.summary()[1]
+
+
+def test_a_mixed_policy_on_a_log_counts_the_untried_pairs_once():
+    counts = {"s": {"wait": {"s": 90}, "go": {"t": 90}}, "t": {"go": {"win": 80, "pit": 10}}}
+    mdp = dx.from_samples(counts, reach="win")
+    mixed = dx.MixedPolicy(mdp, [("1/2", {"s": way, "t": "go"}) for way in ("wait", "go")])
+    results = dx.analyze(mdp), dx.risk(mdp, mixed), dx.evaluate(mdp, mixed)
+    assert [result.to_json()["untried_pairs"] for result in results] == [1, 1, 1]
