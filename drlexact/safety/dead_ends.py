@@ -47,6 +47,12 @@ def worse_than_their_starts(view: RowView, start: int, min_loss: mpq, *, nominal
     return is_worse
 
 
+def nominally_worse(view: RowView, start: int, min_loss: mpq) -> Mask:
+    """The states whose gain is nominally below that of `start` by more than `min_loss`."""
+    lower, upper = _gain_ends(view, nominal=True)
+    return upper < lower[start] - min_loss
+
+
 def _first_leading(graph: Digraph, roots: Indices) -> Indices:
     """For each node, the position of the first of the `roots` with a path to it, or else −1."""
     from scipy.sparse import csr_array

@@ -26,7 +26,12 @@ from drlexact.results.columns import ByState
 from drlexact.results.rendering import ROWS_SHOWN, ResultTable
 from drlexact.results.result import Value, fractions_of, plain, texts_of
 from drlexact.results.wording import cell, counted
-from drlexact.safety.dead_ends import dead_ends, draws_the_start, worse_than_their_starts
+from drlexact.safety.dead_ends import (
+    dead_ends,
+    draws_the_start,
+    nominally_worse,
+    worse_than_their_starts,
+)
 from drlexact.safety.losses import min_loss_lines, read_min_loss
 from drlexact.solver.solution import solve
 from drlexact.solver.verdicts import (
@@ -306,7 +311,7 @@ def _worse_states(view: RowView, start: int, min_loss: Fraction, *, nominal: boo
     if draws_the_start(view, start):
         return worse_than_their_starts(view, start, mpq(min_loss), nominal=nominal)
     if nominal:
-        return solve(view).state_gains < solve(view).state_gains[start] - mpq(min_loss)
+        return nominally_worse(view, start, mpq(min_loss))
     return worse_states(view, start, mpq(min_loss))
 
 

@@ -104,3 +104,25 @@ def test_risk_of_a_trap_in_a_free_cycle_under_a_limit_on_a_cost():
     advisor = {"s": {"go": "1/2", "wait": "1/4", "fall": "1/4"}}
     found = dx.risk(mdp.ask(reach="win", within={"default": 1}), advisor)
     assert found.trap_probability_bounds.lower == Fraction(1, 3)
+
+
+def test_long_nominal_values_become_enclosures(monkeypatch):
+    def sampled():
+        rng, ends = random.Random(0), ("win", "pit")
+        counts = {
+            s: {a: {t: rng.randrange(10**6) for t in (s + 1, 0, rng.choice(ends))} for a in "ab"}
+            for s in range(12)
+        }
+        return dx.from_samples(counts, reach="win", within=60, support="seen")
+
+    exact = dx.traps(mdp := sampled()).to_json()
+    monkeypatch.setattr("drlexact.solver.deadlines.steps._NOMINAL_WORK", 0)
+    found = dx.analyze(rounded := sampled()).initial_gain
+    assert (
+        found.lower
+        <= dx.analyze(mdp).initial_gain
+        <= found.upper
+        < found.lower + Fraction(1, 10**20)
+    )
+    for key in ("trap_states", "undecided_states", "undecided"):
+        assert list(dx.traps(rounded).to_json()[key]) == list(exact[key])

@@ -29,10 +29,12 @@ LONGEST_BITS = 100_000  # Numbers are rounded if they are on course to outgrow t
 SURE_DIGITS = 25  # An enclosure is about this many decimal places wide.
 
 
-def is_too_long(bits: int, done: int, allowance: int, at_first: int = 0) -> bool:
+def is_too_long(
+    bits: int, done: int, allowance: int, at_first: int = 0, longest: int = LONGEST_BITS
+) -> bool:
     """Whether to round numbers that have grown to this length in a part of the allowance."""
     grown = bits - at_first
-    return bits > LONGEST_BITS or (grown > SHORT_BITS and grown * allowance > LONGEST_BITS * done)
+    return bits > LONGEST_BITS or (grown > SHORT_BITS and grown * allowance > longest * done)
 
 
 def grid_for(allowance: int) -> mpz:
