@@ -179,6 +179,8 @@ class RowView:
 
     @cached_property
     def state_index(self) -> Mapping[str, int]:
+        if (own := getattr(self.states, "positions", None)) is not None:
+            return own  # States that are named on access can also be found without their names.
         return MappingProxyType(dict(zip(self.states, range(len(self.states)))))
 
     @cached_property

@@ -4,10 +4,13 @@ import math
 import operator
 from fractions import Fraction as F
 
+import numpy as np
 import pytest
 
 import drlexact as dx
 from drlexact.prism.search import reachable, steps
+from drlexact.prism.search.numbering import Numbering
+from drlexact.prism.states.valuations import Valuations
 
 COMPARISONS = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
@@ -120,3 +123,30 @@ def test_a_goal_keeps_its_actions_though_nothing_past_it_is_built(prism, write, 
     )
     assert (mdp.states, mdp.actions_at("x=1")) == (("x=0", "x=1"), ("go", "rest"))
     assert dx.analyze(mdp).initial_total == 3
+
+
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("bits", [5, 12, 62])
+def test_states_are_numbered_as_a_dict_would_number_them(width, bits):
+    rng, numbering, expected = np.random.default_rng(bits), Numbering(width), {}
+    pool = rng.integers(0, 2**bits, (6000, width))
+    states = [sum(word << 64 * k for k, word in enumerate(own)) for own in pool.tolist()]
+    for size in (1, 0, 40, 3000, 7, 5000):
+        chosen = rng.integers(0, len(pool), size)
+        numbers = [expected.setdefault(states[k], len(expected)) for k in chosen]
+        assert numbering.numbers(pool[chosen]).tolist() == numbers
+        assert (numbering.words[numbers] == pool[chosen]).all() and len(numbering) == len(expected)
+        assert [state in numbering for state in states] == [state in expected for state in states]
+
+
+def test_a_summary_names_only_the_states_that_it_shows(prism, monkeypatch):
+    mdp = prism("mdp module m x : [0..5000]; [] x<5000 -> (x'=x+1); endmodule", reach="x=5000")
+    named, own = [], Valuations._parts
+    monkeypatch.setattr(
+        Valuations, "_parts", lambda *both: named.append(len(both[0])) or own(*both)
+    )
+    analysis = dx.analyze(mdp, only="gain")
+    assert "x=19" in str(analysis) and sum(named) < 100
+    assert [analysis.gain[f"x={x}"] for x in range(0, 5000, 50)] == [1] * 100
+    assert "x=5001" not in analysis.gain
+    assert list(analysis.gain) == [f"x={x}" for x in range(5001)]

@@ -13,7 +13,6 @@ from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
 from itertools import product
-from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -55,8 +54,8 @@ class Lookahead:
         nodes = is_final.size + sizes.pop(None) + max(sizes.values(), default=0)
         self.max_width = min(_MAX_WIDTH, _MAX_NODES // nodes)  # of a level that is quicker here
 
-    def beyond(self, waiting: Valuations, known: Container[Any]) -> Valuations:
-        """The next new states, up to a wide level or an error. `known` has the keys of the old."""
+    def beyond(self, waiting: Valuations, known: Container[int]) -> Valuations:
+        """The next new states, up to a wide level or an error. `known` has the old ones."""
         length, widest = 8 * self._layout.width, self.max_width
         queue = [int.from_bytes(words, "little") for words in waiting.words.astype("<i8")]
         seen = set(queue)
@@ -69,8 +68,7 @@ class Lookahead:
                     for change in changes(state) if guard(state) else ():
                         if (target := state + change) not in seen:
                             seen.add(target)
-                            key = target if length == 8 else target.to_bytes(length, "little")
-                            if key not in known:
+                            if target not in known:
                                 queue.append(target)
         found = b"".join([state.to_bytes(length, "little") for state in queue[len(waiting) :]])
         return Valuations(self._layout, np.frombuffer(found, "<i8").reshape(-1, length // 8))

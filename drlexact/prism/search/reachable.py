@@ -1,9 +1,6 @@
 """The search for a program's reachable states: breadth first, a block of states at a time."""
 
-from collections import defaultdict, deque
 from dataclasses import dataclass
-from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +12,7 @@ from drlexact.prism.language.program import Program
 from drlexact.prism.search.guards import run_starts
 from drlexact.prism.search.initial import initial_states
 from drlexact.prism.search.lookahead import Lookahead
+from drlexact.prism.search.numbering import Numbering
 from drlexact.prism.search.outcomes import OutcomeTable
 from drlexact.prism.search.steps import StepFinder, require_few
 from drlexact.prism.states.valuations import Valuations
@@ -53,9 +51,8 @@ class _BreadthFirstSearch:
         self._layout, self._initial_count = initial.layout, len(initial)
         self._finder = StepFinder(program.synchronisations, is_final, self._layout)
         self._lookahead = Lookahead(program.synchronisations, is_final, self._layout)
-        self._numbers: defaultdict[Any, int] = defaultdict(count().__next__)
-        self._waiting: deque[Indices] = deque()
-        self._done: list[Indices] = []
+        self._numbers = Numbering(self._layout.width)
+        self._done = self._rounds = 0  # The states from `_done` on are the queue.
         self._columns: list[list[Indices]] = [[] for _ in range(5)]
         self._transitions = 0
         self._unbounded = [variable.name for variable in program.variables if variable.is_unbounded]
@@ -63,17 +60,18 @@ class _BreadthFirstSearch:
         self._number(initial)
 
     def finished(self) -> StateSpace:
-        while self._waiting:
+        while self._done < len(self._numbers):
             announce(f"building the model: {len(self._numbers):,} states")
             self._look_ahead()
             self._advance()
             self._require_an_end()
-        self._numbers.clear()
+        states = Valuations(self._layout, self._numbers.words.copy())
+        del self._numbers
         rows, synchronisations, entries, outcomes, targets = (
             np.concatenate(self._columns.pop(0)) for _ in range(5)
         )
         return StateSpace(
-            Valuations(self._layout, np.concatenate(self._done)),
+            states,
             self._initial_count,
             starts_of(rows),
             synchronisations,
@@ -85,32 +83,21 @@ class _BreadthFirstSearch:
 
     def _number(self, states: Valuations) -> Indices:
         """The number of each state. New ones get the next numbers, and join the queue."""
-        known = len(self._numbers)
-        keys = states.keys.tolist()
-        numbers = np.fromiter(map(self._numbers.__getitem__, keys), np.int64, len(keys))
-        if added := len(self._numbers) - known:
-            places, is_new = np.empty(added, dtype=np.int64), (numbers >= known).nonzero()[0]
-            places[numbers[is_new] - known] = is_new
-            self._waiting.append(states.take(places).words)
-        return numbers
+        return np.concatenate([self._numbers.numbers(some.words) for some in states.blocks()])
+
+    def _waiting(self, most: int) -> Valuations:
+        return Valuations(self._layout, self._numbers.words[self._done : self._done + most])
 
     def _look_ahead(self) -> None:
-        is_narrow = len(self._waiting) == 1 and len(self._waiting[0]) <= self._lookahead.max_width
-        if is_narrow and len(self._done) >= ROUNDS_BEFORE_LOOKAHEAD:
-            level = Valuations(self._layout, self._waiting[0])
-            self._number(self._lookahead.beyond(level, self._numbers))
+        width = len(self._numbers) - self._done
+        if width <= self._lookahead.max_width and self._rounds >= ROUNDS_BEFORE_LOOKAHEAD:
+            self._number(self._lookahead.beyond(self._waiting(width), self._numbers))
 
     def _advance(self) -> None:
         """One round: work out the steps of the next block of states."""
-        waiting, room = self._waiting, self._finder.block_size
-        parts = [waiting.popleft()]
-        while waiting and sum(map(len, parts)) < room:
-            parts.append(waiting.popleft())
-        words = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        if len(words) > room:
-            waiting.appendleft(words[room:])
-        steps = self._finder.steps(Valuations(self._layout, words[:room]))
-        self._done.append(words[:room])
+        block = self._waiting(self._finder.block_size)
+        steps = self._finder.steps(block)
+        self._done, self._rounds = self._done + len(block), self._rounds + 1
         self._transitions += len(steps.targets)
         require_few(self._transitions)
         for column, part in zip(self._columns, (*steps[:4], self._number(steps.targets))):
@@ -123,7 +110,7 @@ class _BreadthFirstSearch:
         size = len(self._numbers)
         self._next_check = size * 5 // 4
         most = _MAX_UNBOUNDED_VALUES_IF_LARGE if size > LARGE_MODEL else MAX_UNBOUNDED_VALUES
-        states = Valuations(self._layout, np.concatenate([*self._done, *self._waiting]))
+        states = Valuations(self._layout, self._numbers.words)
         for name in self._unbounded:
             if len(run_starts(np.sort(states.column(name)))) - 1 > most:
                 raise LimitError(

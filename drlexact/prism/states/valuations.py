@@ -1,8 +1,9 @@
 """States as the values of their variables, packed into machine words and named on demand."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import chain, count
 from operator import eq
 from typing import Any, NamedTuple, overload
 
@@ -14,6 +15,7 @@ from drlexact.prism.language.program import Variable
 
 _WORD_BITS = 62  # The difference of two words then fits an int64.
 BLOCK = 1 << 15
+_FEW_NAMES = 32
 
 
 class Slot(NamedTuple):
@@ -119,7 +121,8 @@ class Valuations(Sequence[str]):
     def __iter__(self) -> Iterator[str]:
         if not self.layout.slots:
             yield from ["0"] * len(self)
-        for some in self.blocks():
+        first, rest = (Valuations(self.layout, own) for own in np.split(self.words, [_FEW_NAMES]))
+        for some in chain([first], rest.blocks()):  # Often only the first few are wanted.
             yield from map(",".join, zip(*map(some._parts, self.layout.slots)))
 
     def _parts(self, name: str) -> list[str]:
@@ -143,8 +146,13 @@ class Valuations(Sequence[str]):
             wanted = self.layout.packed(zip(self.layout.slots, values), 1).words
         except (ValueError, OverflowError):
             return None
-        found = first_of((self.words == wanted).all(axis=1))
+        found = first_of(reduce(np.logical_and, map(eq, self.words.T, wanted[0])))
         return found if found is not None and self[found] == name else None
+
+    @property
+    def positions(self) -> Mapping[str, int]:
+        """The number of each state, by its name."""
+        return _Positions(self)
 
     @cached_property
     def keys(self) -> NDArray[Any]:
@@ -152,6 +160,33 @@ class Valuations(Sequence[str]):
         if self.layout.width == 1:
             return self.words[:, 0]
         return np.ascontiguousarray(self.words, "<i8").view(f"V{8 * self.layout.width}")[:, 0]
+
+
+class _Positions(Mapping[str, int]):
+    """Searches for the first few states asked for, and only then makes the names of all."""
+
+    def __init__(self, states: Valuations) -> None:
+        self._states = states
+        self._found: dict[str, int | None] = {}
+
+    @cached_property
+    def _all(self) -> dict[str, int]:
+        return dict(zip(self._states, count()))
+
+    def __getitem__(self, name: str) -> int:
+        if len(self._found) < _FEW_NAMES and name not in self._found:
+            self._found[name] = self._states._find(name)
+        position = self._found.get(name)
+        return self._all[name] if position is None else position
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def values(self) -> ValuesView[int]:
+        return self._all.values()
 
 
 def _part(variable: Variable, value: int) -> str:
