@@ -16,7 +16,7 @@ from drlexact.model.view import RowView
 from drlexact.planning.by_state import UNDEFINED, Total, shown_total, signed_fractions, signed_total
 from drlexact.planning.timetables import departure_chances
 from drlexact.solver.solution import as_written, solve
-from drlexact.solver.verdicts import bounds, deadline_bounds
+from drlexact.solver.verdicts import bounds, deadline_bounds, policy_bounds
 
 Ends = tuple[Rationals, Rationals]
 
@@ -143,15 +143,18 @@ def best_gains(view: RowView) -> Bounded:
     return measured_gains(as_written(view))
 
 
-def policy_gains(view: RowView, policy: Policy, gains: Rationals) -> Bounded:
+def policy_gains(view: RowView, policy: Policy, gains: Rationals, outer: bool = False) -> Bounded:
     """A policy's own gain, given its nominal `gains` in the solver's sign."""
-    ends = cache(lambda: bounds(as_written(view)).gains_under(policy, gains))
+    ends = cache(lambda: policy_bounds(as_written(view), outer=outer).gains_under(policy, gains))
     return Bounded(view, signed_fractions(view, gains), ends, policy=policy)
 
 
-def policy_total(view: RowView, policy: Policy, nominal: Callable[[int], Any]) -> Bounded:
+def policy_total(
+    view: RowView, policy: Policy, nominal: Callable[[int], Any], outer: bool = False
+) -> Bounded:
     """A policy's own total."""
-    return _Totals(view, nominal, cache(lambda: bounds(view).totals_under(policy)), policy=policy)
+    ends = cache(lambda: policy_bounds(view, outer=outer).totals_under(policy))
+    return _Totals(view, nominal, ends, policy=policy)
 
 
 def best_totals(view: RowView) -> Bounded:

@@ -32,8 +32,9 @@ from drlexact.safety.hitting import (
     states_between,
 )
 from drlexact.solver.solution import evaluate_chain, policy_totals, solve
-from drlexact.solver.verdicts import bounds, possibly_reached, row_verdicts
+from drlexact.solver.verdicts import policy_bounds, possibly_reached, row_verdicts
 
+MANY_STATES = 100
 _RANKING_BITS = 100
 _rounded = np.frompyfunc(gmpy2.mpfr, 1, 1)
 
@@ -147,13 +148,13 @@ class Course:
     def own_gain(self) -> Bounded:
         """`gain` with its bounds. Like the next few, it is for the initial state alone."""
         view = self.view
-        return policy_gains(view, self.policy, filled(len(view.states), self.gain))
+        return policy_gains(view, self.policy, filled(len(view.states), self.gain), self._is_outer)
 
     @cached_property
     def _own_answer(self) -> Bounded:
         if self.view.objective.deadline or not self.view.objective.is_total:
             return self.own_gain
-        return policy_total(self.view, self.policy, lambda _: self._total)
+        return policy_total(self.view, self.policy, lambda _: self._total, self._is_outer)
 
     @cached_property
     def trap_chance(self) -> Bounded:
@@ -165,8 +166,14 @@ class Course:
     def _may_take_trap(self) -> bool:
         return bool(self.policy.row_ends[1][~row_verdicts(self.view).safe].any())
 
+    @property
+    def _is_outer(self) -> bool:
+        """Whether outer bounds will do. Attained ones are seldom short fractions in a large model,
+        so text would round them anyway."""
+        return not self._exactly and len(self.view.states) > MANY_STATES
+
     def _trap_ends(self) -> Ends:
-        own, verdicts = bounds(self.view), row_verdicts(self.view)
+        own, verdicts = policy_bounds(self.view, outer=self._is_outer), row_verdicts(self.view)
         near = own.chances_near(self.policy, self.trap_probability)
         if near and not self.undecided_rows.any():
             return near
@@ -182,7 +189,7 @@ class Course:
         return Bounded(self.view, lambda _: nominal, ends, False, self.policy)
 
     def _bad_ends(self, nominal: Near, states: Mask, horizon: int | None) -> Ends:
-        own = bounds(self.view)
+        own = policy_bounds(self.view, outer=self._is_outer)
         near = own.chances_near(self.policy, nominal) if horizon is None else None
         return near or own.meeting_chances(self.policy, states, horizon)
 

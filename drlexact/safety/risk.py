@@ -138,8 +138,9 @@ class Risk(ModelResult):
 
     @property
     def _bounding(self) -> Course:
-        """Bounds on uncertain numbers do not need every digit of the nominal values."""
-        return self._course.shown if self._is_uncertain else self._course
+        """Bounds need every digit only where they are attained."""
+        is_given = (own := self._view.intervals) is not None and own.origin == "given"
+        return self._course.shown if self._is_uncertain and not is_given else self._course
 
     @property
     def _is_uncertain(self) -> bool:

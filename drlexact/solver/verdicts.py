@@ -27,6 +27,18 @@ def bounds(view: RowView) -> "Bounds":
     return deadline_bounds(view) if view.objective.deadline else view.cached(bounds_of)
 
 
+def policy_bounds(view: RowView, *, outer: bool) -> "Bounds":
+    """The bounds to ask about a policy. Those that are `outer` are for text, and cost far less."""
+    is_given = view.intervals is not None and view.intervals.origin == "given"
+    return view.cached(_outer_bounds) if outer and is_given else bounds(view)
+
+
+def _outer_bounds(view: RowView) -> "Bounds":
+    from drlexact.solver.bounds.proved import Bounds
+
+    return Bounds(view, outer=True)
+
+
 def deadline_bounds(view: RowView) -> "DeadlineBounds":
     from drlexact.solver.deadlines.uncertain import DeadlineBounds
 

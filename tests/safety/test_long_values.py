@@ -13,6 +13,7 @@ from drlexact.exact.linear import estimates, systems
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.rationals import objects
 from drlexact.model.view import row_view
+from drlexact.planning.figures import Figure
 from drlexact.safety.course import Course
 from drlexact.solver import chain
 from tests.families import make, protocol
@@ -85,3 +86,22 @@ def test_the_error_of_an_estimate_holds_at_any_precision(precision, monkeypatch)
     found = list(estimates.estimates(moves.identity_minus(), objects([mpq(1, 3)] * 49)))
     assert all(np.abs(values - lengths).max() <= error for values, error in found)
     assert found[-1].error < 1e-20
+
+
+@pytest.mark.parametrize("question", [{"reach": "win"}, {"until": ["win", "pit"]}])
+def test_text_on_given_intervals_solves_no_extreme_model_of_the_advisor(question):
+    rng, states = random.Random(0), [*range(110), "win", "pit"]
+    rows = {
+        s: {a: dict.fromkeys(rng.sample(states, 3), ("3/10", "37/101")) for a in "ab"}
+        for s in range(110)
+    }
+    advisor = {s: {"a": Fraction(1, s + 2), "b": 1 - Fraction(1, s + 2)} for s in rows}
+    mdp = dx.MDP(rows, dict.fromkeys(rows, 1), absorbing=states[-2:], advisor=advisor, **question)
+    str(dx.analyze(mdp))
+    found, stages = dx.risk(mdp, bad="pit"), []
+    with dx.on_progress(stages.append):
+        text = str(found)
+    assert not any("model: round" in stage for stage in stages)
+    exact = found.bad_probability_bounds
+    assert Figure(exact.lower, exact.upper).brief() in text
+    assert Course(row_view(mdp), mdp.advisor).comparison("advisor") in text

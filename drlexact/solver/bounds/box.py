@@ -23,7 +23,9 @@ from drlexact.exact.rationals import (
     Rationals,
     distinct,
     filled,
+    floors,
     grouped,
+    magnitude,
     narrowed,
     objects,
 )
@@ -35,6 +37,7 @@ from drlexact.solver.bounds.fixed_point import rough, zeros
 from drlexact.solver.stopping import unnamed_view
 
 _LONGEST_ROW = 2**12  # Up to here, the widths of a row can be added up in a machine word.
+_LEADING_BITS = 256
 _WHOLE = 2**48  # In floats, the spare weight of a row is shared out in this many parts.
 
 
@@ -215,7 +218,9 @@ class Box:
 def ranks(values: Pooled) -> Indices:
     """Integers in the same order as the values."""
     merged = values.merged()
-    return np.argsort(np.argsort(merged.values))[merged.codes]
+    # Comparing long fractions costs two long products, so their leading bits go first.
+    leading = floors(merged.values, mpq(2) ** (_LEADING_BITS - magnitude(merged.values)))
+    return np.argsort(np.argsort(objects(zip(leading, merged.values))))[merged.codes]
 
 
 def expected(rows: Matrix, values: Pooled) -> Pooled:
@@ -352,11 +357,17 @@ def _in_two_steps(choices: Matrix, widths: Integers, taken: Box) -> Box:
         choices.width,
     )
     none, nothing = np.zeros(count, dtype=np.int64), objects([mpq(0)])
+    # An absorbing state earns its one reward in both steps. Then it needs no bias to show its gain.
+    owners, own = taken.graph.sources, taken.kinds[lower.starts[taken.first_rows[:-1]]]
+    varies = (taken.graph.targets != owners) | (taken.kinds != own[owners]) | taken.has_wide_reward
+    is_steady = ~taken.states_of(taken.some(varies))
+    is_steady[choices.rows[widths != 0]] = False
+    first, second = np.where(is_steady, own, 2 * len(least)), ~is_steady[owners] * len(least)
     return Box(
         np.arange(matrix.width),
         matrix,
         np.concatenate((widths, taken.widths)),
         np.concatenate((none + 1, taken.symbols)),
-        np.concatenate((none + len(least), taken.kinds)),
-        (np.concatenate((2 * least, nothing)), np.concatenate((2 * most, nothing))),
+        np.concatenate((first[choices.rows], taken.kinds + second)),
+        (np.concatenate((least, 2 * least, nothing)), np.concatenate((most, 2 * most, nothing))),
     )

@@ -68,16 +68,17 @@ class Bounds:
     """Read-only arrays, each computed on first use.
 
     Bounds on gains and totals are attained if the intervals were given, and are otherwise outer.
+    With `outer` they need never be attained, which spares the exact solution of extreme models.
     """
 
-    def __init__(self, view: RowView) -> None:
+    def __init__(self, view: RowView, *, outer: bool = False) -> None:
         self._view, self._lock = view, vars(view)["lock"]
         # An exact model has bounds only for a rounded policy.
         self.intervals = view.intervals or Intervals.exact(
             view.matrix, RewardIntervals.exact(view.row_rewards)
         )
         self._size, self._count = len(view.states), len(view.matrix)
-        self._is_exact = self.intervals.origin == "given"
+        self._is_exact = self.intervals.origin == "given" and not outer
         self._miss = view.objective.signed(
             1
         )  # The sign of the total of a run that must arrive, and does not.
