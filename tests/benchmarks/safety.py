@@ -1,60 +1,171 @@
-"""Traps, sanity and risk: python -m tests.benchmarks.safety
+"""What a question costs beside the analysis, and beside another version of drlexact.
 
-The baseline for a policy is `evaluate`, which finds only its gain. ICU-Sepsis needs `icu-sepsis`.
+    python -m tests.benchmarks.safety [PART ...] [--baseline FOLDER] [--runs N]
+
+The parts are advisors, sepsis, floats and exact. FOLDER holds the other version's package. Times
+are CPU seconds of fresh processes, the least of N runs. ICU-Sepsis needs `icu-sepsis`.
 """
 
+import argparse
 import importlib.util
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
 from fractions import Fraction
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 
 import drlexact as dx
-from tests.benchmarks.measure import header, isolated, row, seconds
+from tests.benchmarks.measure import header, ratio, row, seconds
 from tests.families import make
 
-CASES = [("lake", 40), ("lake", 70), ("ICU-Sepsis", None)]
-ENDS = (713, 714, 715)  # death, survival, and the state that follows both
+ROOT = Path(__file__).parents[2]
+EXACT = {"garnet": 2000, "plaza": 24, "tandem": 60, "river": 2000, "lake": 48, "rooms": 3000}
+SEPSIS_ENDS = (713, 714, 715)  # death, survival, and the state that follows both
 
 
-def sepsis():
+def model(name, size):
+    if name != "dirichlet":
+        return make(name, size)
+    rng = np.random.default_rng(0)
+    return dx.from_arrays(rng.dirichlet(np.ones(size), (4, size)), rng.random((size, 4)))
+
+
+def write(name, size):
+    mdp = model(name, size)
+    if name == "windy":
+        actions = {state: mdp.actions_at(state) for state in mdp.states}
+        mdp = mdp.with_advisor(
+            {s: dict.fromkeys(a, Fraction(1, len(a))) for s, a in actions.items()}
+        )
+    dx.save(mdp, "model.json")
+
+
+def timed(jobs):
+    """Each job gets the result of the first."""
+    times, first = [], None
+    for job in jobs:
+        start = process_time()
+        result = job(first)
+        times.append(process_time() - start)
+        first = result if first is None else first
+    return times
+
+
+def sepsis_steps():
     """The probability of survival, with the clinicians' policy as the advisor."""
-    folder = Path(importlib.util.find_spec("icu_sepsis").origin).parent
-    data = np.load(folder / "envs" / "assets" / "dynamics.npz")
-    moves, advisor = data["tx_mat"].transpose(1, 0, 2).copy(), data["expert_policy"].copy()
-    for end in ENDS:
-        moves[:, end], advisor[end] = np.eye(moves.shape[1])[end], np.eye(len(moves))[0]
-    return dx.from_arrays(moves, np.eye(moves.shape[1])[714]).with_advisor(advisor)
+    import icu_sepsis
+
+    data = np.load(Path(icu_sepsis.__file__).parent / "envs" / "assets" / "dynamics.npz")
+    policy = data["expert_policy"].copy()
+    policy[list(SEPSIS_ENDS), 0] = 1
+    advisor = {str(s): {a: p for a, p in enumerate(own) if p} for s, own in enumerate(policy)}
+    advisor |= {str(end): 0 for end in SEPSIS_ENDS} | {"start": "start"}
+
+    def load(_):
+        mdp = dx.from_gymnasium("icu_sepsis:Sepsis/ICU-Sepsis-v2", reach="goal")
+        return mdp.with_advisor(advisor)
+
+    calls = (dx.traps, dx.check_sanity, dx.risk)
+    return timed([load, *(lambda mdp, call=call: str(call(mdp)) for call in calls)])
 
 
-def with_uniform_advisor(mdp):
-    actions = {state: mdp.actions_at(state) for state in mdp.states}
-    return mdp.with_advisor({s: dict.fromkeys(a, Fraction(1, len(a))) for s, a in actions.items()})
+class Version:
+    """One version of the package, with a folder for the files that it writes."""
+
+    def __init__(self, package, folder, runs):
+        self._environment = os.environ | {"PYTHONPATH": str(package)}
+        self._folder, self._runs = tempfile.mkdtemp(dir=folder), runs
+
+    def call(self, function, *arguments):
+        """A function of this module. The package is imported first, so that it is this one."""
+        code = (
+            f"import json, sys, drlexact; sys.path.insert(0, {str(ROOT)!r}); "
+            "from tests.benchmarks import safety; "
+            f"print(json.dumps(safety.{function.__name__}(*{arguments!r})))"
+        )
+        return json.loads(self._run("-c", code).stdout)
+
+    def steps(self, function):
+        return np.min([self.call(function) for _ in range(self._runs)], axis=0)
+
+    def command(self, line):
+        """The time of a whole command on the model that was written last."""
+        name, *options = line.split()
+        times = []
+        for _ in range(self._runs):
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            self._run("-m", "drlexact", name, "model.json", *options)
+            times.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+        return min(times)
+
+    def _run(self, *words):
+        where = {"cwd": self._folder, "env": self._environment}
+        done = subprocess.run([sys.executable, *words], capture_output=True, text=True, **where)
+        if done.returncode > 1 or "Traceback" in done.stderr:
+            raise SystemExit(done.stderr)
+        return done
 
 
-def timings(name, size):
-    """The time to print each result. `traps` comes first, so it includes solving the model."""
-    mdp = sepsis() if size is None else with_uniform_advisor(make(name, size))
-    times = []
-    for call in (dx.traps, dx.evaluate, dx.check_sanity, dx.risk):
-        start = perf_counter()
-        str(call(mdp))
-        times.append(perf_counter() - start)
-    return len(mdp.states), times
+def advisors(ours, _):
+    header("Model", "Command", "Time", "Beside `analyze`")
+    checks = ["sanity", "risk --bad pit"]
+    jobs = [("windy", size, checks) for size in (28, 40, 100)]
+    for name, size, lines in [*jobs, ("queue", 1000, ["analyze --until end --minimize"])]:
+        ours.call(write, name, size)
+        times = {line: ours.command(line) for line in ["analyze", *lines]}
+        for line, time in times.items():
+            row(f"{name} {size}", f"`{line}`", seconds(time), ratio(time / times["analyze"]))
 
 
-def main():
-    header("model", "states", "traps", "then evaluate", "sanity", "risk", "MiB")
-    for name, size in CASES:
-        if size is None and importlib.util.find_spec("icu_sepsis") is None:
-            continue
-        if (measured := isolated(timings, name, size, limit=90)) is None:
-            row(name, "no answer in 90 s", *[""] * 5)
-            continue
-        (states, times), peak = measured
-        row(name, f"{states:,}", *map(seconds, times), peak)
+def compared(times):
+    """The cells for our time, and for that of the baseline if there is one."""
+    return [*map(seconds, times), *(ratio(times[0] / other) for other in times[1:])]
+
+
+def sepsis(*versions):
+    if importlib.util.find_spec("icu_sepsis") is None:
+        return
+    header("ICU-Sepsis", "Time", "Baseline", "Ratio")
+    times = np.array([version.steps(sepsis_steps) for version in versions if version]).T
+    for step, own in zip(("loading", "then traps", "then sanity", "then risk"), times):
+        row(step, *compared(own))
+    row("all four", *compared(times.sum(axis=0)))
+
+
+def analyses(versions, models, lines):
+    header("Model", "Command", "Time", "Baseline", "Ratio")
+    versions = [version for version in versions if version]
+    for name, size in models.items():
+        for version in versions:
+            version.call(write, name, size)
+        for line in lines:
+            row(f"{name} {size}", f"`{line}`", *compared([own.command(line) for own in versions]))
+
+
+def floats(*versions):
+    models = {"dirichlet": 200, "counts": 1000, "windy": 60}
+    analyses(versions, models, ["analyze", "analyze --json"])
+
+
+def exact(*versions):
+    analyses(versions, EXACT, ["analyze --only initial_gain,blackwell_actions"])
 
 
 if __name__ == "__main__":
-    main()
+    parts = {part.__name__: part for part in (advisors, sepsis, floats, exact)}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--baseline", type=Path)
+    parser.add_argument("--runs", type=int, default=1)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        current = Version(ROOT, scratch, given.runs)
+        baseline = given.baseline and Version(given.baseline.resolve(), scratch, given.runs)
+        for chosen in given.parts:
+            parts[chosen](current, baseline)
