@@ -160,7 +160,7 @@ def test_a_check_imports_no_other_reader_or_command(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "drlexact", "check", model, "P=? [F x=1]"]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0 and "1/2" in run.stdout and "drlexact.solver.chain" in run.stderr
-    unused = "build.gym", "files.csv", "build.mappings", "learning", "numpy.testing.", "flint"
+    unused = "build.gym", "files.csv", "build.mappings", "learning", "deadlines.", "numpy.testing."
     assert [name for name in unused if name in run.stderr] == []
 
 

@@ -1,5 +1,8 @@
 from . import gym as gym
 from . import parameters as parameters
+from . import policies as policies
+from . import provenance as provenance
+from . import stated_rounding as stated_rounding
 from .classes import class_models as class_models
 from .classes import read_prior as read_prior
 from .mappings import mdp_from_mappings as mdp_from_mappings

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from drlexact.build.policies import WrittenPolicy, read_policies
+from drlexact import build
 from drlexact.build.table import Positions, RewardColumns, Table
 from drlexact.build.worlds import WrittenWorld, read_worlds
 from drlexact.errors import InputError, Message, Option, located
@@ -181,11 +181,13 @@ def build_models(
             recorded = policy_with(outline(models[k]), world.recorded_policy)
             models[k] = models[k].with_advisor(recorded)
     policies = {
-        k: WrittenPolicy(outline(mdp), advisor, f"{own.origin}: advisor".removeprefix(": "))
+        k: build.policies.WrittenPolicy(
+            outline(mdp), advisor, f"{own.origin}: advisor".removeprefix(": ")
+        )
         for k, (mdp, advisor, own) in enumerate(zip(models, advisors, written))
         if advisor is not None
     }
-    read = read_policies(list(policies.values()), **rules) if policies else []
+    read = build.policies.read_policies(list(policies.values()), **rules) if policies else []
     for (k, policy), chances in zip(policies.items(), read):
         with located(policy.origin):
             models[k] = models[k].with_advisor(policy_with(policy.view, chances))

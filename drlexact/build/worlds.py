@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from drlexact import build
 from drlexact.build.number_rules.distributions import (
     Distributions,
     Draft,
     read_amounts,
     read_drafts,
 )
-from drlexact.build.provenance import stated_rewards
 from drlexact.build.rewards import ParsedRewards, parsed_rewards, summed_rewards
-from drlexact.build.stated_rounding import with_stated_chances, with_stated_rewards
 from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.exact.rationals import filled, first_of, objects
@@ -103,9 +102,9 @@ def _world(
                     raise unknown("reward structure", name, parsed)
         view = as_read = as_stated = _view(table, numbers)
         with located("rounding"):
-            by_structure, transitions = stated_rewards(stated, default), stated.get("transitions")
-            if transitions:
-                view = as_stated = with_stated_chances(view, transitions)
+            by_structure = build.provenance.stated_rewards(stated, default) if stated else {}
+            if transitions := stated.get("transitions"):
+                view = as_stated = build.stated_rounding.with_stated_chances(view, transitions)
     if sampling:
         chances = view.intervals or Intervals.exact(view.matrix, nothing)
         view = view.with_same_rows(intervals=sampling.completed(chances))
@@ -134,8 +133,10 @@ def _world(
         with located(written.origin), located("rounding"):
             rewarded = with_rewards(as_read if has_entries else as_stated, found, Objective())
             if has_entries:
-                rewarded = with_stated_chances(rewarded, transitions)
-            return replace(found, intervals=with_stated_rewards(rewarded, earned))
+                rewarded = build.stated_rounding.with_stated_chances(rewarded, transitions)
+            return replace(
+                found, intervals=build.stated_rounding.with_stated_rewards(rewarded, earned)
+            )
 
     def read_sampled(name: str) -> Rewards:
         assert sampling

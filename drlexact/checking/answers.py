@@ -24,7 +24,6 @@ from drlexact.model.mdp import MDP, world_of
 from drlexact.model.names import Name
 from drlexact.model.numbers import Number
 from drlexact.model.world import World
-from drlexact.planning.figures import Figure
 from drlexact.planning.scope import ModelResult
 from drlexact.prism.properties.explicit import read_properties
 from drlexact.progress import announce
@@ -139,6 +138,8 @@ def _listing(name: str, values: Mapping[str, AnswerValue]) -> ResultTable:
 
 def _shown(value: AnswerValue | None, bounds: Enclosure | None = None) -> object:
     if isinstance(ends := bounds or value, Enclosure):
+        from drlexact.planning.figures import Figure  # Most answers are exact.
+
         return Figure(ends.lower, ends.upper)
     if isinstance(value, bool):
         return str(value).lower()

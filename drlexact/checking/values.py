@@ -21,15 +21,8 @@ from drlexact.model.world import World
 from drlexact.questions.asking import Asked, Question, asked
 from drlexact.questions.deadlines import added_starts
 from drlexact.questions.properties import Measure, question_of
-from drlexact.solver.solution import (
-    Level,
-    Totals,
-    after_overspending,
-    clock_of,
-    final_values,
-    solve,
-    steps_before,
-)
+from drlexact.solver import deadlines
+from drlexact.solver.solution import Totals, after_overspending, clock_of, solve
 from drlexact.solver.verdicts import bounds, deadline_bounds
 
 
@@ -127,19 +120,21 @@ class _Solver:
     def _totals(self) -> Rationals | Totals:
         return bounds(self.view).totals[self.side > 0] if self.side else solve(self.view).totals
 
-    def _level(self, only_start: bool) -> Level:
+    def _level(self, only_start: bool) -> "deadlines.Level":
         """The values of a probability, or of any question with a deadline."""
         view, deadline = self.view, self.view.objective.deadline
         if deadline is None:
-            return Level.of(Pooled.regathered(self._gains()))
+            return deadlines.Level.of(Pooled.regathered(self._gains()))
         if self._varies(view):
             return deadline_bounds(view).values(self.side)
         if only_start and deadline.structure is None:
             steps, earning = int(deadline.allowance), view.objective.is_total
-            return steps_before(view, final_values(view), steps, earning=earning, only_start=True)
+            return deadlines.steps_before(
+                view, deadlines.final_values(view), steps, earning=earning, only_start=True
+            )
         return clock_of(view).values
 
-    def _late_level(self) -> Level:
+    def _late_level(self) -> "deadlines.Level":
         """The run first goes on as if there were no goal, and then gets its value in `view`."""
         measure = self.measure
         nowhere = Selection(np.zeros(len(self.view.states), dtype=bool))
@@ -161,12 +156,14 @@ class _Solver:
         # A forbidden state that is also a goal counts as the goal only once the delay is over.
         level = self._before(first_part, self._level(only_start=False), 1, only_start=False)
         if len(failed := np.flatnonzero(fails.states)):
-            level = level.replaced(failed, Level.of(Pooled.constant(len(failed))))
+            level = level.replaced(failed, deadlines.Level.of(Pooled.constant(len(failed))))
         return self._before(first_part, level, measure.delay - 1, self.only_start)
 
-    def _before(self, view: RowView, final: Level, steps: int, only_start: bool) -> Level:
+    def _before(
+        self, view: RowView, final: "deadlines.Level", steps: int, only_start: bool
+    ) -> "deadlines.Level":
         if not self._varies(view):
-            return steps_before(view, final, steps, only_start=only_start)
+            return deadlines.steps_before(view, final, steps, only_start=only_start)
         if deadline_bounds(view).intervals.unseen is not None:
             raise InputError("it starts to count late, which needs ", Option("support", "seen"))
         return deadline_bounds(view).steps_before(self.side, final, steps)

@@ -16,12 +16,13 @@ from drlexact.model.frames import header_and_rows, is_frame, with_index_columns
 from drlexact.model.history import History
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
-from drlexact.model.memory import MixedPolicy
 from drlexact.model.policy import Policy, PolicyLike, traced_to
 from drlexact.model.view import outline
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from drlexact.model.memory import MixedPolicy
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -83,7 +84,7 @@ def open_advisor(path: FilePath, mdp: MDP, options: Options) -> Policy:
         return Policy.of(mdp, policy)  # type: ignore[arg-type]  # It refuses a mixed one.
 
 
-def open_policy(path: FilePath, mdp: MDP, options: Options) -> Policy | MixedPolicy:
+def open_policy(path: FilePath, mdp: MDP, options: Options) -> "Policy | MixedPolicy":
     """What `load_policy` gives for these options."""
     rules = {"literal": options.literal, "normalize": options.normalize}
     with located(path):

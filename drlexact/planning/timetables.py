@@ -17,7 +17,8 @@ from drlexact.model.timetable import TimedActions, Timetable, clock_name
 from drlexact.model.view import RowView
 from drlexact.results.columns import ByState
 from drlexact.results.result import Value
-from drlexact.solver.solution import Level, Stage, clock_of, final_values, in_step
+from drlexact.solver import deadlines
+from drlexact.solver.solution import clock_of
 from drlexact.solver.verdicts import deadline_bounds, judged_clock
 
 
@@ -31,17 +32,19 @@ def timed_safe_actions(view: RowView, whole: ByState[Value]) -> ByState[Value]:
     return _timed(view, whole, lambda stage: stage.safe_rows | _policy_rows(stage))
 
 
-def _timed(view: RowView, whole: ByState[Value], choose: Callable[[Stage], Mask]) -> ByState[Value]:
+def _timed(
+    view: RowView, whole: ByState[Value], choose: Callable[["deadlines.Stage"], Mask]
+) -> ByState[Value]:
     if not view.objective.deadline:
         return whole
     return TimedActions(whole, partial(_timetable, view, choose))
 
 
-def _policy_rows(stage: Stage) -> Mask:
+def _policy_rows(stage: "deadlines.Stage") -> Mask:
     return np.bincount(stage.policy, minlength=len(stage.view.matrix)) > 0
 
 
-def _timetable(view: RowView, choose: Callable[[Stage], Mask]) -> Timetable:
+def _timetable(view: RowView, choose: Callable[["deadlines.Stage"], Mask]) -> Timetable:
     assert view.objective.deadline
     entries: dict[Fraction, dict[str, dict[str, Fraction]]] = {}
     before = np.zeros(len(view.matrix), dtype=bool)
@@ -55,22 +58,26 @@ def _timetable(view: RowView, choose: Callable[[Stage], Mask]) -> Timetable:
     return Timetable(entries, clock_name(view.objective.deadline))
 
 
-def timeline(view: RowView, policy: Policy) -> Iterator[tuple[mpq, mpq | None, Stage, Rationals]]:
+def timeline(
+    view: RowView, policy: Policy
+) -> Iterator[tuple[mpq, mpq | None, "deadlines.Stage", Rationals]]:
     """The verdicts and the policy's chances from one reading up to the next, which is None at the
     end. Readings at which neither changes are left out."""
     assert view.objective.deadline
     stages = ((stage.left, stage) for stage in judged_clock(view).stages())
-    changes = in_step(stages, policy.phases(view.objective.deadline.allowance))
+    changes = deadlines.in_step(stages, policy.phases(view.objective.deadline.allowance))
     ends: list[Any] = [(None, ())]
     for (left, (stage, chances)), (stop, _) in pairwise(chain(changes, ends)):
         yield left, stop, stage, chances
 
 
-def policy_values(view: RowView, policy: Policy) -> Level:
+def policy_values(view: RowView, policy: Policy) -> "deadlines.Level":
     """The policy's own answer from each state, with the whole allowance."""
     assert view.objective.deadline
     phases = policy.phases(view.objective.deadline.allowance)
-    return clock_of(view).follow(phases, final_values(view), earning=view.objective.is_total)
+    return clock_of(view).follow(
+        phases, deadlines.final_values(view), earning=view.objective.is_total
+    )
 
 
 def departure_chances(view: RowView, policy: Policy) -> Rationals:

@@ -17,7 +17,8 @@ from drlexact.exact.matrix import starts_of
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ZERO, Mask, Rationals
 from drlexact.model.view import RowView
-from drlexact.solver.solution import Level, Stage, final_values, solve, steps_before
+from drlexact.solver.deadlines import Level, Stage, final_values, steps_before
+from drlexact.solver.solution import solve
 from drlexact.solver.verdicts import bounds, judged_clock, kept_gains
 
 # Under a deadline, each reading of the clock has a loss for each row, until the losses settle.

@@ -32,7 +32,8 @@ from drlexact.planning.figures import Ends
 from drlexact.planning.timetables import policy_values, timeline
 from drlexact.safety.course import Course
 from drlexact.safety.occupancy import Occupancy
-from drlexact.solver.solution import Level, Stage, clock_of
+from drlexact.solver.deadlines import Level, Stage
+from drlexact.solver.solution import clock_of
 from drlexact.solver.verdicts import deadline_bounds
 
 # The forward pass is made only up to this many products of short numbers, which take seconds.

@@ -27,7 +27,7 @@ from drlexact.safety.violations import (
     counted_states,
     faults_among,
 )
-from drlexact.solver.solution import Level, Stage
+from drlexact.solver.deadlines import Level, Stage
 from drlexact.solver.verdicts import RowVerdicts, possible_moves, sure_entries
 
 _REACHES: tuple[Reach, ...] = get_args(Reach)

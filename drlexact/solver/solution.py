@@ -21,19 +21,10 @@ from drlexact.graph.lumping import Lumped
 from drlexact.model.objective import Objective, refuse_deadline
 from drlexact.model.view import RowView
 from drlexact.questions.dead_ends import arrived_states
+from drlexact.solver import deadlines
 from drlexact.solver.arrival import arriving_totals, can_miss_cheaply, miss_view
 from drlexact.solver.chain import Chain
 from drlexact.solver.copies import Shortened, shortened
-from drlexact.solver.deadlines.clocks import (
-    Clock,
-    CostClock,
-    StepClock,
-    final_values,
-    in_step,
-    steps_before,
-)
-from drlexact.solver.deadlines.level import Level
-from drlexact.solver.deadlines.stage import Stage
 from drlexact.solver.discounted import DiscountedSolution
 from drlexact.solver.improvement import Damper
 from drlexact.solver.iteration import TIED, PolicyTest, iterate
@@ -58,9 +49,7 @@ __all__ = [
     "TIED",
     "DiscountedSolution",
     "FloatProcess",
-    "Level",
     "Solution",
-    "Stage",
     "TieProof",
     "Totals",
     "after_overspending",
@@ -68,8 +57,6 @@ __all__ = [
     "can_miss_cheaply",
     "clock_of",
     "evaluate_chain",
-    "final_values",
-    "in_step",
     "may_miss",
     "paying_rows",
     "policy_totals",
@@ -78,7 +65,6 @@ __all__ = [
     "require_blackwell",
     "require_limit",
     "solve",
-    "steps_before",
     "unnamed_view",
 ]
 
@@ -113,21 +99,23 @@ def _averaged(view: RowView) -> RowView:
     return view.with_same_rows(objective=Objective(minimize=view.objective.minimize))
 
 
-def clock_of(view: RowView) -> Clock:
+def clock_of(view: RowView) -> "deadlines.Clock":
     """The solution of a model that has a deadline, at each reading of its clock. It is shared."""
     return view.cached(_clock_of)
 
 
-def _clock_of(view: RowView) -> Clock:
-    return StepClock(view) if view.entry_costs is None else CostClock(view, _gains_and_policy)
+def _clock_of(view: RowView) -> "deadlines.Clock":
+    if view.entry_costs is None:
+        return deadlines.StepClock(view)
+    return deadlines.CostClock(view, _gains_and_policy)
 
 
-def after_overspending(view: RowView, values: Rationals) -> Level:
+def after_overspending(view: RowView, values: Rationals) -> "deadlines.Level":
     """The best expectation of `values` in the state where a run first exceeds its limit on a cost.
 
     A run that never does gets its usual final value.
     """
-    return CostClock(view, _gains_and_policy).after_overspending(values)
+    return deadlines.CostClock(view, _gains_and_policy).after_overspending(values)
 
 
 def _gains_and_policy(view: RowView) -> tuple[Rationals, Indices]:
@@ -596,5 +584,5 @@ class _DeadlineSolution(Solution):
         refuse_deadline(self._view.objective, "a function of γ")
 
     @property
-    def _whole(self) -> Stage:
+    def _whole(self) -> "deadlines.Stage":
         return clock_of(self._view).whole

@@ -11,7 +11,8 @@ from gmpy2 import mpq
 import drlexact as dx
 from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.view import row_view
-from drlexact.solver.solution import clock_of, final_values
+from drlexact.solver.deadlines import final_values
+from drlexact.solver.solution import clock_of
 from drlexact.solver.verdicts import deadline_bounds
 from tests.deadlines.test_policies import random_policy
 from tests.deadlines.test_values import QUESTIONS

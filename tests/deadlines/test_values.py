@@ -10,8 +10,7 @@ import drlexact as dx
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO
 from drlexact.model.view import row_view
-from drlexact.solver.deadlines import level, steps
-from drlexact.solver.solution import steps_before
+from drlexact.solver.deadlines import level, steps, steps_before
 from tests.reference.unrolled import by_steps, random_model, random_parts, with_fuel
 
 QUESTIONS = [

@@ -86,7 +86,7 @@ def test_answers(ask, query, key, value):
         ("Pmax=? [ F<=1.5 x=3 ]", "whole number"),
         ("Pmax=? [ F<=x x=3 ]", "depends on x"),
         ('Pmax=? [ F{"cost"}<=1,{"rest"}<=1 x=3 ]', "several quantities"),
-        ('Rmax=? [ C{"cost"}<=1 ]', "only a probability"),
+        ('Rmax=? [ C{"cost"}<=1 ]', "only drlexact check answers it"),
         ("Rmax=? [ F<=2 x=3 ]", "cannot have a bound"),
         ("P>=2 [ F x=3 ]", "compares a probability with 2"),
         ("filter(forall, Pmax=? [ F x=3 ])", "needs a comparison"),

@@ -136,7 +136,7 @@ def test_states_are_numbered_as_a_dict_would_number_them(width, bits):
         numbers = [expected.setdefault(states[k], len(expected)) for k in chosen]
         assert numbering.numbers(pool[chosen]).tolist() == numbers
         assert (numbering.words[numbers] == pool[chosen]).all() and len(numbering) == len(expected)
-        assert [state in numbering for state in states] == [state in expected for state in states]
+        assert list(map(numbering.has, states)) == [state in expected for state in states]
 
 
 def test_a_summary_names_only_the_states_that_it_shows(prism, monkeypatch):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.build.parameters import OpenParametersError
+from drlexact import build
 from drlexact.errors import InputError, Option, located, unknown
 from drlexact.inputs.assignments import assignments
 from drlexact.inputs.syntax import SyntaxParser
@@ -51,7 +51,9 @@ def define_constants(
         hint = ",".join(f"{name}=…" for name in missing)
         cause = "the file leaves constants without a value: give ", Option("constants", hint)
         if all(types[name] == "real" for name in missing):
-            raise OpenParametersError(*cause, ", or ask about a whole range with `regions`")
+            raise build.parameters.OpenParametersError(
+                *cause, ", or ask about a whole range with `regions`"
+            )
         raise InputError(*cause)
     for name in optional:
         if name not in given:

@@ -9,7 +9,7 @@ A state is one integer here: its words, with the first as the least significant.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
 from itertools import product
@@ -22,6 +22,7 @@ from drlexact.prism.language.arithmetic import OPERATIONS, Value, operate
 from drlexact.prism.language.expressions import TRUE, Expression
 from drlexact.prism.language.program import Assignments, Command, Synchronisation
 from drlexact.prism.language.ranges import RangeTest, fixed_values, range_test
+from drlexact.prism.search.numbering import Numbering
 from drlexact.prism.states.valuations import BLOCK, BitLayout, Valuations
 
 # One round of the search takes about as long as this many states, or nodes of expressions, do here.
@@ -54,7 +55,7 @@ class Lookahead:
         nodes = is_final.size + sizes.pop(None) + max(sizes.values(), default=0)
         self.max_width = min(_MAX_WIDTH, _MAX_NODES // nodes)  # of a level that is quicker here
 
-    def beyond(self, waiting: Valuations, known: Container[int]) -> Valuations:
+    def beyond(self, waiting: Valuations, known: Numbering) -> Valuations:
         """The next new states, up to a wide level or an error. `known` has the old ones."""
         length, widest = 8 * self._layout.width, self.max_width
         queue = [int.from_bytes(words, "little") for words in waiting.words.astype("<i8")]
@@ -68,7 +69,7 @@ class Lookahead:
                     for change in changes(state) if guard(state) else ():
                         if (target := state + change) not in seen:
                             seen.add(target)
-                            if target not in known:
+                            if not known.has(target):
                                 queue.append(target)
         found = b"".join([state.to_bytes(length, "little") for state in queue[len(waiting) :]])
         return Valuations(self._layout, np.frombuffer(found, "<i8").reshape(-1, length // 8))

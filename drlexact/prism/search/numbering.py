@@ -10,7 +10,7 @@ from functools import reduce
 import gmpy2
 import numpy as np
 
-from drlexact.exact.rationals import Indices
+from drlexact.exact.rationals import Indices, Integers
 
 _FREE = np.iinfo(np.int32).max
 # Far from a power of 2, so that the bits of different variables do not fall on each other.
@@ -33,7 +33,7 @@ class Numbering:
         """The states in the order of their numbers."""
         return self._words[: self._count]
 
-    def __contains__(self, state: int) -> bool:
+    def has(self, state: int) -> bool:
         """Whether a state, given as one integer, has a number."""
         slots = self._plain_slots
         slot = state % len(slots)
@@ -57,7 +57,7 @@ class Numbering:
         self._words[known : self._count] = words.take(new, axis=0)
         return self._slots[slots].astype(np.int64)
 
-    def _claimed(self, words: Indices, numbers: Indices) -> Indices:
+    def _claimed(self, words: Indices, numbers: Integers) -> Indices:
         """The slot of each state. A free one goes to the least of the `numbers` that ask for it."""
         table, prime = self._slots, len(self._slots)
         slots = words[:, -1] % prime
