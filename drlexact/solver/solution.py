@@ -83,7 +83,7 @@ def _solution_of(view: RowView) -> "Solution":
         if can_miss_cheaply(view, (amounts == 0)[codes], (amounts < 0)[codes]):
             return _ArrivalSolution(view)
         if view.is_uncertain:  # All possible models are judged by the same measure.
-            from drlexact.solver.bounds.arrival import may_miss_cheaply
+            from drlexact.solver.bounds.misses import may_miss_cheaply
 
             if may_miss_cheaply(view):
                 return _ArrivalSolution(view)

@@ -15,9 +15,8 @@ from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import Indices, Mask, magnitude
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
-from drlexact.questions.dead_ends import arrived_states
 from drlexact.solver.advantages import Advantages, advantages
-from drlexact.solver.bounds.box import Box, model_box, ranks
+from drlexact.solver.bounds.box import Box, ranks
 from drlexact.solver.bounds.corners import extreme, in_order
 from drlexact.solver.bounds.fixed_point import FixedPoint
 from drlexact.solver.bounds.gains import staying_gains
@@ -25,24 +24,6 @@ from drlexact.solver.bounds.values import Totals, with_infinities
 from drlexact.solver.solution import evaluate_chain, solve
 
 _FIRST_TOLL = mpq(1, 2**24)  # As a share of the largest reward.
-
-
-def goal_states(view: RowView, box: Box) -> Mask:
-    """By state of the view's box. An unseen outcome may be an arrival, if it earns nothing more."""
-    rewards = box.rewards(1)[box.lower.starts[len(view.matrix) : -1]]
-    is_goal = ~rewards.nonzero() & (np.array([-1, 1])[: len(rewards)] != view.objective.signed(1))
-    return np.append(arrived_states(view), is_goal)
-
-
-def may_miss_cheaply(view: RowView) -> bool:
-    """Whether some possible model may let a run miss the goal without an infinite total."""
-    box, miss = view.cached(model_box), view.objective.signed(1)
-    running = box.take(np.flatnonzero(~goal_states(view, box)[box.owners]))
-    costs = miss * running.rewards(-miss).values
-    pays = running.some((costs < 0)[running.kinds])
-    if pays.any() and pays[running.end_components()[0]].any():
-        return True
-    return len(running.end_components((costs <= 0)[running.kinds])[0]) > 0
 
 
 def arriving_totals(box: Box, has_arrived: Mask, miss: int, side: int) -> tuple[Totals, Indices]:

@@ -17,13 +17,14 @@ from drlexact.exact.sharing import read_only, shared_property
 from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
-from drlexact.solver.bounds.arrival import arriving_totals, goal_states
+from drlexact.solver.bounds.arrival import arriving_totals
 from drlexact.solver.bounds.box import Box, box_of, model_box, under_policy, under_uncertain_policy
 from drlexact.solver.bounds.comparison import Comparison, sides
 from drlexact.solver.bounds.evidence import Advocate, Judge
 from drlexact.solver.bounds.fixed_point import FixedPoint
 from drlexact.solver.bounds.frames import SIDES
 from drlexact.solver.bounds.gains import WHOLE, choice_error
+from drlexact.solver.bounds.misses import goal_states
 from drlexact.solver.bounds.orders import LaterOrders, Padded, Twins, compare_gains
 from drlexact.solver.bounds.values import Totals, Values
 from drlexact.solver.solution import solve
