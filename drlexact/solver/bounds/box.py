@@ -93,6 +93,11 @@ class Box:
         return self.lower.weights != 0
 
     @cached_property
+    def has_shared_symbols(self) -> bool:
+        """Whether some uncertain probabilities are known to be equal."""
+        return bool(np.bincount(self.symbols[self.is_wide]).max(initial=0) > 1)
+
+    @cached_property
     def has_wide_reward(self) -> Mask:
         """By entry."""
         return (self.reward_ends[0] != self.reward_ends[1])[self.kinds]

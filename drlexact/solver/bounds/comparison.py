@@ -27,14 +27,16 @@ from drlexact.solver.bounds.frames import (
     likely_anchors,
     linked,
 )
-from drlexact.solver.bounds.rivals import least_leads
-from drlexact.solver.bounds.symbols import are_alike, outcomes
+from drlexact.solver.bounds.rivals import cancel_shared, least_leads
+from drlexact.solver.bounds.symbols import are_alike, outcomes, twins
 
 _DEDUCTIONS = 8  # Each verdict may lead to others. This is the most rounds of that for one frame.
-_FRAMES = 48
+_LOOKALIKE_ROUNDS = 3
+_FRAMES, _EARLIER_FRAMES = 48, 4
 _IDLE_FRAMES = 2  # After this many frames that decide next to nothing, no more are tried,
 _IDLE_ENTRIES = 10_000  # unless they had fewer entries in all.
 _NEAR = 2**10  # Two values are near if their difference is at most this many times its error.
+_NEARER = 2**5  # That after an idle frame. Smaller regions have anchors that more runs meet.
 
 
 class Known(NamedTuple):
@@ -52,7 +54,7 @@ class Comparison:
 
     Args:
         absolute: Bounds on the term.
-        twins: For the rows that may be optimal, blocks of states with the same V near γ = 1.
+        known_twins: For the rows that may be optimal, blocks of states with the same V near γ = 1.
 
     Attributes:
         possible: The rows that were not shown to lose, at this order or before.
@@ -61,9 +63,14 @@ class Comparison:
     """
 
     def __init__(
-        self, box: Box, term: Term, absolute: Range, known: Known, twins: Callable[[Mask], Indices]
+        self,
+        box: Box,
+        term: Term,
+        absolute: Range,
+        known: Known,
+        known_twins: Callable[[Mask], Indices],
     ) -> None:
-        self._box, self.term, self._absolute, self._twins = box, term, absolute, twins
+        self._box, self.term, self._absolute, self._twins = box, term, absolute, known_twins
         self._tied_before, self.policy, self.is_best = known.tied, known.policy, known.is_best
         self.possible, self.tied = known.possible.copy(), known.sure.copy()
         self._rises = Range.unbounded(len(box.widths))  # By entry, x(next state) − x(state).
@@ -77,6 +84,7 @@ class Comparison:
         self._blocks = np.arange(box.size)
         self._merge(box.take(np.flatnonzero(known.tied & term.is_free)).sure_components())
         self._merge(np.where(term.is_exact, term.levels, box.size + np.arange(box.size)))
+        self._cores = self._blocks
         self._deduce(None)
         self.anchors: list[Indices] = []
         for frame in self._frames():
@@ -125,12 +133,23 @@ class Comparison:
                 self._by_elimination()
             if (self.open & self.is_best).any():
                 self._merge(self._twins(self.possible))
+                if not self.term.order:
+                    self._merge_lookalikes()
             if not self.open.any() or (self.open.sum(), self._blocks.max()) == before:
                 return
 
     def _merge(self, blocks: Indices) -> None:
         self._blocks = joined(self._blocks, blocks)
         self._absolute = self._absolute.shared(self._blocks)
+
+    def _merge_lookalikes(self) -> None:
+        """States have one gain if their rows are alike up to where a run meets an exact gain, or an
+        end component. Unlike for twins, what follows there does not matter."""
+        box, cores = self._box, self._cores
+        is_end = (np.bincount(cores)[cores] > 1) | self.term.is_exact
+        hint = grouped(np.where(is_end, box.size + cores, self.term.levels))[1]
+        rows = np.flatnonzero(self.possible & ~is_end[box.owners])
+        self._merge(twins(box.take(rows), hint, _LOOKALIKE_ROUNDS)[0])
 
     def _merge_followers(self) -> None:
         roots = followed_roots(self._box, self.term, self._absolute, self.possible, self._blocks)
@@ -150,7 +169,8 @@ class Comparison:
         """The frame with all that is known of blocks; by default, the one with no anchor."""
         if frame is None:
             return Frame(np.zeros(self._box.size, dtype=np.int64), self._absolute)
-        return frame._replace(values=frame.values.shared(self._groups(frame)))
+        earlier = tuple(map(self._frame, frame.earlier))
+        return Frame(frame.anchors, frame.values.shared(self._groups(frame)), earlier)
 
     def _groups(self, frame: Frame) -> Indices:
         return grouped(frame.anchors * self._box.size + self._blocks)[1]
@@ -206,7 +226,10 @@ class Comparison:
             is_bounded &= ~part.some(~(values[-1].is_bounded & amounts[-1].is_bounded))
         if not is_bounded.any():
             return
-        leads = least_leads((first, second), values, amounts, self._groups(frame))
+        groups = self._groups(frame)
+        if box.has_shared_symbols:
+            cancel_shared(box, (leaders, rows), values, groups)
+        leads = least_leads((first, second), values, amounts, groups)
         scales = first.lower.scales.astype(object)
         shared = np.where(first.owners == second.owners, term.shared_width[first.owners], 0)
         leads = np.where(is_bounded, leads + shared * scales * second.lower.scales, -1)
@@ -254,11 +277,13 @@ class Comparison:
     def _frames(self) -> Iterator[Frame]:
         """Frames for the states that still have open rows, each with new anchors."""
         box, is_used, idle = self._box, np.zeros(self._box.size, dtype=bool), 0
+        near = _NEAR
+        earlier: tuple[Frame, ...] = ()
         for _ in range(_FRAMES):
             is_wanted = box.states_of(self.open) & ~self.is_exact_state
             if not is_wanted.any() or idle >= max(_IDLE_FRAMES, _IDLE_ENTRIES // len(box.widths)):
                 return
-            regions = self._regions(is_wanted)
+            regions = self._regions(is_wanted, near)
             anchors = likely_anchors(box.take(self.policy), regions, is_wanted, is_used)
             if (anchors < 0).all():
                 return
@@ -267,16 +292,22 @@ class Comparison:
                 sides(box, self.possible, self._tied_before, self.policy),
                 self.open.sum(),
             )
-            yield anchored(box, self.term, self._absolute, rows, anchors, self._blocks)
+            yield (
+                frame := anchored(
+                    box, self.term, self._absolute, rows, anchors, self._blocks, earlier
+                )
+            )
+            earlier = (*earlier, frame._replace(earlier=()))[-_EARLIER_FRAMES:]
             idle = idle + 1 if before - self.open.sum() <= before // 50 else 0
+            near = _NEARER if idle else near
 
-    def _regions(self, is_wanted: Mask) -> Indices:
+    def _regions(self, is_wanted: Mask, near: int) -> Indices:
         """The states that the wanted ones reach by steps between near values, in connected sets."""
         box, rises = self._box, self._rises
         entries = box.entries_of(np.flatnonzero(self.possible))
         sources, targets = box.graph.sources[entries], box.graph.targets[entries]
         lower, upper, is_bounded = rises.at(entries)
-        is_near = ~is_bounded | (np.abs(upper + lower) <= 2 * _NEAR * (upper - lower))
+        is_near = ~is_bounded | (np.abs(upper + lower) <= 2 * near * (upper - lower))
         is_near &= ~self.is_exact_state[sources] & ~self.is_exact_state[targets]
         graph = Digraph(sources[is_near], targets[is_near], box.size)
         is_reached = graph.reachable(np.flatnonzero(is_wanted))

@@ -107,12 +107,17 @@ class Frame(NamedTuple):
 
     anchors: Indices  # It is −1 outside all regions.
     values: Range
+    earlier: tuple["Frame", ...] = ()  # They may know better what it is worth to leave a region.
 
     def ahead(self, absolute: Range, sources: Indices, targets: Indices) -> Range:
         """Bounds on x(target) − x(the anchor of the source)."""
         found = self.values.at(targets)
         exits = np.flatnonzero(self.anchors[sources] != self.anchors[targets])
-        beyond = absolute.at(targets[exits]).minus(absolute.at(self.anchors[sources[exits]]))
+        ends, anchors = targets[exits], self.anchors[sources[exits]]
+        beyond = absolute.at(ends).minus(absolute.at(anchors))
+        for regions, values, _ in self.earlier:
+            both = np.flatnonzero((regions[ends] == regions[anchors]) & (regions[ends] >= 0))
+            beyond.narrow(both, values.at(ends[both]).minus(values.at(anchors[both])))
         found.put(exits, beyond)
         return found
 
@@ -174,11 +179,17 @@ def extended(box: Box, term: Term, rows: dict[int, Mask], policy: Indices, known
 
 
 def anchored(
-    box: Box, term: Term, absolute: Range, rows: dict[int, Mask], anchors: Indices, blocks: Indices
+    box: Box,
+    term: Term,
+    absolute: Range,
+    rows: dict[int, Mask],
+    anchors: Indices,
+    blocks: Indices,
+    earlier: tuple[Frame, ...] = (),
 ) -> Frame:
     """The frame with these anchors. States in one block are known to have the same term."""
     is_anchor = (anchors >= 0) & (blocks == blocks[anchors])
-    frame = Frame(anchors, absolute.minus(absolute.at(anchors)))
+    frame = Frame(anchors, absolute.minus(absolute.at(anchors)), earlier)
     frame.values.put(np.flatnonzero(is_anchor), Range.zero(1))
 
     def ends(entries: Indices) -> tuple[Mask, Range]:

@@ -9,6 +9,27 @@ from drlexact.exact.rationals import Indices, Integers, grouped
 from drlexact.solver.bounds.box import Box
 from drlexact.solver.bounds.fixed_point import zeros
 from drlexact.solver.bounds.frames import Range
+from drlexact.solver.bounds.symbols import differences
+
+
+def cancel_shared(
+    box: Box, rows: tuple[Indices, Indices], values: Sequence[Range], groups: Indices
+) -> None:
+    """Change the `values` of the groups to which a row and its rival surely give one probability.
+
+    Any value leaves the lead as it is. With one near the others, the error of that probability no
+    longer counts, as beside a pit that both rows risk alike.
+    """
+    labels = groups[box.lower.columns]
+    unequal = differences(box, *rows, labels)
+    cells, levels, shared = unequal.rows * box.size + unequal.columns, zeros(len(unequal)), []
+    for own, found in zip(rows, values):
+        pairs = box.lower.take(own).rows
+        is_shared = ~np.isin(pairs * box.size + labels[box.entries_of(own)], cells)
+        levels[pairs[~is_shared]] = found.lower[~is_shared]
+        shared.append((np.flatnonzero(is_shared), pairs[is_shared]))
+    for (entries, pairs), found in zip(shared, values):
+        found.put(entries, Range.between(levels[pairs], levels[pairs]))
 
 
 def least_leads(

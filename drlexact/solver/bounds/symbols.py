@@ -10,10 +10,24 @@ from drlexact.solver.bounds.box import Box
 def are_alike(box: Box, rows: Indices, others: Indices, labels: Indices) -> Mask:
     """Whether each of `rows` gives every label the same probability as its row in `others`, in
     every possible model. The labels are by entry. One may be left over, as both rows sum to 1."""
+    return np.diff(differences(box, rows, others, labels).starts) <= 1
+
+
+def differences(box: Box, rows: Indices, others: Indices, labels: Indices) -> Matrix:
+    """For each of `rows`, an entry for each label to which its row in `others` may give another
+    probability."""
     both = np.concatenate((rows, others))
     sums = _sums(box.take(both), labels[box.entries_of(both)])
     own, other = (sums.take(half) for half in np.split(np.arange(len(both)), 2))
-    return np.diff((own - other).starts) <= 1
+    return own - other
+
+
+def row_kinds(box: Box, blocks: Indices) -> Indices:
+    """A number that only rows share which are equal in every possible model, up to `blocks`."""
+    sums = _sums(box, outcomes(box, blocks))
+    is_certain = (np.diff(sums.starts) == 1)[sums.rows]
+    parts = grouped(sums.columns * (sums.weights.max() + 1) + sums.weights * ~is_certain)[1]
+    return _sequence_codes(parts, sums.starts)
 
 
 def outcomes(box: Box, blocks: Indices) -> Indices:
@@ -30,13 +44,9 @@ def twins(box: Box, blocks: Indices, rounds: int) -> tuple[Indices, bool]:
     """
     for _ in range(rounds):
         is_shared = np.bincount(blocks)[blocks] > 1
-        if not is_shared.any():
+        if not len(rows := np.flatnonzero(is_shared[box.owners])):
             return blocks, True
-        shared = box.take(np.flatnonzero(is_shared[box.owners]))
-        sums = _sums(shared, outcomes(shared, blocks))
-        is_certain = (np.diff(sums.starts) == 1)[sums.rows]
-        parts = grouped(sums.columns * (sums.weights.max() + 1) + sums.weights * ~is_certain)[1]
-        kinds = _sequence_codes(parts, sums.starts)
+        kinds = row_kinds(shared := box.take(rows), blocks)
         owners, kinds = np.divmod(np.unique(shared.owners * len(shared) + kinds), len(shared))
         choices = _sequence_codes(kinds, starts_of(np.bincount(owners, minlength=box.size)))
         finer = grouped(blocks * box.size + choices)[1]

@@ -12,28 +12,32 @@ from gmpy2 import mpq
 from drlexact.errors import InputError, Option
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.pooled import Pooled
-from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, Rationals, filled, objects
+from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, Rationals, filled, grouped, objects
 from drlexact.model.objective import refuse_deadline
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.solver.bounds.box import Box
 from drlexact.solver.bounds.frames import SIDES
 from drlexact.solver.bounds.proved import Bounds, Ends, WorstCase
+from drlexact.solver.bounds.symbols import row_kinds, twins
 from drlexact.solver.deadlines.clocks import (
     Clock,
     CostClock,
     StepClock,
+    added_starts,
     final_values,
     in_step,
     with_starts,
 )
 from drlexact.solver.deadlines.costs import CostInduction, Phases
-from drlexact.solver.deadlines.level import Level
+from drlexact.solver.deadlines.level import Level, sorted_out
 from drlexact.solver.deadlines.robust import RobustCostInduction, RobustInduction
 from drlexact.solver.deadlines.stage import Stage
 from drlexact.solver.deadlines.steps import Induction
 from drlexact.solver.solution import clock_of
 from drlexact.solver.stopping import unnamed_view
+
+_SPLITTING_ROUNDS = 64
 
 
 class _RobustStepClock(StepClock):
@@ -186,16 +190,16 @@ class DeadlineBounds(Bounds):
 
     @cached_property
     def _kinds(self) -> Indices:
-        """By row, a number that only rows share which are equal in every possible model."""
-        box, starts = self._box, self._box.lower.starts.tolist()
-        symbols = np.where(box.is_wide, box.symbols, 0)
-        parts = box.lower.columns, box.lower.weights, box.widths, symbols, box.kinds
-        entries, known = list(zip(*(part.tolist() for part in parts))), dict[object, int]()
-        scales = box.lower.scales[: self._count].tolist()
-        keys = (
-            (scale, *entries[starts[row] : starts[row + 1]]) for row, scale in enumerate(scales)
-        )
-        return np.array([known.setdefault(key, len(known)) for key in keys])
+        """By row, a number that only rows share which have one value in every possible model."""
+        box, view = self._box, self._view
+        blocks = np.arange(box.size)
+        if box.has_shared_symbols and view.entry_costs is None:
+            # Twins have the same nominal value. They must also end alike, and use the clock alike.
+            values, final = clock_of(view).values, final_values(view)
+            hint = sorted_out(values.numerators)[1][values.codes] * len(final.values) + final.codes
+            hint = np.append(2 * hint + added_starts(view), -1 - blocks[: box.size - self._size])
+            blocks = twins(box, grouped(hint)[1], _SPLITTING_ROUNDS)[0]
+        return row_kinds(box, blocks)[: self._count]
 
     @cached_property
     def _clocks(self) -> dict[int, Clock]:
