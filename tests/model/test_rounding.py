@@ -199,3 +199,10 @@ def test_rewards_of_a_rounded_prism_model(tmp_path):
         "endmodule rewards true: 6.9147; endrewards"
     )
     assert F("6.91474") in dx.analyze(dx.load(tmp_path / "m.prism")).initial_gain_bounds
+
+
+def test_an_eighth_stays_exact_among_many_small_floats():
+    moves = np.zeros((1, 12, 12))
+    moves[0, :, :2] = [(p, 1 - p) for p in np.exp(-np.arange(1, 13))]
+    moves[0, 0, :2] = 0.125, 0.875
+    assert dx.from_arrays(moves).transition_bounds(0, 0)["0"] == F(1, 8)

@@ -23,7 +23,14 @@ from drlexact.exact.rationals import (
     objects,
     size_of,
 )
-from drlexact.model.numbers import ALIKE_DIGITS, DOUBLE, FULL_DIGITS, PLAIN_FRACTION, parse
+from drlexact.model.numbers import (
+    ALIKE_DIGITS,
+    DOUBLE,
+    FULL_DIGITS,
+    LONG_DIGITS,
+    PLAIN_FRACTION,
+    parse,
+)
 
 # At most 17 significant digits, which fit a machine word, and no exponent that a float cannot hold.
 _PLAIN = re.compile(r"-?(?=[0.]*[0-9.]{0,17}(?:e|$))[0-9]+\.[0-9]{1,30}(?:e[+-]?[0-9]{1,2})?")
@@ -151,6 +158,9 @@ def _decimals(texts: list[str], sizes: Floats, epsilon: float) -> Spellings:
         powers = objects(10**place for place in range(np.abs(places).max() + 1))
         bottoms = powers[np.maximum(places, 0)]
         tops = tops * powers[np.maximum(-places, 0)] if places.min() < 0 else tops
+        # The rules ask whether a decimal is whole, or a simple fraction. A long one is neither.
+        for k in np.flatnonzero((digits < LONG_DIGITS) | (tops % 10 == 0)).tolist():
+            tops[k], bottoms[k] = map(int, mpq(int(tops[k]), bottoms[k]).as_integer_ratio())
     is_decimal, epsilons = np.ones(len(tops), dtype=bool), _if_filled(epsilon, digits)
     return Spellings(narrowed(tops), narrowed(bottoms), sizes, is_decimal, places, digits, epsilons)
 
