@@ -54,7 +54,8 @@ class Judgement(ModelResult):
     Attributes:
         correct: Whether there is no mistake.
         checked: For each key that was given, how many entries were judged.
-        policy: The grade of the policy, or None if none was given.
+        policy: The grade of the policy, or None if none was given. On uncertain numbers it is the
+            best grade that is not ruled out.
         gamma: The γ that the answers were judged at, or None.
         epsilon: The ε that a sanity verdict was judged at, or None.
         tolerance: The relative error that floats were allowed.
@@ -79,10 +80,13 @@ class Judgement(ModelResult):
         verdict = "Correct:" if self else f"Wrong: {counted(len(self.mistakes), 'mistake')} in"
         answers = f"{counted(sum(self.checked.values()), 'answer')} ({', '.join(self.checked)})"
         lines = [f"{verdict} {answers}, with tolerance {decimal_text(self.tolerance)} for floats."]
-        if self.policy:
+        is_uncertain = row_view(self._mdp).is_uncertain
+        if is_uncertain and self.policy not in (None, "trap-taking"):
+            lines.append(f"The policy is at best {self.policy}; nothing worse is proved.")
+        elif self.policy:
             grade = "only trap-free" if self.policy == "trap-free" else self.policy
             lines.append(f"The policy is {grade}.")
-        if row_view(self._mdp).is_uncertain:
+        if is_uncertain:
             lines.append(
                 "The model's numbers are uncertain, so all that is undecided or within bounds "
                 "passes. The bias, and answers at a γ, are judged in the nominal model."

@@ -144,3 +144,10 @@ def test_all_calls_on_one_model_solve_that_model():
     assert (dx.check_sanity(mdp, advisor).sane is False) == bool(dx.traps(mdp).trap_actions)
     assert dx.evaluate(mdp, advisor).gain_loss["s"] == loss / 3
     assert dx.check_sanity(mdp, dx.repair(mdp, advisor, "1/2").advisor, "1/2").sane is None
+
+
+def test_the_oracle_does_not_vouch_for_an_undecided_policy():
+    rows = {"a": {"win": [0.6, 0.7], "pit": [0.3, 0.4]}, "b": {"win": "2/3", "pit": "1/3"}}
+    bet = dx.MDP({"s": rows}, absorbing=["win", "pit"], reach="win")
+    found = dx.judge(bet, {"policy": {"s": "a"}})
+    assert found.correct and "at best blackwell-optimal" in str(found)
