@@ -318,6 +318,12 @@ def test_an_infinite_total_from_noise_is_claimed_for_the_nominal_model_alone():
     assert bounds == {"lower": "1", "upper": "inf"}
 
 
+def test_intervals_that_a_model_file_cannot_hold_are_refused():
+    mdp = dx.MDP({"s": {"a": [(["1/4", "1/2"], "s", 1), (["1/2", "3/4"], "s", 0)]}})
+    with pytest.raises(dx.InputError, match="needs the model as JSON: state 's', action 'a'"):
+        dx.certify(mdp)
+
+
 def test_the_checkers_status(tmp_path):
     dx.save(mdp := bets(advisor={"s": "good"}), tmp_path / "model.json")
     done = run_checker(tmp_path, json.dumps(certificate := dx.certify(mdp)))

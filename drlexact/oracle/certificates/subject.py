@@ -5,7 +5,7 @@ from math import gcd
 from typing import Any
 
 from drlexact.build.provenance import provenance
-from drlexact.errors import Option
+from drlexact.errors import Option, located
 from drlexact.files.native import describe
 from drlexact.model.mdp import MDP
 from drlexact.model.view import row_view
@@ -37,7 +37,8 @@ def checkers_model(mdp: MDP) -> checker.Model:
         )
     goal = set(compress(states, arrived_states(view))) if view.objective.must_arrive else None
     added = mdp.labels.get(checker.ADDED_START_LABEL, ())
-    document = plain(describe(mdp) | provenance(view)) if view.is_uncertain else None
+    with located("a certificate needs the model as JSON"):
+        document = plain(describe(mdp) | provenance(view)) if view.is_uncertain else None
     return checker.Model(rows, mdp.initial, objective_of(mdp), mdp.advisor, goal, added, document)
 
 
