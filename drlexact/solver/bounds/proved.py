@@ -401,7 +401,10 @@ class Bounds:
 
     @shared_property
     def _box(self) -> Box:
-        return self._view.cached(model_box)
+        view = self._view
+        return (
+            view.cached(model_box) if view.is_uncertain else box_of(self.intervals, view.row_states)
+        )
 
     @shared_property
     def _measured(self) -> Box:
