@@ -124,9 +124,10 @@ class _Totals(Bounded):
         return UNDEFINED if self.nominal(position) is UNDEFINED else super().shown(position)
 
 
-def nominal_title(view: RowView, title: str) -> str:
+def nominal_title(view: RowView, title: str, policy: Policy | None = None) -> str:
     """What text calls a figure that has no bounds."""
-    return f"nominal {title}" if view.is_uncertain else title
+    is_uncertain = view.is_uncertain or (policy is not None and policy.is_rounded)
+    return f"nominal {title}" if is_uncertain else title
 
 
 def measured_gains(view: RowView) -> Bounded:

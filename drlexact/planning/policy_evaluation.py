@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from gmpy2 import mpq
@@ -108,14 +108,15 @@ class PolicyValues(ModelResult):
             "loss per step" if view.objective.is_total and not view.objective.deadline else "loss"
         )
         totals = None if self._totals is None else self._by_state(self._totals.shown)
+        title = partial(nominal_title, view, policy=self._policy)
         columns = {
-            nominal_title(view, "value"): self.value,
-            nominal_title(view, "regret"): self.regret,
+            title("value"): self.value,
+            title("regret"): self.regret,
             view.objective.total_noun: totals,
             noun: self._by_state(self._gains.shown),
-            nominal_title(view, "gain loss" if noun == "gain" else loss): self.gain_loss,
+            title("gain loss" if noun == "gain" else loss): self.gain_loss,
         }
-        return {title: column for title, column in columns.items() if column is not None}
+        return {name: column for name, column in columns.items() if column is not None}
 
     def _summary(self) -> list[str]:
         at = "" if self.gamma is None else f", at γ = {cell(self.gamma)}"

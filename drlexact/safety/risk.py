@@ -235,7 +235,7 @@ class Risk(ModelResult):
             traps, undecided, idling = (cell(reported(loss)) for loss in losses)
             unit = loss_unit(self._view)
             rest = f", {undecided} to undecided actions" if self.undecided else ""
-            subject = "With its numbers as read it" if self._is_uncertain else "It"
+            subject = "With its numbers as read it" if self.policy.is_rounded else "It"
             subject = "In the nominal model it" if self._view.is_uncertain else subject
             lines.append(f"{subject} loses {traps}{unit} to traps{rest} and {idling} to idling.")
         if len(self._trap_rows) < len(course.trap_rows):
@@ -250,7 +250,11 @@ class Risk(ModelResult):
                 yield view.states[view.row_states[row]], view.row_actions[row], share, visits, loss
 
         figures = ("share", "times taken", "loss each time")
-        header = ("state", "trap action", *(nominal_title(self._view, name) for name in figures))
+        header = (
+            "state",
+            "trap action",
+            *(nominal_title(self._view, name, self.policy) for name in figures),
+        )
         return [ResultTable("Traps taken, worst first", header, rows, len(self._trap_rows))]
 
 

@@ -163,7 +163,7 @@ class Sanity(ModelResult):
                 row = violation.state, violation, *shares, *way
                 yield ["" if item is None else item for item in row]
 
-        share = nominal_title(row_view(self._mdp), "share")
+        share = nominal_title(row_view(self._mdp), "share", self._advisor)
         header = ("state", "the advisor", *([share] if has_shares else []), "reached", "path")
         return [
             ResultTable("Violations, worst first", header, rows, len(self.violations)),

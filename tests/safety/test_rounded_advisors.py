@@ -64,6 +64,7 @@ def test_text_gives_bounds_on_an_exact_model():
     found = dx.risk(doors, {"s": {"a": "0.667", "b": "0.333"}})
     assert F(2, 3) in found.gain_bounds
     assert "takes a trap with probability [0.33" in found.summary()[0]
+    assert "nominal value" in dx.evaluate(doors, found.policy, "1/2").summary()[0]
 
 
 def test_a_rounded_timetable():
