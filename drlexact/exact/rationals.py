@@ -118,6 +118,11 @@ def _fit_in_words(*factors: Integers) -> bool:
     return sum(map(bit_length, factors)) <= WORD_BITS
 
 
+def divided(sums: Integers, scales: Integers | int | mpz, side: int) -> Integers:
+    """Quotients, rounded up if `side` is 1, and down if it is −1."""
+    return -(-sums // scales) if side > 0 else sums // scales
+
+
 def multiplied(left: Integers, right: Integers | int) -> Integers:
     """The product entry by entry, which never overflows."""
     factor = np.asarray(right, dtype=None if isinstance(right, np.ndarray) else object)

@@ -117,7 +117,7 @@ def test_long_nominal_values_become_enclosures(monkeypatch):
         return dx.from_samples(counts, reach="win", within=60, support="seen")
 
     exact = dx.traps(mdp := sampled()).to_json()
-    monkeypatch.setattr("drlexact.solver.deadlines.steps._NOMINAL_WORK", 0)
+    monkeypatch.setattr("drlexact.solver.deadlines.level._UNCERTAIN_WORK", 0)
     found = dx.analyze(rounded := sampled()).initial_gain
     assert (
         found.lower

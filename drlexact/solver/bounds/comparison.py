@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from drlexact.exact.digraph import Digraph, ends_of
-from drlexact.exact.rationals import Indices, Integers, Mask, grouped
+from drlexact.exact.rationals import Indices, Integers, Mask, divided, grouped
 from drlexact.solver.bounds.box import Box
-from drlexact.solver.bounds.fixed_point import divided, zeros
+from drlexact.solver.bounds.fixed_point import zeros
 from drlexact.solver.bounds.frames import (
     Frame,
     Range,

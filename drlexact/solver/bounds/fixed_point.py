@@ -56,11 +56,6 @@ class FixedPoint:
         return units / self.one
 
 
-def divided(sums: Integers, scales: Integers | int, side: int) -> Integers:
-    """Quotients, rounded up if `side` is 1, and down if it is −1."""
-    return -(-sums // scales) if side > 0 else sums // scales
-
-
 def rough(units: Integers) -> Floats:
     """Floats in the same order, though some may have become equal."""
     try:

@@ -8,10 +8,10 @@ import numpy as np
 
 from drlexact.exact.linear.inverses import Unstable
 from drlexact.exact.matrix import compressed, segment_sums
-from drlexact.exact.rationals import Floats, Indices, Integers, Mask, Rationals, objects
+from drlexact.exact.rationals import Floats, Indices, Integers, Mask, Rationals, divided, objects
 from drlexact.solver.bounds.box import Box
 from drlexact.solver.bounds.ceiling import Total, outer_bound
-from drlexact.solver.bounds.fixed_point import FixedPoint, divided, rough, zeros
+from drlexact.solver.bounds.fixed_point import FixedPoint, rough, zeros
 from drlexact.solver.proposals.policy_iteration import NEAREST_TO_ONE, FloatProcess
 
 WHOLE = 2**96  # A relative error is held as a multiple of 1 / WHOLE.

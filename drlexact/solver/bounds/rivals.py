@@ -11,6 +11,8 @@ from drlexact.solver.bounds.fixed_point import zeros
 from drlexact.solver.bounds.frames import Range
 from drlexact.solver.bounds.symbols import differences
 
+_MOST_SPLIT = 4  # Each group that is split into cases doubles the work.
+
 
 def cancel_shared(
     box: Box, rows: tuple[Indices, Indices], values: Sequence[Range], groups: Indices
@@ -62,6 +64,48 @@ def least_leads(
     cancelled = segment_sums(shared, np.searchsorted(pairs, np.arange(len(rows[0]) + 1)))
     earned = rows[0].extreme_sums(own, -1) * scales[1] - rows[1].extreme_sums(other) * scales[0]
     return earned + cancelled
+
+
+def leads_by_cases(
+    rows: tuple[Box, Box], values: Sequence[Range], amounts: Sequence[Range], groups: Indices
+) -> Integers:
+    """A sharper `least_leads`, where a negative result says only that the row may fall behind.
+
+    The least lead is concave in the values, so it is found with each at one of its ends. For the
+    first few groups that both rows lead to, every combination of ends is tried.
+    """
+    size, keys = rows[0].size, []
+    for box, own in zip(rows, values):
+        cells = box.lower.rows * size + groups[box.lower.columns]
+        keys.append(np.where(own.lower != own.upper, cells, -1))
+    shared = np.intersect1d(keys[0][keys[0] >= 0], keys[1])
+    firsts = np.searchsorted(shared, np.arange(len(rows[0]) + 1) * size)
+    places = [
+        np.where(
+            np.isin(own, shared), shared.searchsorted(own) - firsts[box.lower.rows], _MOST_SPLIT
+        )
+        for box, own in zip(rows, keys)
+    ]
+    cases, leads = 2 ** np.minimum(np.diff(firsts), _MOST_SPLIT), zeros(len(rows[0]))
+    for case in range(cases.max()):
+        if not len(pairs := np.flatnonzero((case < cases) & (leads >= 0))):
+            break
+        entries = [box.entries_of(pairs) for box in rows]
+        found = least_leads(
+            (rows[0].take(pairs), rows[1].take(pairs)),
+            [_pinned(values[k].at(entries[k]), places[k][entries[k]], case) for k in (0, 1)],
+            [amounts[k].at(entries[k]) for k in (0, 1)],
+            groups,
+        )
+        leads[pairs] = np.minimum(leads[pairs], found) if case else found
+    return leads
+
+
+def _pinned(values: Range, places: Indices, case: int) -> Range:
+    """Each value that is split, at the end that the bit of `case` in its place names."""
+    is_split = places < _MOST_SPLIT
+    ends = np.where(case >> np.minimum(places, _MOST_SPLIT) & 1, values.upper, values.lower)
+    return Range.between(*(np.where(is_split, ends, end) for end in values[:2]))
 
 
 def _weights(box: Box, cells: Indices, factors: Integers) -> tuple[Integers, Integers]:

@@ -22,12 +22,14 @@ def differences(box: Box, rows: Indices, others: Indices, labels: Indices) -> Ma
     return own - other
 
 
-def row_kinds(box: Box, blocks: Indices) -> Indices:
-    """A number that only rows share which are equal in every possible model, up to `blocks`."""
+def choice_codes(box: Box, blocks: Indices) -> Indices:
+    """A code that only states share which have the same set of rows, up to `blocks`."""
     sums = _sums(box, outcomes(box, blocks))
     is_certain = (np.diff(sums.starts) == 1)[sums.rows]
     parts = grouped(sums.columns * (sums.weights.max() + 1) + sums.weights * ~is_certain)[1]
-    return _sequence_codes(parts, sums.starts)
+    kinds = _sequence_codes(parts, sums.starts)
+    owners, kinds = np.divmod(np.unique(box.owners * len(box) + kinds), len(box))
+    return _sequence_codes(kinds, starts_of(np.bincount(owners, minlength=box.size)))
 
 
 def outcomes(box: Box, blocks: Indices) -> Indices:
@@ -46,10 +48,7 @@ def twins(box: Box, blocks: Indices, rounds: int) -> tuple[Indices, bool]:
         is_shared = np.bincount(blocks)[blocks] > 1
         if not len(rows := np.flatnonzero(is_shared[box.owners])):
             return blocks, True
-        kinds = row_kinds(shared := box.take(rows), blocks)
-        owners, kinds = np.divmod(np.unique(shared.owners * len(shared) + kinds), len(shared))
-        choices = _sequence_codes(kinds, starts_of(np.bincount(owners, minlength=box.size)))
-        finer = grouped(blocks * box.size + choices)[1]
+        finer = grouped(blocks * box.size + choice_codes(box.take(rows), blocks))[1]
         is_split = np.bincount(finer)[finer] < np.bincount(blocks)[blocks]
         if not is_split.any():
             return finer, True

@@ -95,13 +95,15 @@ def _induction(
     """The step of the best policy, or of the one that takes each row with these `chances`."""
     if chances is None:
         rewards = Pooled(*view.reward_levels) if earning else None
-        return Induction(view.matrix, view.first_rows, rewards, held, is_nominal=view.is_uncertain)
+        return Induction(
+            view.matrix, view.first_rows, rewards, held, is_uncertain=view.is_uncertain
+        )
     rewards = Pooled.of(view.per_state(np.add, chances * view.row_rewards)) if earning else None
     matrix = mixture(view.matrix, view.first_rows, chances)
     is_needed = matrix.weights != 0
     is_needed[matrix.starts[:-1][matrix.where(is_needed).is_empty]] = True  # No row may be empty.
     firsts = np.arange(len(matrix) + 1)
-    return Induction(matrix.where(is_needed), firsts, rewards, held, is_nominal=view.is_uncertain)
+    return Induction(matrix.where(is_needed), firsts, rewards, held, is_uncertain=view.is_uncertain)
 
 
 def with_starts(view: RowView, induction: Induction, level: Level) -> Level:

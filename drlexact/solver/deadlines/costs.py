@@ -25,12 +25,19 @@ from drlexact.exact.rationals import (
     Indices,
     Mask,
     Rationals,
-    objects,
+    divided,
     over_common_denominator,
 )
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView
-from drlexact.solver.deadlines.level import grid_for, is_too_long, mixture, sorted_out
+from drlexact.solver.deadlines.level import (
+    LONGEST_BITS,
+    grid_for,
+    is_too_long,
+    longest_for,
+    mixture,
+    sorted_out,
+)
 from drlexact.solver.stopping import unnamed_view
 
 # From each of these readings of the clock upward, the probability of each row. Where a state's
@@ -79,6 +86,8 @@ class CostInduction:
         error: How far rounding may have moved any of them.
     """
 
+    _side = -1  # Numbers are rounded down.
+
     def __init__(
         self, view: RowView, final: Rationals, held: Mask, solve_gains: GainSolver | None
     ) -> None:
@@ -101,6 +110,7 @@ class CostInduction:
         self._times = [mpz(0)]
         self._is_stale = np.zeros(matrix.width, dtype=bool)
         self._grid: mpz | None = None
+        self._is_uncertain = view.is_uncertain or solve_gains is None
         self.values, self.policy = final.copy(), view.first_rows[:-1].copy()
         self.outcomes = final[self._sources]  # A move that costs too much ends the run where it is.
         self.error = mpq(0)
@@ -197,18 +207,19 @@ class CostInduction:
         return self._solve_gains(unnamed_view(first_rows, matrix, rewards, Objective()))
 
     def _shortened(self, values: Pooled, now: mpz) -> Pooled:
-        """The values, rounded down from the time that they first grow too long."""
+        """The values, rounded from the time that they first grow too long."""
         if self._grid is None:
             bits = max(value.denominator.bit_length() for value in values.values)
-            if not now or not is_too_long(bits, int(now), int(self._last)):
+            last, longest = int(self._last), LONGEST_BITS
+            if self._is_uncertain:
+                longest = longest_for(last * len(self._matrix.columns))
+            if not now or not is_too_long(bits, int(now), last, longest=longest):
                 return values
-            self._grid = grid_for(int(self._last))
+            self._grid = grid_for(last, self._is_uncertain)
             # A run is rounded at most once in each layer of each allowance.
             self.error = mpq((self._last + 1) * len(self._layers), self._grid)
-        grid = self._grid
-        return Pooled(
-            objects(mpq(value * grid // 1, grid) for value in values.values), values.codes
-        )
+        units = divided(values.values * self._grid, 1, self._side)
+        return Pooled(units / mpq(self._grid), values.codes)
 
     def _announce(self, states: Indices, now: mpz) -> None:
         """Pass the new values of these states to the moves into them, each after its cost."""

@@ -16,6 +16,7 @@ from drlexact.exact.rationals import (
     Integers,
     Mask,
     Rationals,
+    divided,
     grouped,
     multiplied,
     narrowed,
@@ -27,6 +28,8 @@ from drlexact.exact.rationals import (
 SHORT_BITS = 2_000  # Numbers up to this length are never rounded.
 LONGEST_BITS = 100_000  # Numbers are rounded if they are on course to outgrow this.
 SURE_DIGITS = 25  # An enclosure is about this many decimal places wide.
+_UNCERTAIN_WORK = 2 * 10**8  # Products times their bits: about a second.
+_EARLY_DIGITS, _NEAR = 100, 1000  # With a greater allowance, more digits take too long to settle.
 
 
 def is_too_long(
@@ -37,9 +40,17 @@ def is_too_long(
     return bits > LONGEST_BITS or (grown > SHORT_BITS and grown * allowance > longest * done)
 
 
-def grid_for(allowance: int) -> mpz:
-    """The denominator of rounded numbers. A leap multiplies their errors by the steps, squared."""
-    return mpz(10) ** (SURE_DIGITS + 5 + 2 * mpz(allowance).num_digits())
+def longest_for(products: int) -> int:
+    """The `longest` of an uncertain model, whose exact values are not worth a long wait."""
+    return min(LONGEST_BITS, _UNCERTAIN_WORK // (1 + products))
+
+
+def grid_for(allowance: int, is_early: bool = False) -> mpz:
+    """The denominator of rounded numbers. A leap multiplies their errors by the steps, squared.
+
+    Numbers that are rounded early keep more digits, since a far goal is at first very unlikely."""
+    digits = SURE_DIGITS + 5 + 2 * mpz(allowance).num_digits()
+    return mpz(10) ** (digits + _EARLY_DIGITS * (is_early and allowance <= _NEAR))
 
 
 def is_narrow(slack: mpz | int, denominator: mpz) -> bool:
@@ -91,6 +102,11 @@ class Level:
         """The numerator of each entry."""
         return self.numerators[self.codes]
 
+    def ranks(self) -> Indices:
+        """Integers in the same order as the numerators of the entries."""
+        used = self.trimmed()
+        return sorted_out(used.numerators)[1][used.codes]
+
     def trimmed(self) -> "Level":
         """The same entries, without the numerators that they do not use."""
         used = Pooled(self.numerators, self.codes).trimmed()
@@ -104,11 +120,13 @@ class Level:
         numerators, slack = self.numerators * factor, self.slack * factor
         return replace(self, numerators=numerators, denominator=denominator, slack=slack)
 
-    def rounded(self, grid: mpz, exact: Mask) -> "Level":
+    def rounded(self, grid: mpz, exact: Mask, side: int) -> "Level":
         """These exact numbers over `grid`. The `exact` ones stay so, if all of them fit it."""
         scaled = self.numerators * grid
         fits = (scaled % self.denominator == 0)[self.codes[exact]].all()
-        return Level(scaled // self.denominator, self.codes, grid, 1, exact if fits else None)
+        return Level(
+            divided(scaled, self.denominator, side), self.codes, grid, 1, exact if fits else None
+        )
 
     def __sub__(self, other: "Level") -> "Level":
         denominator = gmpy2.lcm(self.denominator, other.denominator)
@@ -179,15 +197,19 @@ def sorted_out(values: Integers) -> tuple[Integers, Indices]:
     return ascending[is_first], ranks
 
 
-def weighted_means(matrix: Matrix, level: Level, *keys: Indices) -> tuple[Level, Indices]:
-    """`matrix @ level`, rounded down if `level` is rounded. It is computed once for each different
+def weighted_means(
+    matrix: Matrix, level: Level, *keys: Indices, side: int = -1
+) -> tuple[Level, Indices]:
+    """`matrix @ level`, rounded to one `side` if `level` is. It is computed once for each different
     row and `keys`; for each numerator, a row that has it is given too."""
     samples, groups = alike_rows(matrix, level.codes, *keys)
     taken = matrix.take(samples)
     sums = replace(taken, columns=level.codes[taken.columns]).weighted_sums(level.numerators)
     scales = taken.scales.astype(object)
     if level.slack:
-        return Level(sums // scales, groups, level.denominator, level.slack + 1), samples
+        return Level(
+            divided(sums, scales, side), groups, level.denominator, level.slack + 1
+        ), samples
     if level.is_rational:
         return Level(sums * ONE / scales, groups, level.denominator, is_rational=True), samples
     factor = gmpy2.lcm(1, *set(scales))

@@ -1,7 +1,8 @@
 """Backward induction over intervals, in which each step takes the worst or the best numbers.
 
 The numbers may differ from step to step, as in model checkers. So the results bound those of every
-possible model. A `side` is −1 for the least value, and 1 for the greatest.
+possible model. A `side` is −1 for the least value, and 1 for the greatest. Long numbers are
+rounded to that side, so that they are bounds as they stand, and a sure 0 or 1 stays so.
 """
 
 from dataclasses import replace
@@ -29,12 +30,25 @@ class RobustInduction(Induction):
         matrix, first_rows = box.lower, box.first_rows
         if chances is not None:
             matrix, first_rows = mixture(matrix, first_rows, chances), np.arange(box.size + 1)
-        super().__init__(matrix, first_rows, box.rewards(side) if earning else None, held)
+        super().__init__(
+            matrix, first_rows, box.rewards(side) if earning else None, held, is_uncertain=True
+        )
         self._box, self._side, self._chances, self._is_small = box, side, chances, False
         self._is_convex_or_concave = side > 0 or len(matrix) == box.size
 
     def _prefers_words(self, done: int, remaining: int) -> bool:
         return False  # They have one probability for each entry.
+
+    def row_values(self, level: Level, rows: Indices) -> Level:
+        return self._pooled_rows(self.fitted(level), rows)[0]
+
+    def _leap(self, level: Level, period: int, steps: int) -> tuple[Level, int] | None:
+        """A leap may err either way, so its result is moved outward."""
+        if not (leap := super()._leap(level, period, steps)):
+            return None
+        guess, rest = leap
+        moved = guess.expanded() + self._side * guess.slack * guess.inexact.astype(object)
+        return replace(guess, numerators=moved, slack=2 * guess.slack), rest
 
     def _pooled_rows(self, level: Level, rows: Indices) -> tuple[Level, mpz]:
         if self._chances is not None:
@@ -48,7 +62,8 @@ class RobustInduction(Induction):
         corner = replace(box.corner(self._side * ranks), columns=np.arange(len(ranks)))
         if self._chances is not None:
             corner = mixture(corner, firsts, self._chances[rows])
-        means, _ = weighted_means(corner, replace(level, numerators=ascending, codes=ranks))
+        ahead = replace(level, numerators=ascending, codes=ranks)
+        means, _ = weighted_means(corner, ahead, side=self._side)
         return means.with_numerators_of(level), means.denominator // level.denominator
 
 

@@ -9,7 +9,7 @@ from gmpy2 import mpq
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ZERO, Indices, Mask
 from drlexact.model.view import RowView
-from drlexact.solver.deadlines.level import Level, sorted_out
+from drlexact.solver.deadlines.level import Level
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +18,7 @@ class Stage:
 
     Attributes:
         chosen: The rows of an optimal policy, if not every choice among the best rows makes one.
-        sides: For an uncertain model, the stages with the worst and with the best numbers.
-        kinds: For an uncertain model, a number that only rows share which are surely equal.
+        later: For one side of an uncertain model, the values that moves lead to.
     """
 
     view: RowView
@@ -27,28 +26,27 @@ class Stage:
     values: Level
     row_values: Level
     chosen: Indices | None = None
-    sides: "tuple[Stage, Stage] | None" = None
-    kinds: Indices | None = None
+    later: Level | None = None
 
     @property
     def worst_case(self) -> "Stage":
         """What can be relied on, whichever possible model is the true one."""
-        return self.sides[0] if self.sides else self
+        return self
+
+    @property
+    def best_case(self) -> "Stage":
+        return self
 
     @cached_property
     def losses(self) -> Level:
         """V − Q of each row."""
-        losses = self._gaps(self)
-        return self._settled(losses, losses) if losses.slack else losses
+        losses = self.gaps(self)
+        return self._settled(losses) if losses.slack else losses
 
     @cached_property
     def loss_bounds(self) -> tuple[Level, Level]:
         """At most and at least the loss of each row, in every possible model."""
-        if not self.sides:
-            return self.losses, self.losses
-        worst, best = self.sides
-        least = worst._gaps(best)
-        return least, self._settled(best._gaps(worst), least)
+        return self.losses, self.losses
 
     def verdicts(self, min_loss: mpq = ZERO) -> tuple[Mask, Mask]:
         """The rows that surely lose more than `min_loss`, and those of which that is not known."""
@@ -66,23 +64,23 @@ class Stage:
         """The row of each state under a policy that is optimal, by the rounded numbers if any."""
         if self.chosen is not None:
             return self.chosen
-        if not self.row_values.slack and not self.sides:
+        if not self.row_values.slack:
             return self.view.first_best_rows(self.safe_rows)
-        ranks = sorted_out(self.row_values.numerators)[1]
-        return self.view.first_best_rows(ranks[self.row_values.codes])
+        return self.view.first_best_rows(self.row_values.ranks())
 
     def worse_states(self, start: int, min_loss: mpq) -> Mask:
         """The states whose value is surely below that of `start` by more than `min_loss`."""
-        worst, best = self.sides or (self, self)
+        worst, best = self.worst_case, self.best_case
         drops = worst.values[np.full(len(self.view.states), start)] - best.values
         return drops.exceeds(min_loss)[0]
 
-    def _gaps(self, other: "Stage") -> Level:
+    def gaps(self, other: "Stage") -> Level:
+        """By row, V here less Q in the other stage."""
         return self.values[self.view.row_states] - other.row_values
 
-    def _settled(self, losses: Level, least: Level) -> Level:
+    def _settled(self, losses: Level) -> Level:
         """`losses`, with an exact 0 in each state where all rows that may be the best are equal."""
-        view, rows = self.view, np.flatnonzero(may_be_best := ~least.exceeds(ZERO)[0])
+        view, rows = self.view, np.flatnonzero(may_be_best := ~losses.exceeds(ZERO)[0])
         owners = view.row_states[rows]
         differs = ~self._are_equal(rows, view.first_best_rows(may_be_best)[owners])
         is_open = np.bincount(owners[differs], minlength=len(view.states)) > 0
@@ -93,7 +91,5 @@ class Stage:
         view = self.view
         if view.entry_costs is not None:
             return rows == others
-        if self.kinds is not None:
-            return self.kinds[rows] == self.kinds[others]
         is_same = (view.matrix.take(rows) - view.matrix.take(others)).is_empty
         return is_same & (view.row_rewards[rows] == view.row_rewards[others])

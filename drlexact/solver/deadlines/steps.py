@@ -26,6 +26,7 @@ from drlexact.solver.deadlines.level import (
     grid_for,
     is_narrow,
     is_too_long,
+    longest_for,
     sorted_out,
     weighted_means,
 )
@@ -36,7 +37,6 @@ _FIRST_LEAP = 256  # Up to this many steps, it is quicker to take them all.
 _STEPS_PER_PERIOD = 16  # A leap is tried with periods this much shorter than the steps so far.
 _WORK_BEFORE_WORDS = 5 * 10**6  # In entries: about a second. A step itself costs like the next.
 _ENTRIES_PER_STEP = 100
-_NOMINAL_WORK = 5 * 10**8  # Entries times steps times bits of fractions: a few seconds.
 _MOST_STEPS_IN_WORDS = 10**7  # Their errors add up to about 10⁻¹⁰.
 
 
@@ -46,8 +46,10 @@ class Induction:
     Args:
         rewards: What each row earns, if rewards count.
         held: The states that keep their values.
-        is_nominal: Whether the model stands for many, so that long exact values are worth little.
+        is_uncertain: Whether the model stands for many, so that long exact values are worth little.
     """
+
+    _side = -1  # Numbers are rounded down.
 
     def __init__(
         self,
@@ -56,9 +58,9 @@ class Induction:
         rewards: Pooled | None = None,
         held: Mask | None = None,
         *,
-        is_nominal: bool = False,
+        is_uncertain: bool = False,
     ) -> None:
-        self._matrix, self._first_rows, self._is_nominal = matrix, first_rows, is_nominal
+        self._matrix, self._first_rows, self._is_uncertain = matrix, first_rows, is_uncertain
         self._rewards = Level.of(Pooled.constant(len(matrix)) if rewards is None else rewards)
         self._moving = np.ones(matrix.width, dtype=bool) if held is None else ~held
         self._needs_rationals = not _have_short_multiple(matrix.scales)
@@ -98,15 +100,15 @@ class Induction:
         level = final = self.fitted(final)
         states, at_first = self._moving, final.bits
         base = final.denominator if at_first <= SHORT_BITS else self._rewards.denominator
-        longest = LONGEST_BITS
-        if self._is_nominal and self._needs_rationals:
-            longest = min(longest, _NOMINAL_WORK // (1 + steps * len(self._matrix.columns)))
+        products = steps * len(self._matrix.columns)
+        longest = longest_for(products) if self._is_uncertain else LONGEST_BITS
         for done in range(1, steps + 1):
             if distances is not None:
                 states = states & (distances <= steps - done)
             level, changed = self.step(level, states)
             if not level.slack and is_too_long(level.bits, done, steps, at_first, longest):
-                level = level.rounded(base * grid_for(steps), self._constant(final))
+                grid = base * grid_for(steps, self._is_uncertain)
+                level = level.rounded(grid, self._constant(final), self._side)
                 changed = self._moving
             elif done == 1 and final.slack:
                 level = replace(level, exact=self._constant(final))

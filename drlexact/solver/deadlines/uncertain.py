@@ -1,9 +1,10 @@
 """The bounds and verdicts of an uncertain model under a deadline."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import tee
+from itertools import islice, tee
 from typing import NoReturn
 
 import numpy as np
@@ -16,27 +17,30 @@ from drlexact.exact.rationals import ONE, ZERO, Indices, Mask, Rationals, filled
 from drlexact.model.objective import refuse_deadline
 from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
+from drlexact.questions.deadlines import added_starts
 from drlexact.solver.bounds.box import Box
 from drlexact.solver.bounds.frames import SIDES
 from drlexact.solver.bounds.proved import Bounds, Ends, WorstCase
-from drlexact.solver.bounds.symbols import row_kinds, twins
+from drlexact.solver.bounds.symbols import twins
 from drlexact.solver.deadlines.clocks import (
     Clock,
     CostClock,
     StepClock,
-    added_starts,
     final_values,
     in_step,
     with_starts,
 )
+from drlexact.solver.deadlines.contest import UncertainStage
 from drlexact.solver.deadlines.costs import CostInduction, Phases
-from drlexact.solver.deadlines.level import Level, sorted_out
+from drlexact.solver.deadlines.level import Level
 from drlexact.solver.deadlines.robust import RobustCostInduction, RobustInduction
 from drlexact.solver.deadlines.stage import Stage
 from drlexact.solver.deadlines.steps import Induction
 from drlexact.solver.solution import clock_of
 from drlexact.solver.stopping import unnamed_view
 
+_KEPT_ROWS = 3 * 10**5  # Stages are kept for the next question if they have no more rows in all.
+_MOST_CARRIED = 1000  # Beyond this many steps, only states that are always equal count as such.
 _SPLITTING_ROUNDS = 64
 
 
@@ -48,6 +52,12 @@ class _RobustStepClock(StepClock):
     def _induction(self, chances: Rationals | None, held: Mask | None, earning: bool) -> Induction:
         return RobustInduction(self._box, self._side, chances, held, earning)
 
+    def _steady(self, later: Level, level: Level, steps: int) -> None:
+        """The two sides may grow at different rates, and then prove less with each step."""
+
+    def _stage(self, left: int, later: Level, values: Level) -> Stage:
+        return replace(super()._stage(left, later, values), later=later)
+
 
 class _RobustCostClock(CostClock):
     def __init__(self, view: RowView, box: Box, side: int) -> None:
@@ -55,6 +65,11 @@ class _RobustCostClock(CostClock):
 
     def _induction(self, final: Rationals, held: Mask) -> CostInduction:
         return RobustCostInduction(self._view, final, held, self._box, self._side)
+
+    def _stage(self, induction: CostInduction, left: mpq) -> Stage:
+        stage, outcomes = super()._stage(induction, left), Pooled.regathered(induction.outcomes)
+        later = replace(stage.values, numerators=outcomes.values, codes=outcomes.codes, exact=None)
+        return replace(stage, later=later)
 
 
 class DeadlineBounds(Bounds):
@@ -82,7 +97,6 @@ class DeadlineBounds(Bounds):
 
     @cached_property
     def row_gains(self) -> Ends:
-        assert self.whole.sides
         worst, best = self.whole.sides
         return Ends(worst.row_values.ends(-1), best.row_values.ends(1))
 
@@ -108,15 +122,43 @@ class DeadlineBounds(Bounds):
         return WorstCase(self.gains.lower, worst.policy, worst.losses.ends(1))
 
     @cached_property
-    def whole(self) -> Stage:
+    def whole(self) -> UncertainStage:
         clocks = clock_of(self._view), *self._clocks.values()
-        return self._judged(*(clock.whole for clock in clocks))
+        stage = self._judged(*(clock.whole for clock in clocks))
+        if self._view.entry_costs is not None or not stage.has_open_ties:
+            return stage
+        if stage.left <= _MOST_CARRIED:
+            return replace(stage, blocks=deque(self.stages(), maxlen=1)[0].blocks)
+        states, is_added = np.arange(self._box.size), np.zeros(self._box.size, dtype=bool)
+        is_added[: self._size] = added_starts(self._view)
+        finals = final_values(self._side_view(-1)).codes
+        blocks = grouped(np.where(is_added, finals.max() + 1 + states, finals))[1]
+        return replace(stage, blocks=twins(self._box, blocks, _SPLITTING_ROUNDS)[0])
 
-    def stages(self) -> Iterator[Stage]:
+    def stages(self) -> Iterator[UncertainStage]:
         """As for a `Clock`. Values are the nominal model's."""
+        return self._all_stages() if self._kept_stages is None else iter(self._kept_stages)
+
+    @cached_property
+    def _kept_stages(self) -> list[UncertainStage] | None:
+        most = _KEPT_ROWS // self._count
+        stages = list(islice(self._all_stages(), most + 1))
+        return stages if len(stages) <= most else None
+
+    def _all_stages(self) -> Iterator[UncertainStage]:
+        assert self._view.objective.deadline
         clocks = clock_of(self._view), *self._clocks.values()
         readings = (((stage.left, stage) for stage in clock.stages()) for clock in clocks)
-        return (replace(self._judged(*stages), left=left) for left, stages in in_step(*readings))
+        stages = (replace(self._judged(*own), left=left) for left, own in in_step(*readings))
+        if self._view.entry_costs is not None:
+            yield from stages
+            return
+        yield (stage := next(stages))
+        while stage.left < self._view.objective.deadline.allowance:
+            blocks, following = stage.next_blocks(), next(stages, None)
+            if following is None and (blocks == stage.blocks).all():  # They can outlast the values.
+                return
+            yield (stage := replace(following or stage, left=stage.left + 1, blocks=blocks))
 
     def followed(
         self, phases: Phases, meeting: Mask | None = None, horizon: int | None = None
@@ -172,34 +214,35 @@ class DeadlineBounds(Bounds):
         refuse_deadline(self._view.objective, "this bound")
 
     def _ends(self, lower: Level, upper: Level) -> Ends:
-        return self._by_state(lower.ends(-1), upper.ends(1))
+        return self._by_state(_as_bound(lower).ends(-1), _as_bound(upper).ends(1))
 
-    def _judged(self, nominal: Stage, *sides: Stage) -> Stage:
+    def _judged(self, nominal: Stage, *sides: Stage) -> UncertainStage:
         states, rows = np.arange(self._size), np.arange(self._count)
         lower, upper = (
-            replace(
-                nominal,
-                values=side.values[states],
-                row_values=side.row_values[rows],
-                chosen=None if side.chosen is None else side.chosen[states],
-                kinds=self._kinds,
+            Stage(
+                self._view,
+                side.left,
+                _as_bound(side.values[states]),
+                _as_bound(side.row_values[rows]),
+                None if side.chosen is None else side.chosen[states],
+                side.later and _as_bound(side.later),
             )
             for side in sides
         )
-        return replace(nominal, sides=(lower, upper), kinds=self._kinds)
+        box, blocks = self._moves
+        own = nominal.left, nominal.values, nominal.row_values, nominal.chosen
+        return UncertainStage(self._view, *own, sides=(lower, upper), box=box, blocks=blocks)
 
     @cached_property
-    def _kinds(self) -> Indices:
-        """By row, a number that only rows share which have one value in every possible model."""
-        box, view = self._box, self._view
-        blocks = np.arange(box.size)
-        if box.has_shared_symbols and view.entry_costs is None:
-            # Twins have the same nominal value. They must also end alike, and use the clock alike.
-            values, final = clock_of(view).values, final_values(view)
-            hint = sorted_out(values.numerators)[1][values.codes] * len(final.values) + final.codes
-            hint = np.append(2 * hint + added_starts(view), -1 - blocks[: box.size - self._size])
-            blocks = twins(box, grouped(hint)[1], _SPLITTING_ROUNDS)[0]
-        return row_kinds(box, blocks)[: self._count]
+    def _moves(self) -> tuple[Box, Indices]:
+        """The `box` and plain `blocks` of a stage. Under a limit on a cost, each entry is a column,
+        and its value depends on the next state and on the cost."""
+        box, lower = self._box, self._box.lower
+        if (costs := self._side_view(-1).entry_costs) is None:
+            return box, np.arange(box.size)
+        apart = replace(lower, columns=np.arange(len(costs)), width=len(costs))
+        blocks = grouped(Pooled.of(costs).codes * box.size + lower.columns)[1]
+        return replace(box, lower=apart), blocks
 
     @cached_property
     def _clocks(self) -> dict[int, Clock]:
@@ -213,6 +256,11 @@ class DeadlineBounds(Bounds):
         rows = unnamed_view(box.first_rows, box.lower, rewards, view.objective)
         costs = None if view.entry_costs is None else _costs_of(box.lower, view, view.entry_costs)
         return replace(rows, vocabulary=view.vocabulary, entry_costs=costs)
+
+
+def _as_bound(level: Level) -> Level:
+    """The numbers of one side were rounded outward, so a verdict needs no allowance for that."""
+    return replace(level, slack=0, exact=None)
 
 
 def _costs_of(possible: Matrix, view: RowView, costs: Rationals) -> Rationals:
