@@ -114,11 +114,14 @@ class _Solver:
         return bool(self.side) and view.is_uncertain
 
     def _gains(self) -> Rationals:
-        view = self.view
-        return bounds(view).gains[self.side > 0] if self._varies(view) else solve(view).state_gains
+        if not self._varies(self.view):
+            return solve(self.view).state_gains
+        return bounds(self.view).one_end(self.side, of_totals=False)
 
     def _totals(self) -> Rationals | Totals:
-        return bounds(self.view).totals[self.side > 0] if self.side else solve(self.view).totals
+        if not self.side:
+            return solve(self.view).totals
+        return bounds(self.view).one_end(self.side, of_totals=True)
 
     def _level(self, only_start: bool) -> "deadlines.Level":
         """The values of a probability, or of any question with a deadline."""

@@ -4,6 +4,7 @@ from drlexact.exact.rationals import Mask
 from drlexact.exact.sharing import read_only, shared_property
 from drlexact.model.view import RowView
 from drlexact.solver.bounds.proved import Bounds, Ends
+from drlexact.solver.bounds.values import Totals
 from drlexact.solver.copies import Shortened, shortened
 
 
@@ -19,6 +20,9 @@ class _CopiedBounds(Bounds):
     @shared_property
     def gains(self) -> Ends:
         return self._smaller.gains
+
+    def one_end(self, side: int, *, of_totals: bool) -> Totals:
+        return (super() if of_totals else self._smaller).one_end(side, of_totals=of_totals)
 
     @shared_property
     def losses(self) -> Ends:

@@ -97,14 +97,25 @@ class Bounds:
     def totals(self) -> Ends:
         """Of the best expected total, by state. Where partial sums have no limit, they are bounds
         on their long-run average."""
+        return self._by_state(*map(self._total_end, SIDES))
+
+    def one_end(self, side: int, *, of_totals: bool) -> Totals:
+        """One side of `gains` or of `totals`. For given intervals it costs half of both."""
+        if not self._is_exact or self._view.objective.deadline:
+            return (self.totals if of_totals else self.gains)[side > 0]
+        with self._lock:
+            end = self._total_end(side) if of_totals else self._values.exact_gains(side)
+        return read_only(end[: self._size])
+
+    def _total_end(self, side: int) -> Totals:
         if self._may_miss_cheaply:
-            return self._by_state(*(self._arriving(self._box, side)[0] for side in SIDES))
+            return self._arriving(self._box, side)[0]
 
         def known(side: int) -> tuple[Integers, Integers, Mask]:
             gains, policy = self._comparison, self._padded.nominal.policy
             return *gains.values()[:2], sides(self._box, gains.possible, gains.tied, policy)[side]
 
-        return self._by_state(*(self._values.totals(side, known) for side in SIDES))
+        return self._values.totals(side, known)
 
     @shared_property
     def cautious_policy(self) -> Indices:
