@@ -5,6 +5,7 @@ point. That moves a result by less than a known number of units, so it proves mo
 are computed in full.
 """
 
+import math
 from dataclasses import dataclass
 
 import gmpy2
@@ -150,5 +151,9 @@ def _float_quotients(tops: Integers, bottoms: Integers) -> Floats:
     if tops.dtype != object and bottoms.dtype != object:
         return tops / bottoms
     quotients = tops // bottoms
-    sizes = (quotients >> max(bit_length(quotients) - 1000, 0)).astype(float)
-    return np.where((sizes == 0) & (tops != 0), 0.5, sizes)  # Only a positive one rounds down to 0.
+    shift = max(bit_length(quotients) - 1000, 0)
+    sizes = (quotients >> shift).astype(float)
+    # Only a positive one rounds down to 0. Logarithms keep those in order, and below the others.
+    lost = np.flatnonzero((sizes == 0) & (tops != 0))
+    sizes[lost] = [math.log2(int(quotient) + 2) / (shift + 2) for quotient in quotients[lost]]
+    return sizes

@@ -13,7 +13,7 @@ from drlexact.solver.advantages import Advantages
 from drlexact.solver.improvement import Damper
 
 TIED = np.iinfo(np.int64).max  # The order at which a row loses if it never does.
-PRECISIONS = (256, 512, 1024, 2048, 4096)
+PRECISIONS = (256, 512, 1024, 2048, 4096, 8192, 16384)
 VERY_WIDE = 1024
 PATIENCE = 6  # After this many improvements, assume a long chain where each reaches a few states.
 CHEAP_ROUNDS = 12  # At most this many policies are refined in machine floats.

@@ -30,10 +30,17 @@ SEPSIS_ENDS = (713, 714, 715)  # death, survival, and the state that follows bot
 
 
 def model(name, size):
-    if name != "dirichlet":
-        return make(name, size)
+    """A family of the tests, or arrays of floats: dense ones, or counts over their totals."""
     rng = np.random.default_rng(0)
-    return dx.from_arrays(rng.dirichlet(np.ones(size), (4, size)), rng.random((size, 4)))
+    if name == "dirichlet":
+        return dx.from_arrays(rng.dirichlet(np.ones(size), (4, size)), rng.random((size, 4)))
+    if name == "counts":
+        seen = np.zeros((4 * size, size))
+        for own in seen:
+            own[rng.choice(size, 8, replace=False)] = rng.integers(1, 500, 8)
+        moves = (seen / seen.sum(axis=1, keepdims=True)).reshape(4, size, size)
+        return dx.from_arrays(moves, rng.random((size, 4)).round(2))
+    return make(name, size)
 
 
 def write(name, size):

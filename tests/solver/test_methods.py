@@ -3,6 +3,7 @@
 import random
 from fractions import Fraction as F
 
+import gmpy2
 import numpy as np
 import pytest
 from gmpy2 import mpq
@@ -11,6 +12,7 @@ import drlexact as dx
 from drlexact.exact import long_fractions, pooled
 from drlexact.exact.linear import estimates, transient
 from drlexact.exact.linear import systems as linear
+from drlexact.exact.rationals import objects
 from drlexact.graph import lumping
 from drlexact.model.view import row_view
 from drlexact.solver import advantages, improvement, iteration, optimality, solution, stopping, ties
@@ -205,3 +207,11 @@ def test_a_queue_whose_policies_swing_takes_few_rounds():
         assert dx.analyze(mdp).initial_total < 0
     assert sum("round" in stage for stage in stages) < 30  # Undamped, it takes over 60.
     assert dx.verify(mdp, dx.certify(mdp))
+
+
+def test_advantages_too_small_for_a_float_keep_their_order():
+    view = row_view(build([[[(target, 1)] for target in range(4)]] * 4, []))
+    values = pooled.Pooled(objects(map(mpq, (0, 1, 2, 2**3000))), np.arange(4))
+    with gmpy2.context(precision=8192):
+        sizes = advantages.rough_advantages(view, np.arange(4), values).sizes
+    assert 0 == sizes[0] < sizes[1] < sizes[2] < sizes[3]
