@@ -9,6 +9,7 @@ import drlexact as dx
 from drlexact.exact import pooled
 from drlexact.model.view import row_view
 from drlexact.solver.copies import shortened
+from drlexact.solver.verdicts import sure_entries
 
 ENDS = ["win", "pit"]
 
@@ -40,7 +41,8 @@ def answers(mdp):
     return (
         row_view(mdp).intervals and row_view(mdp).intervals.contents(),
         dx.analyze(mdp, only=keys + ",policy").to_json(),
-        dx.traps(mdp).to_json()["trap_actions"],
+        {key: dx.traps(mdp).to_json()[key] for key in ("trap_actions", "trap_states")},
+        list(sure_entries(row_view(mdp))),
         dx.check_sanity(advised).sane,
     )
 

@@ -41,7 +41,7 @@ def continuing_table(episodes: Episodes, options: Options) -> Table:
     # Such a state can absorb for every question, and not only for the one that names it.
     endings |= {state: "absorb" for state in unused - overruled if endings[state] is None}
     replaced = {state for state in unused if endings[state] in ("absorb", "hold")}
-    resting: dict[tuple[str, Fraction], tuple[str, Number]] = {}
+    resting: dict[tuple[str, Fraction | int], tuple[str, Number]] = {}
 
     def after(outcome: Outcome) -> _Move:
         chance, target, reward, is_last = outcome
@@ -49,7 +49,7 @@ def continuing_table(episodes: Episodes, options: Options) -> Table:
         if ending is None or ending == "restart":
             return chance, target if ending is None else None, reward
         kept = reward if ending == "hold" else 0
-        if (key := (target, parameter("reward", kept))) not in resting:
+        if (key := (target, parameter("reward", kept) if ending == "hold" else 0)) not in resting:
             copy = f"{target} (ended, {key[1]})" if ending == "hold" else f"{target} (ended)"
             resting[key] = target if target in unused else unused_name(copy, episodes.rows), kept
             unused.discard(target)

@@ -1,5 +1,6 @@
 """The bounds of a model in which many rows are copies, from those of the model without."""
 
+from drlexact.exact.matrix import gather
 from drlexact.exact.rationals import Mask
 from drlexact.exact.sharing import read_only, shared_property
 from drlexact.model.view import RowView
@@ -16,6 +17,7 @@ class _CopiedBounds(Bounds):
     def __init__(self, view: RowView, found: Shortened) -> None:
         super().__init__(view)
         self._smaller, self._images = Bounds(found.view), found.images
+        self._starts = found.view.matrix.starts
 
     @shared_property
     def gains(self) -> Ends:
@@ -35,6 +37,10 @@ class _CopiedBounds(Bounds):
     @shared_property
     def safe_rows(self) -> Mask:
         return self._smaller.safe_rows[self._images]
+
+    @shared_property
+    def sure_entries(self) -> Mask:
+        return self._smaller.sure_entries[gather(self._starts, self._images)[0]]
 
     @shared_property
     def optimal_rows(self) -> tuple[Mask, Mask]:
