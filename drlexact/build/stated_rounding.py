@@ -179,8 +179,8 @@ def with_stated_rewards(view: RowView, rewards: object) -> Intervals | None:
         np.where(places < 0, np.arange(len(old)), len(old) + places)
     )
     least, most = np.minimum.reduceat(lower, starts[:-1]), np.maximum.reduceat(upper, starts[:-1])
-    if (row := first_of((view.row_rewards < least) | (view.row_rewards > most))) is not None:
-        raise InputError(f"{view.place_of(row)}: reward: {_CHANGED}")
+    if (outside := first_of((view.row_rewards < least) | (view.row_rewards > most))) is not None:
+        raise InputError(f"{view.place_of(outside)}: reward: {_CHANGED}")
     return own.with_rewards(RewardIntervals(lower, upper, earned.by_entry, symbols)).if_uncertain()
 
 
@@ -246,8 +246,8 @@ def _read(
             raise
     lengths, flat = np.array(list(map(len, parts)), dtype=np.int64), list(chain(*parts))
     places, starts = gather(starts_of(lengths), column.codes)
-    lower, upper, marks = (objects(map(itemgetter(k), flat)) for k in range(3))
-    lower, upper, marks = lower[places], upper[places], marks.astype(np.int64)[places]
+    lower, upper = (objects(map(itemgetter(end), flat))[places] for end in (0, 1))
+    marks = np.fromiter(map(itemgetter(2), flat), np.int64, len(flat))[places]
     owners = np.array(cells, dtype=np.int64)[owners_of(starts)]
     if len(near := np.flatnonzero(marks == _RADIUS)):
         centres, radii = values(owners[near]), upper[near]

@@ -24,7 +24,9 @@ class _CopiedBounds(Bounds):
         return self._smaller.gains
 
     def one_end(self, side: int, *, of_totals: bool) -> Totals:
-        return (super() if of_totals else self._smaller).one_end(side, of_totals=of_totals)
+        if of_totals:
+            return super().one_end(side, of_totals=True)
+        return self._smaller.one_end(side, of_totals=False)
 
     @shared_property
     def losses(self) -> Ends:
