@@ -1,10 +1,12 @@
 """drlexact beside Storm's exact engine: python -m tests.benchmarks.qcomp FOLDER [NAME ...]
 
 FOLDER holds JANI files of the Quantitative Verification Benchmark Set (qcomp.org/benchmarks), at
-any depth. Instances whose file is not there are left out. It needs the `storm` extra.
+any depth, and PRISM's example imdps/consensus/coin4.prism as imdp_coin4.prism. Instances whose file
+is not there are left out. It needs the `storm` extra.
 
 Each side runs in a process of its own, and Storm gets the faster of two settings. Times are CPU
-seconds, child processes included, and "whole" runs from starting Python to the answer.
+seconds, child processes included. "Check" and "analyze" are the whole commands as a user types
+them, beside Storm from starting Python to the answer. Solving and loading are timed in Python.
 """
 
 import argparse
@@ -14,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -33,10 +36,14 @@ INSTANCES = [
     ("zeroconf", "N=20,K=2,reset=false", "correct_max", False),
     ("crowds", "TotalRuns=6,CrowdSize=10", "positive", False),
     ("nand", "N=20,K=4", "reliable", False),
+    ("echoring", "ITERATIONS=2", "MaxOffline1", False),
+    ("wlan.3", "COL=0", "cost_max", True),
 ]
+INTERVAL_MODEL, INTERVAL_CONSTANTS = "imdp_coin4", "K=8,bias1=0.1"
+INTERVAL_GOALS = {"min": '"finished" & "all_coins_equal_1"', "max": '"finished" & !"agree"'}
 WITH_BLACKWELL_SETS = {("consensus.4", "c2"), ("zeroconf", "correct_max")}
 STORM_SETTINGS = ([], ["--topological:minmax", "vi-to-pi"])
-MEASURES = {"solving": seconds, "loading": seconds, "whole": seconds, "MiB": str}
+MEASURES = dict.fromkeys(("check", "analyze", "solving", "loading"), seconds) | {"MiB": str}
 CPU_LIMIT = 120
 
 
@@ -79,6 +86,19 @@ def storm(path, constants, name, setting):
     )
 
 
+def storm_in_floats(path, constants, formula, nature):
+    import stormpy
+
+    start, program = clock(), stormpy.parse_prism_program(path)
+    asked = stormpy.parse_properties(formula, program)
+    program, asked = stormpy.instantiate_constants(program, constants, asked)
+    model = stormpy.build_model[stormpy.Interval](program, asked)
+    loaded, mode = clock(), getattr(stormpy.UncertaintyResolutionMode, f"{nature.upper()}IMIZE")
+    result = stormpy.model_checking(model, asked[0], uncertainty_resolution_mode=mode)
+    value = result.get_value(model.initial_states[0])
+    return loaded - start, clock() - loaded, value, model.nr_states
+
+
 def report(side, arguments):
     """The body of a child process."""
     import resource
@@ -94,31 +114,78 @@ def report(side, arguments):
 def measured(side, *arguments):
     """The figures of one side; None if it gives no answer."""
     script = "import sys; from tests.benchmarks.qcomp import report; report(*sys.argv[1:])"
-    command = [sys.executable, "-c", script, side.__name__, json.dumps(arguments)]
+    run = python("-c", script, side.__name__, json.dumps(arguments))
+    return run and run | json.loads(run["output"])
+
+
+def python(*arguments):
+    """The last line, the time and the memory of a process; None if it fails."""
     with tempfile.TemporaryFile("w+") as output:
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)
+        child = subprocess.Popen(
+            [sys.executable, *arguments], stdout=output, stderr=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(child.pid, 0)
         if status:
             return None
         output.seek(0)
-        figures = json.loads(output.readlines()[-1])
-    return figures | {"whole": usage.ru_utime + usage.ru_stime, "MiB": usage.ru_maxrss >> 10}
+        last = output.readlines()[-1]
+    return {"output": last, "whole": usage.ru_utime + usage.ru_stime, "MiB": usage.ru_maxrss >> 10}
+
+
+def typed(constants, *arguments):
+    """The figures of a drlexact command."""
+    given = ("--constants", constants) if constants else ()
+    if (run := python("-m", "drlexact", *arguments, *given)) is None:
+        raise SystemExit(f"drlexact {' '.join(arguments)} gave no answer")
+    return run
+
+
+def compare_intervals(path):
+    header("Interval model", "Check, ours exactly / Storm's in floats", "Speed-up", "MiB")
+    for (sense, goal), nature in product(INTERVAL_GOALS.items(), ("min", "max")):
+        formula = f"P{sense}{nature}=? [ F {goal} ]"
+        own = typed(INTERVAL_CONSTANTS, "check", path, formula)
+        theirs = measured(
+            storm_in_floats, path, INTERVAL_CONSTANTS, f"P{sense}=? [F {goal}]", nature
+        )
+        times = f"{seconds(own['whole'])} / {seconds(theirs['whole'])}"
+        row(
+            formula, times, ratio(theirs["whole"] / own["whole"]), f"{own['MiB']} / {theirs['MiB']}"
+        )
+
+
+def found(folder, stem, suffix, names):
+    is_wanted = not names or stem.startswith(tuple(names))
+    return next(folder.rglob(stem + suffix), None) if is_wanted else None
 
 
 def main(folder, names):
+    instances = [(found(folder, own[0], ".jani", names), *own) for own in INSTANCES]
+    instances = [own for own in instances if own[0]]
+    intervals = found(folder, INTERVAL_MODEL, ".prism", names)
+    if not (instances or intervals):
+        raise SystemExit(f"{folder} holds none of the instances")
+    if instances:
+        compare(instances)
+    if intervals:
+        compare_intervals(str(intervals))
+
+
+def compare(instances):
     advantages, blackwell = {measure: [] for measure in MEASURES}, []
     header(
         "Instance",
         "States",
         *(f"{m[0].upper()}{m[1:]}, ours / Storm's" for m in MEASURES),
-        "Solving speed-up",
+        "Check speed-up",
     )
-    for stem, constants, name, is_total in INSTANCES:
-        path = next(folder.rglob(f"{stem}.jani"), None)
-        if path is None or (names and not stem.startswith(tuple(names))):
-            continue
+    for path, stem, constants, name, is_total in instances:
         instance, title = (str(path), constants, name), f"{stem} {name}"
         if (own := measured(ours, *instance, is_total)) is None:
             raise SystemExit(f"{title}: drlexact gave no answer")
+        checked = typed(constants, "check", str(path), name)
+        analyzed = typed(constants, "analyze", str(path), "--property", name)
+        own |= {"check": checked["whole"], "analyze": analyzed["whole"], "MiB": checked["MiB"]}
         runs = filter(None, (measured(storm, *instance, setting) for setting in STORM_SETTINGS))
         if (theirs := min(runs, key=lambda run: run["solving"], default=None)) is None:
             row(
@@ -130,17 +197,18 @@ def main(folder, names):
             continue
         if own["value"] != theirs["value"]:
             raise SystemExit(f"{title}: the answers differ")
-        for measure, found in advantages.items():
-            found.append(theirs[measure] / own[measure])
+        theirs |= dict.fromkeys(("check", "analyze"), theirs["whole"])
+        for measure, ratios in advantages.items():
+            ratios.append(theirs[measure] / own[measure])
         cells = (f"{show(own[m])} / {show(theirs[m])}" for m, show in MEASURES.items())
-        row(title, f"{own['states']:,}", *cells, ratio(advantages["solving"][-1]))
+        row(title, f"{own['states']:,}", *cells, ratio(advantages["check"][-1]))
         if (stem, name) in WITH_BLACKWELL_SETS:
             blackwell.append((title, own["whole"], measured(ours, *instance, is_total, True)))
     if not advantages["solving"]:
-        raise SystemExit(f"{folder} holds no instance that both sides solve")
+        raise SystemExit("Storm solved none of the instances")
     header("Storm's ÷ ours", "Geometric mean", "Least")
-    for measure, found in advantages.items():
-        row(measure, ratio(geometric_mean(found)), ratio(min(found)))
+    for measure, ratios in advantages.items():
+        row(measure, f"{geometric_mean(ratios):.2f}×", f"{min(ratios):.2f}×")
     header("With Blackwell sets", "Whole", "÷ the gain alone", "MiB")
     for title, alone, run in blackwell:
         row(title, seconds(run["whole"]), ratio(run["whole"] / alone), run["MiB"])

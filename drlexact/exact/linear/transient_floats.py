@@ -15,7 +15,7 @@ from drlexact.exact.linear.inverses import Unstable, factorize
 from drlexact.exact.matrix import compressed, owners_of, starts_of
 from drlexact.exact.rationals import Floats, Indices, Mask, ascending_order
 
-FORCED_SHARE = 0.5  # If this share of the states has only one move, skipping them pays.
+FORCED_SHARE = 0.4  # If this share of the states has only one move, skipping them pays.
 SMALL_BLOCK = 64  # Up to here, a block fills in little whatever the order of its states.
 ENTRIES_PER_BLOCK = 1000  # Factoring a block by itself costs as much as this many more entries.
 # The factors of a block of this size, with rows of this length, can be dense.
