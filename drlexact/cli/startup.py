@@ -3,7 +3,6 @@
 Starting and ending would otherwise take longer than solving a model of 50,000 states.
 """
 
-import ctypes
 import gc
 import os
 import sys
@@ -12,17 +11,12 @@ import lazy_loader
 
 # SciPy touches each of NumPy's subpackages as it starts. These are slow to load, and never used.
 _UNUSED = ("f2py", "polynomial", "testing")
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from mallopt(3)
 
 
 def tune_process() -> None:
     """Call this before NumPy is imported."""
     # Collect garbage rarely: a model can be millions of objects, with few reference cycles.
     gc.set_threshold(100_000, 50, 100)
-    # By default, glibc returns the memory of each large array, and the next one faults it in anew.
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_MMAP_THRESHOLD, 2**25)
-        mallopt(_TRIM_THRESHOLD, 2**26)
     # The matrices are sparse, so more threads would only spin. Unlike `os.environ`, `putenv` keeps
     # the setting from a program under test, which is started with `os.environ`.
     if not {"OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"} & os.environ.keys():

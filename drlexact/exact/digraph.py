@@ -46,7 +46,8 @@ class Digraph:
         adjacency, hub = self._adjacency, self.size
         targets = np.concatenate((adjacency.indices, np.sort(roots).astype(np.int32)))
         starts = np.append(adjacency.indptr, np.int32(len(targets)))
-        rooted = csr_array((np.ones(len(targets)), targets, starts), shape=(hub + 1, hub + 1))
+        marks = np.broadcast_to(1.0, len(targets))
+        rooted = csr_array((marks, targets, starts), shape=(hub + 1, hub + 1))
         order, parents = breadth_first_order(rooted, hub)
         return order[1:], parents[:hub]
 

@@ -30,6 +30,10 @@ from drlexact.exact.rationals import (
 _divide = np.frompyfunc(mpq, 2, 1)
 _LONG_BITS = 700  # From this length on, it pays to add fractions over a shared denominator.
 
+# glibc gives the memory of a large array back at once, and the next array faults it in anew. It
+# stops doing so for sizes of which it has seen a block freed. This block is never touched.
+np.empty(31 << 20, dtype=np.uint8)
+
 
 def starts_of(lengths: Indices | Mask) -> Indices:
     """Where each of a run of segments starts, and where the last one ends."""

@@ -170,7 +170,7 @@ class Chain:
         if len(self.transient):
             earned = self.pooled_rewards[self.transient] * (1 - gamma)
             source = product(self._exits, values[self.recurrent]) * gamma + earned
-            system = self._transient_system(self.matrix.on(self.transient).times(gamma))
+            system = self._transient_system(self.transient, gamma)
             values = values.replaced(self.transient, system.solve(source))
         return values.expanded()
 
@@ -198,7 +198,7 @@ class Chain:
         )
         if len(mixed := np.flatnonzero(is_mixed)):
             is_all = len(mixed) == len(self.transient)
-            system = self._transients if is_all else self._transient_system(self.matrix.on(mixed))
+            system = self._transients if is_all else self._transient_system(mixed)
             rows = self.matrix.take(mixed)
             source = product(rows.where(~is_mixed[rows.columns]), gain)
             gain = gain.replaced(mixed, system.solve(source, only_short=self._only_short))
@@ -251,13 +251,18 @@ class Chain:
 
     @shared_property
     def _transients(self) -> "TransientSystem | _RoundedTransients":
-        return self._transient_system(self.matrix.on(self.transient))
+        return self._transient_system(self.transient)
 
     def _class_system(self, matrix: Matrix) -> Solver:
         return System(matrix)
 
-    def _transient_system(self, moves: Matrix) -> "TransientSystem | _RoundedTransients":
-        return TransientSystem(moves)
+    def _transient_system(
+        self, states: Indices, gamma: mpq = ONE
+    ) -> "TransientSystem | _RoundedTransients":
+        """The `states` must be whole components."""
+        moves = self.matrix.on(states)
+        moves = moves if gamma == 1 else moves.times(gamma)
+        return TransientSystem(moves, self.graph.components[states])
 
 
 class RoughChain(Chain):
@@ -267,8 +272,8 @@ class RoughChain(Chain):
     def _class_system(self, matrix: Matrix) -> Solver:
         return _Rounded(matrix)
 
-    def _transient_system(self, moves: Matrix) -> "_RoundedTransients":
-        return _RoundedTransients(moves)
+    def _transient_system(self, states: Indices, gamma: mpq = ONE) -> "_RoundedTransients":
+        return _RoundedTransients(self.matrix.on(states).identity_minus(gamma))
 
 
 class _Rounded:
@@ -280,8 +285,8 @@ class _Rounded:
 
 
 class _RoundedTransients:
-    def __init__(self, moves: Matrix) -> None:
-        self._system = _Rounded(moves.identity_minus())
+    def __init__(self, matrix: Matrix) -> None:
+        self._system = _Rounded(matrix)
 
     def solve(self, right: Pooled, *, only_short: bool = False) -> Pooled:
         return Pooled(self._system.solve(right.expanded()), np.arange(len(right)))

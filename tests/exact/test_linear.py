@@ -121,9 +121,9 @@ def test_each_float_method_solves_a_transient_chain(seed, method, monkeypatch):
     for state in range(1, size):
         if rng.random() < 0.6:
             moves[state, max(state - rng.integers(1, 4), 0)] = 1
-        else:  # It stays among its twenty, or falls below them.
+        else:  # It stays among its twenty, or falls below them. Odd seeds have no cycles.
             targets = rng.integers(max(state // 20 * 20 - 3, 0), state // 20 * 20 + 20, 3)
-            np.add.at(moves[state], targets, 0.25)
+            np.add.at(moves[state], targets % state if seed % 2 else targets, 0.25)
     order = rng.permutation(size)
     moves, right = moves[order][:, order], rng.random(size) * (rng.random(size) < 0.3)
     expected = np.linalg.solve(np.eye(size) - moves, right)

@@ -28,10 +28,13 @@ _FEW_BLOCKS = 16  # Solving this many small blocks without FLINT is faster than 
 
 
 class TransientSystem:
-    """For a non-negative square matrix P whose rows sum to at most 1, and whose powers vanish."""
+    """For a non-negative square matrix P whose rows sum to at most 1, and whose powers vanish.
 
-    def __init__(self, moves: Matrix) -> None:
-        self._moves, self._lock = moves, RLock()
+    `components` labels its strong components, so that no entry leads to a higher label.
+    """
+
+    def __init__(self, moves: Matrix, components: Indices) -> None:
+        self._moves, self._components, self._lock = moves, components, RLock()
         self._has_repeats = len(moves) >= FEWEST_STATES
 
     def solve(self, right: Pooled, *, only_short: bool = False) -> Pooled:
@@ -98,23 +101,19 @@ class TransientSystem:
         return values, residual[groups]
 
     @cached_property
-    def _graph(self) -> Digraph:
-        return Digraph.of(self._moves)
-
-    @cached_property
     def _nearest_first(self) -> Indices:
         """The states in an order in which each one exits, or can move to an earlier one."""
-        components = self._graph.components
-        if components.max() + 1 == len(components):
+        components = self._components
+        if np.bincount(components).max() == 1:
             return ascending_order(components)
         moves = self._moves
         exits = np.flatnonzero(segment_sums(moves.weights, moves.starts) != moves.scales)
-        order = self._graph.reversed().breadth_first(exits)
+        order = Digraph.of(moves).reversed().breadth_first(exits)
         return order[ascending_order(components[order], stable=True)]
 
     @cached_property
     def _in_floats(self) -> Solver:
-        return transient_solver(self._moves.floats, self._graph.components)
+        return transient_solver(self._moves.floats, self._components)
 
     @cached_property
     def _whole(self) -> System:

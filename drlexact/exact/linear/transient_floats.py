@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.linalg import spsolve_triangular
 
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.linear.inverses import Unstable, factorize
@@ -105,6 +106,9 @@ def _by_blocks(moves: csr_array, components: Indices | None) -> Solver:
 
 def _block(moves: csr_array, largest: int) -> Solver:
     """For a block in topological order, whose largest component has this many states."""
+    if largest == 1 and not moves.diagonal().any():
+        system = _identity_minus(moves)
+        return lambda right: spsolve_triangular(system, right, overwrite_A=True, unit_diagonal=True)
     if largest <= SMALL_BLOCK:
         return _factored(moves, "NATURAL", _CYCLE_MARGIN if largest > 1 else 0)
     if largest >= TANGLED_SIZE and moves.nnz >= TANGLED_LENGTH * largest:
@@ -116,9 +120,13 @@ def _block(moves: csr_array, largest: int) -> Solver:
     return _factored(moves, "COLAMD", _CYCLE_MARGIN)
 
 
-def _factored(moves: csr_array, order: str, margin: float) -> Solver:
+def _identity_minus(moves: csr_array) -> csr_array:
     size = moves.shape[0]
-    system = compressed(np.ones(size), np.arange(size), np.arange(size + 1), size) - moves
+    return compressed(np.ones(size), np.arange(size), np.arange(size + 1), size) - moves
+
+
+def _factored(moves: csr_array, order: str, margin: float) -> Solver:
+    system = _identity_minus(moves)
     factors, excess = factorize(system, order, 0, margin), margin and system.diagonal() * margin
 
     def solve(right: Floats) -> Floats:

@@ -14,6 +14,7 @@ from drlexact.exact.rationals import Floats, Indices, Mask
 NEAREST_TO_ONE = 1e-9
 LONGEST_RUN = 1e11  # Floats cannot evaluate a policy that takes more steps than this to stop.
 _SWEEPS = 40  # Together these cost about as much as two factorizations.
+_FIRST_SWEEPS = 5  # Where runs end, factors are often cheap, so the sweeps start few and double.
 _IDLE_SWEEPS = 6  # After this many sweeps without a switch, the policy is evaluated.
 
 
@@ -56,27 +57,32 @@ class FloatProcess:
 
         Raises `Unstable` at a policy that floats cannot evaluate.
         """
-        seen = set()
+        seen, sweeps = set(), _SWEEPS if self._one_minus_gamma else _FIRST_SWEEPS
         while (key := hash(policy.tobytes())) not in seen:  # Rounding can lead round in a circle.
             seen.add(key)
             values = self.evaluate(rewards, policy)
             yield policy, values
-            policy = self._improved(rewards, policy, values.copy())
+            policy = self._improved(rewards, policy, values.copy(), sweeps)
+            sweeps = min(2 * sweeps, _SWEEPS)
 
     def exceeds(self, scores: Floats, others: Floats) -> Mask:
         """Where the scores are higher by more than rounding explains."""
         return scores > others + self._noise * np.abs(others)
 
-    def _improved(self, rewards: Floats, policy: Indices, values: Floats) -> Indices:
+    def _improved(self, rewards: Floats, policy: Indices, values: Floats, sweeps: int) -> Indices:
         """Value iteration from the policy's `values`. A state takes a row only when that raises its
         value, so a policy that surely ends still does, unless a cycle earns something."""
         better, idle_sweeps = policy.copy(), 0
-        for _ in range(_SWEEPS):
-            scores = rewards + self.moves @ values
-            rows = np.flatnonzero(scores > (values + self._noise * np.abs(values))[self._owners])
+        bars = values + self._noise * np.abs(values)
+        for _ in range(sweeps):
+            scores = self.moves @ values
+            scores += rewards
+            rows = np.flatnonzero(scores > bars.take(self._owners))
             states, rising = self._owners[rows], scores[rows]
             np.maximum.at(values, states, rising)
-            switches = (rising == values[states]) & self.exceeds(rising, scores[better[states]])
+            risen = values[states]
+            bars[states] = risen + self._noise * np.abs(risen)
+            switches = (rising == risen) & self.exceeds(rising, scores[better[states]])
             better[states[switches]] = rows[switches]
             idle_sweeps = 0 if switches.any() else idle_sweeps + 1
             if not len(rows) or idle_sweeps > _IDLE_SWEEPS:
