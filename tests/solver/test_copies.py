@@ -9,7 +9,7 @@ import drlexact as dx
 from drlexact.exact import pooled
 from drlexact.model.view import row_view
 from drlexact.solver.copies import shortened
-from drlexact.solver.verdicts import sure_entries
+from drlexact.solver.verdicts import possible_moves, sure_entries
 
 ENDS = ["win", "pit"]
 
@@ -38,11 +38,13 @@ def with_copies(rng, number, **question):
 def answers(mdp):
     keys = "gain,total,action_gain,safe_actions,undecided,blackwell_actions,undecided_blackwell"
     advised = mdp.with_advisor(dx.analyze(mdp).policy)
+    rows, graph = possible_moves(row_view(mdp))
     return (
         row_view(mdp).intervals and row_view(mdp).intervals.contents(),
         dx.analyze(mdp, only=keys + ",policy").to_json(),
         {key: dx.traps(mdp).to_json()[key] for key in ("trap_actions", "trap_states")},
         list(sure_entries(row_view(mdp))),
+        list(zip(rows, graph.sources, graph.targets)),
         dx.check_sanity(advised).sane,
     )
 

@@ -16,7 +16,7 @@ from drlexact.exact.linear.systems import RoughSystem
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.rationals import ONE, Integers, Rationals, WideFloats, filled, floors, objects
 
-PRECISIONS = (320, 1280, 5120)
+PRECISIONS = (320, 640, 1280, 5120)
 
 
 class Estimate(NamedTuple):
@@ -31,20 +31,21 @@ def estimates(matrix: Matrix, right: Rationals) -> Iterator[Estimate]:
     or its transpose."""
     system, stretch = RoughSystem(matrix), None
     for precision in PRECISIONS:
-        with gmpy2.context(precision=precision):
+        with gmpy2.context(precision=max(precision // 4, 2)):  # A rough bound will do.
             if (stretch := stretch or _inverse_norm(matrix, system)) is None:
                 continue
+        with gmpy2.context(precision=precision):
             units, one = _in_fixed_point(system.solve(right))
         # Each of the two parts is rounded down by less than a unit.
         residual = floors(right, one) - matrix.weighted_sums(units) // matrix.scales
         yield Estimate(units / one, (np.abs(residual).max() + 1) * stretch / one)
 
 
-def _inverse_norm(matrix: Matrix, system: RoughSystem) -> mpz | None:
+def _inverse_norm(matrix: Matrix, system: RoughSystem) -> mpq | None:
     """An upper bound on the entries of A⁻¹1, if the current precision finds one."""
     times = _in_fixed_point(system.solve(filled(len(matrix), ONE)))[0]
     least = (matrix.weighted_sums(times) // matrix.scales).min()
-    return times.max() // least + 1 if least > 0 and times.min() > 0 else None
+    return mpq(times.max(), least) if least > 0 and times.min() > 0 else None
 
 
 def _in_fixed_point(values: WideFloats) -> tuple[Integers, mpq]:

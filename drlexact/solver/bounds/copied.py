@@ -1,7 +1,10 @@
 """The bounds of a model in which many rows are copies, from those of the model without."""
 
-from drlexact.exact.matrix import gather
-from drlexact.exact.rationals import Mask
+import numpy as np
+
+from drlexact.exact.digraph import Digraph
+from drlexact.exact.matrix import gather, owners_of, starts_of
+from drlexact.exact.rationals import Indices, Mask
 from drlexact.exact.sharing import read_only, shared_property
 from drlexact.model.view import RowView
 from drlexact.solver.bounds.proved import Bounds, Ends
@@ -43,6 +46,11 @@ class _CopiedBounds(Bounds):
     @shared_property
     def sure_entries(self) -> Mask:
         return self._smaller.sure_entries[gather(self._starts, self._images)[0]]
+
+    def possible_moves(self) -> tuple[Indices, Digraph]:
+        rows, graph = self._smaller.possible_moves()
+        edges, starts = gather(starts_of(np.bincount(rows)), self._images)
+        return owners_of(starts), Digraph(graph.sources[edges], graph.targets[edges], graph.size)
 
     @shared_property
     def optimal_rows(self) -> tuple[Mask, Mask]:
