@@ -23,6 +23,7 @@ def rounding(request, monkeypatch):
             name = f"drlexact.solver.deadlines.{module}"
             monkeypatch.setattr(f"{name}.is_too_long", lambda *_, **__: True)
             monkeypatch.setattr(f"{name}.grid_for", lambda *_: mpz(50))
+    return request.param == "rounded"
 
 
 def corner(intervals, rng):
@@ -89,6 +90,28 @@ def test_intervals(seed, rounding):
         assert_sound(mdp, draw, final, cost)
         fixed = {(s, a): draw(s, a, 0) for s in moves for a in moves[s]}
         assert_sound(mdp, lambda s, a, _, fixed=fixed: fixed[s, a], final, cost)
+
+
+@pytest.mark.parametrize("seed", list(range(8)))
+def test_bounds_on_a_policy_are_those_of_the_worst_and_best_corners(seed, rounding):
+    rng, (moves, pay, _) = random.Random(seed), random_parts(seed)
+    for row in (row for own in moves.values() for row in own.values()):
+        row |= {t: [p * Fraction(6, 7), min(p * Fraction(8, 7), 1)] for t, p in row.items()}
+    corners = {(s, a): [corner(moves[s][a], rng) for _ in range(60)] for s in pay for a in pay[s]}
+
+    @cache
+    def value(state, left, best):
+        def action_value(action):
+            rows = corners[state, action]
+            ahead = (sum(p * value(t, left - 1, best) for t, p in row.items()) for row in rows)
+            return pay[state][action] + best(ahead)
+
+        return sum(map(action_value, pay[state])) / len(pay[state]) if left else 0
+
+    policy = {s: dict.fromkeys(pay[s], Fraction(1, len(pay[s]))) for s in pay}
+    found = dx.risk(dx.MDP(moves, pay, within=4), policy).gain_bounds
+    margins = value("0", 4, min) - found.lower, found.upper - value("0", 4, max)
+    assert all(0 <= margin <= Fraction(rounding * 8, 50) for margin in margins)
 
 
 SIDE, SLIP, PITS, GOAL = 5, math.exp(-2), ["1,3", "3,1"], "4,4"

@@ -6,7 +6,7 @@ they satisfy A·x = b exactly.
 """
 
 from collections.abc import Iterator
-from itertools import chain, islice, pairwise, repeat
+from itertools import chain, islice, repeat
 from typing import Any
 
 import gmpy2
@@ -14,9 +14,10 @@ import numpy as np
 from gmpy2 import mpz
 from scipy.sparse import csr_array
 
+from drlexact.exact.digits import joined, split
 from drlexact.exact.linear.inverses import Inverse
 from drlexact.exact.matrix import Matrix
-from drlexact.exact.rationals import WORD_BITS, Integers, bit_length, objects
+from drlexact.exact.rationals import WORD_BITS, Integers, bit_length
 from drlexact.progress import announce
 
 Solution = tuple[Integers, mpz]  # numerators over one denominator
@@ -52,7 +53,7 @@ class Lifting:
         lead = max(lead, lead % step)
         right = right << lead
         count = -(-(bits + self._inverse.growth) // step) + 1
-        numerators = _joined(list(islice(self._digits(right), count)), step)
+        numerators = joined(list(islice(self._digits(right), count)), step)
         shift = (count - self._length(right)) * step + lead
         return numerators << max(-shift, 0), mpz(1) << max(shift, 0)
 
@@ -68,10 +69,10 @@ class Lifting:
             digits += islice(stream, max(more, 1))
             shift = (len(digits) - whole) * step
             announce(f"solving {len(right):,} equations exactly: {shift * 3 // 10:,} digits so far")
-            sample = _joined([digit[watched] for digit in digits], step)
+            sample = joined([digit[watched] for digit in digits], step)
             if not self._fit(sample, shift):
                 continue
-            scaled = _joined(digits, step)
+            scaled = joined(digits, step)
             if self._fit(scaled, shift, watched):
                 numerators = (scaled * self._denominator + (mpz(1) << (shift - 1))) >> shift
                 if (self._matrix.weighted_sums(numerators) == right * self._denominator).all():
@@ -87,7 +88,7 @@ class Lifting:
         step, kind = self._step, self._kind
         residual: Integers = np.zeros(len(right), dtype=kind)
         incoming: Any
-        for incoming in chain(_split(right, step, self._length(right), kind), repeat(0)):
+        for incoming in chain(split(right, step, self._length(right), kind), repeat(0)):
             residual = (residual << step) + incoming
             digit = self._inverse.nearest(residual)
             residual -= self._multiply(digit.astype(kind, copy=False))
@@ -110,36 +111,6 @@ class Lifting:
             denominator *= factor
         self._denominator = denominator
         return True
-
-
-def _split(integers: Integers, step: int, length: int, kind: type) -> Iterator[Integers]:
-    """`length` digits of each integer from the top; the first holds the sign and any excess."""
-    yield (integers >> step * (length - 1)).astype(kind)
-    if kind is object or length <= 4:
-        for place in reversed(range(length - 1)):
-            yield (integers >> step * place & (1 << step) - 1).astype(kind)
-        return
-    # Each digit lies within the eight bytes that start at its first one.
-    width, rest = length * step // 8 + 8, integers & (mpz(1) << step * (length - 1)) - 1
-    data = b"".join(int(integer).to_bytes(width, "little") for integer in rest)
-    words = np.ndarray((len(rest), width - 7), "<i8", data, strides=(width, 1))
-    for offset in reversed(range(0, step * (length - 1), step)):
-        yield words[:, offset // 8] >> offset % 8 & (1 << step) - 1
-
-
-def _joined(digits: list[Integers], step: int) -> Integers:
-    """The integers with these signed digits, most significant first."""
-    if len(digits) <= 8:
-        total = objects(map(mpz, digits[0].tolist()))
-        for digit in digits[1:]:
-            total = (total << step) + digit
-        return total
-    table = np.array(digits[::-1])
-    for lower, higher in pairwise(table):
-        higher += lower >> step
-        lower &= (1 << step) - 1
-    top = objects(map(mpz, table[-1].tolist())) << step * (len(table) - 1)
-    return top + objects(gmpy2.pack(row.tolist(), step) for row in table[:-1].T)
 
 
 def _denominator_near(top: mpz, bottom: mpz, error_bits: int) -> mpz:

@@ -21,6 +21,7 @@ from drlexact.exact.rationals import (
     Integers,
     Mask,
     Rationals,
+    bit_length,
     distinct,
     filled,
     floors,
@@ -37,7 +38,7 @@ from drlexact.solver.bounds.fixed_point import rough, zeros
 from drlexact.solver.stopping import unnamed_view
 
 _LONGEST_ROW = 2**12  # Up to here, the widths of a row can be added up in a machine word.
-_LEADING_BITS = 256
+_LEADING_BITS, _SUM_BITS = 256, 63
 _WHOLE = 2**48  # In floats, the spare weight of a row is shared out in this many parts.
 
 
@@ -138,8 +139,17 @@ class Box:
 
     def _filled(self, order: Indices) -> Matrix:
         rows, weights = self.lower.rows[order], self.lower.weights.copy()
-        weights[order] = weights[order] + _shares(self.widths[order], self.spare[rows], rows)
+        widths, spare = self._in_words
+        weights[order] = weights[order] + _shares(widths[order], spare[rows], rows)
         return replace(self.lower, weights=weights)
+
+    @cached_property
+    def _in_words(self) -> tuple[Integers, Integers]:
+        """`widths` and `spare`, as machine words if the widths of each row add up within one."""
+        bits = bit_length(self.widths) + bit_length(np.diff(self.lower.starts))
+        if max(bits, bit_length(self.spare)) >= _SUM_BITS:
+            return self.widths, self.spare
+        return self.widths.astype(np.int64, copy=False), self.spare.astype(np.int64, copy=False)
 
     def rough_corner(self, keys: Floats) -> Floats:
         """The probabilities of `corner` in floats, for proposals."""

@@ -80,7 +80,7 @@ def steps_before(
         earning: Whether the model's rewards on the way are added.
         only_start: Get only the initial state's value right, which can be much quicker.
     """
-    induction = _induction(view, None, held, earning)
+    induction = _best_step(view, held, earning)
     wanted = None
     if only_start:
         is_first = added_starts(view)[view.row_states[view.matrix.rows]]
@@ -89,21 +89,18 @@ def steps_before(
     return with_starts(view, induction, level)
 
 
-def _induction(
-    view: RowView, chances: Rationals | None, held: Mask | None, earning: bool
-) -> Induction:
-    """The step of the best policy, or of the one that takes each row with these `chances`."""
-    if chances is None:
-        rewards = Pooled(*view.reward_levels) if earning else None
-        return Induction(
-            view.matrix, view.first_rows, rewards, held, is_uncertain=view.is_uncertain
-        )
+def _best_step(view: RowView, held: Mask | None, earning: bool) -> Induction:
+    rewards = Pooled(*view.reward_levels) if earning else None
+    return Induction(view.matrix, view.first_rows, rewards, held, is_uncertain=view.is_uncertain)
+
+
+def _chain_step(view: RowView, chances: Rationals, held: Mask | None, earning: bool) -> Induction:
+    """The step of the policy that takes each row with these `chances`."""
     rewards = Pooled.of(view.per_state(np.add, chances * view.row_rewards)) if earning else None
     matrix = mixture(view.matrix, view.first_rows, chances)
     is_needed = matrix.weights != 0
     is_needed[matrix.starts[:-1][matrix.where(is_needed).is_empty]] = True  # No row may be empty.
-    firsts = np.arange(len(matrix) + 1)
-    return Induction(matrix.where(is_needed), firsts, rewards, held, is_uncertain=view.is_uncertain)
+    return Induction(matrix.where(is_needed), np.arange(len(matrix) + 1), rewards, held)
 
 
 def with_starts(view: RowView, induction: Induction, level: Level) -> Level:
@@ -185,16 +182,23 @@ class StepClock:
         level, last = Level.of(final), self._steps
         least = 1 if horizon is None else max(1, last - horizon + 1)
         for (left, chances), (stop, _) in pairwise(chain(phases, [(mpq(last + 1), final.values)])):
-            induction = self._induction(chances, held, earning)
+            if self._best.is_uncertain:
+                induction = (self._best if earning else self._unpaid).under(chances, held)
+            else:
+                induction = _chain_step(self._view, chances, held, earning)
             level = induction.after(level, max(0, int(stop) - max(int(left), least)))
         return with_starts(self._view, induction, level)
 
-    def _induction(self, chances: Rationals | None, held: Mask | None, earning: bool) -> Induction:
-        return _induction(self._view, chances, held, earning)
+    def _induction(self, earning: bool) -> Induction:
+        return _best_step(self._view, None, earning)
 
     @cached_property
     def _best(self) -> Induction:
-        return self._induction(None, None, self._view.objective.is_total)
+        return self._induction(self._view.objective.is_total)
+
+    @cached_property
+    def _unpaid(self) -> Induction:
+        return self._induction(False) if self._view.objective.is_total else self._best
 
     @cached_property
     def _last(self) -> Level:

@@ -212,7 +212,7 @@ class CostInduction:
             bits = max(value.denominator.bit_length() for value in values.values)
             last, longest = int(self._last), LONGEST_BITS
             if self._is_uncertain:
-                longest = longest_for(last * len(self._matrix.columns))
+                longest = longest_for(last * len(self._matrix.columns), is_uncertain=True)
             if not now or not is_too_long(bits, int(now), last, longest=longest):
                 return values
             self._grid = grid_for(last, self._is_uncertain)

@@ -28,7 +28,8 @@ from drlexact.exact.rationals import (
 SHORT_BITS = 2_000  # Numbers up to this length are never rounded.
 LONGEST_BITS = 100_000  # Numbers are rounded if they are on course to outgrow this.
 SURE_DIGITS = 25  # An enclosure is about this many decimal places wide.
-_UNCERTAIN_WORK = 2 * 10**8  # Products times their bits: about a second.
+# Products of fractions times their bits: about a second, and about a minute.
+_UNCERTAIN_WORK, _EXACT_WORK = 2 * 10**8, 10**10
 _EARLY_DIGITS, _NEAR = 100, 1000  # With a greater allowance, more digits take too long to settle.
 
 
@@ -40,9 +41,10 @@ def is_too_long(
     return bits > LONGEST_BITS or (grown > SHORT_BITS and grown * allowance > longest * done)
 
 
-def longest_for(products: int) -> int:
-    """The `longest` of an uncertain model, whose exact values are not worth a long wait."""
-    return min(LONGEST_BITS, _UNCERTAIN_WORK // (1 + products))
+def longest_for(products: int, is_uncertain: bool) -> int:
+    """The `longest` that this many products can afford. Exact values of uncertain numbers are not
+    worth a long wait."""
+    return min(LONGEST_BITS, (_UNCERTAIN_WORK if is_uncertain else _EXACT_WORK) // (1 + products))
 
 
 def grid_for(allowance: int, is_early: bool = False) -> mpz:
@@ -205,15 +207,18 @@ def weighted_means(
     samples, groups = alike_rows(matrix, level.codes, *keys)
     taken = matrix.take(samples)
     sums = replace(taken, columns=level.codes[taken.columns]).weighted_sums(level.numerators)
-    scales = taken.scales.astype(object)
+    return quotients(sums, taken.scales, groups, level, side), samples
+
+
+def quotients(sums: Integers, scales: Integers, codes: Indices, level: Level, side: int) -> Level:
+    """Weighted sums of the numerators of `level`, each divided by its scale."""
+    scales = scales.astype(object)
     if level.slack:
-        return Level(
-            divided(sums, scales, side), groups, level.denominator, level.slack + 1
-        ), samples
+        return Level(divided(sums, scales, side), codes, level.denominator, level.slack + 1)
     if level.is_rational:
-        return Level(sums * ONE / scales, groups, level.denominator, is_rational=True), samples
+        return Level(sums * ONE / scales, codes, level.denominator, is_rational=True)
     factor = gmpy2.lcm(1, *set(scales))
-    return Level(sums * (factor // scales), groups, level.denominator * factor), samples
+    return Level(sums * (factor // scales), codes, level.denominator * factor)
 
 
 def mixture(matrix: Matrix, first_rows: Indices, chances: Rationals) -> Matrix:

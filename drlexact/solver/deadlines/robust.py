@@ -8,39 +8,60 @@ rounded to that side, so that they are bounds as they stand, and a sure 0 or 1 s
 from dataclasses import replace
 
 import numpy as np
-from gmpy2 import mpz
 
-from drlexact.exact.matrix import Matrix, gather, segment_sums, starts_of
-from drlexact.exact.pooled import Pooled
-from drlexact.exact.rationals import ONE, Indices, Mask, Rationals, filled
+from drlexact.exact.digits import DigitMatrix
+from drlexact.exact.matrix import Matrix, segment_sums, starts_of
+from drlexact.exact.pooled import Pooled, alike_rows
+from drlexact.exact.rationals import ONE, Indices, Integers, Mask, Rationals, bit_length, filled
 from drlexact.model.view import RowView
 from drlexact.solver.bounds.box import Box, under_policy
 from drlexact.solver.bounds.values import Values
 from drlexact.solver.deadlines.costs import CostInduction, FreeModel
-from drlexact.solver.deadlines.level import Level, mixture, sorted_out, weighted_means
+from drlexact.solver.deadlines.level import Level, sorted_out, weighted_means
+from drlexact.solver.deadlines.long_rows import LongRows
 from drlexact.solver.deadlines.steps import Induction
 
 
+class LongBox(LongRows):
+    """The lower ends stay the same, so only the spare weight is shared out at each step."""
+
+    def __init__(self, box: Box) -> None:
+        alike = alike_rows(replace(box.lower, weights=box.widths), np.arange(box.size))[1]
+        super().__init__(box.lower, alike, box.kinds[box.lower.starts[:-1]])
+        box = box.take(self.originals.rows)
+        wide = box.where(box.is_wide)
+        kind = np.int64 if bit_length(box.spare) < 63 else object
+        none = replace(wide.lower, weights=np.zeros(len(wide.widths), kind), scales=box.spare)
+        self._spare = replace(wide, lower=none)
+        self._last: dict[int, tuple[Indices, DigitMatrix]] = {}
+
+    def _sums(self, values: Integers, side: int) -> Integers:
+        ranks, last = sorted_out(values)[1], self._last.get(side)
+        if last is None or (last[0] != ranks).any():  # The order of the states soon settles.
+            shares = self._spare.corner(side * ranks[self._spare.lower.columns])
+            last = self._last[side] = ranks, DigitMatrix(shares)
+        return super()._sums(values, side) + last[1].weighted_sums(values)
+
+
 class RobustInduction(Induction):
-    """The step T of a box of models; or with `chances`, that of a policy, with a row per state."""
+    """The step T of a box of models. If its rows are long, it needs its `long_box`."""
 
     def __init__(
-        self, box: Box, side: int, chances: Rationals | None, held: Mask | None, earning: bool
+        self, box: Box, long_box: LongBox | None, side: int, held: Mask | None, earning: bool
     ) -> None:
-        matrix, first_rows = box.lower, box.first_rows
-        if chances is not None:
-            matrix, first_rows = mixture(matrix, first_rows, chances), np.arange(box.size + 1)
-        super().__init__(
-            matrix, first_rows, box.rewards(side) if earning else None, held, is_uncertain=True
-        )
-        self._box, self._side, self._chances, self._is_small = box, side, chances, False
-        self._is_convex_or_concave = side > 0 or len(matrix) == box.size
+        firsts = box.kinds[box.lower.starts[:-1]]
+        rewards = Pooled(box.rewards(side).values, firsts) if earning else None
+        super().__init__(box.lower, box.first_rows, rewards, held, is_uncertain=True)
+        self._box, self._side, self._is_small = box, side, False
+        self._is_convex_or_concave = side > 0 or len(box) == box.size
+        varies = earning and (box.kinds != firsts[box.lower.rows]).any()
+        self._long_rows = None if varies else long_box  # It has one reward for each row.
 
     def _prefers_words(self, done: int, remaining: int) -> bool:
         return False  # They have one probability for each entry.
 
     def row_values(self, level: Level, rows: Indices) -> Level:
-        return self._pooled_rows(self.fitted(level), rows)[0]
+        return self._pooled_rows(self.fitted(level), rows)
 
     def _leap(self, level: Level, period: int, steps: int) -> tuple[Level, int] | None:
         """A leap may err either way, so its result is moved outward."""
@@ -50,9 +71,7 @@ class RobustInduction(Induction):
         moved = guess.expanded() + self._side * guess.slack * guess.inexact.astype(object)
         return replace(guess, numerators=moved, slack=2 * guess.slack), rest
 
-    def _pooled_rows(self, level: Level, rows: Indices) -> tuple[Level, mpz]:
-        if self._chances is not None:
-            rows, firsts = gather(self._box.first_rows, rows)
+    def _means(self, level: Level, rows: Indices) -> Level:
         box = self._box.take(rows)
         by_entry = Pooled(level.numerators, level.codes[box.lower.columns])
         if self._pays:
@@ -60,11 +79,9 @@ class RobustInduction(Induction):
         ascending, ranks = sorted_out(by_entry.values)
         ranks = ranks[by_entry.codes]
         corner = replace(box.corner(self._side * ranks), columns=np.arange(len(ranks)))
-        if self._chances is not None:
-            corner = mixture(corner, firsts, self._chances[rows])
         ahead = replace(level, numerators=ascending, codes=ranks)
         means, _ = weighted_means(corner, ahead, side=self._side)
-        return means.with_numerators_of(level), means.denominator // level.denominator
+        return means.with_numerators_of(level)
 
 
 class RobustCostInduction(CostInduction):

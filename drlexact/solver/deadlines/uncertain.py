@@ -1,9 +1,9 @@
 """The bounds and verdicts of an uncertain model under a deadline."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice, tee
 from typing import NoReturn
 
@@ -33,7 +33,8 @@ from drlexact.solver.deadlines.clocks import (
 from drlexact.solver.deadlines.contest import UncertainStage
 from drlexact.solver.deadlines.costs import CostInduction, Phases
 from drlexact.solver.deadlines.level import Level
-from drlexact.solver.deadlines.robust import RobustCostInduction, RobustInduction
+from drlexact.solver.deadlines.long_rows import has_long_rows
+from drlexact.solver.deadlines.robust import LongBox, RobustCostInduction, RobustInduction
 from drlexact.solver.deadlines.stage import Stage
 from drlexact.solver.deadlines.steps import Induction
 from drlexact.solver.solution import clock_of
@@ -45,12 +46,12 @@ _SPLITTING_ROUNDS = 64
 
 
 class _RobustStepClock(StepClock):
-    def __init__(self, view: RowView, box: Box, side: int) -> None:
+    def __init__(self, view: RowView, induction: Callable[[bool], Induction]) -> None:
         super().__init__(view)
-        self._box, self._side = box, side
+        self._new_induction = induction
 
-    def _induction(self, chances: Rationals | None, held: Mask | None, earning: bool) -> Induction:
-        return RobustInduction(self._box, self._side, chances, held, earning)
+    def _induction(self, earning: bool) -> Induction:
+        return self._new_induction(earning)
 
     def _steady(self, later: Level, level: Level, steps: int) -> None:
         """The two sides may grow at different rates, and then prove less with each step."""
@@ -203,7 +204,7 @@ class DeadlineBounds(Bounds):
     ) -> Level:
         """`steps_before` with the worst or the best numbers. It needs all outcomes to be seen."""
         assert self._box.size == self._size
-        induction = RobustInduction(self._box, side, None, held, earning)
+        induction = self._induction(side, earning, held)
         return with_starts(self._view, induction, induction.after(final, steps))
 
     def _under(self, box: Box, chances: object) -> NoReturn:
@@ -246,8 +247,16 @@ class DeadlineBounds(Bounds):
 
     @cached_property
     def _clocks(self) -> dict[int, Clock]:
-        kind = _RobustStepClock if self._view.entry_costs is None else _RobustCostClock
-        return {side: kind(self._side_view(side), self._box, side) for side in SIDES}
+        if self._view.entry_costs is not None:
+            return {s: _RobustCostClock(self._side_view(s), self._box, s) for s in SIDES}
+        return {s: _RobustStepClock(self._side_view(s), partial(self._induction, s)) for s in SIDES}
+
+    def _induction(self, side: int, earning: bool, held: Mask | None = None) -> Induction:
+        return RobustInduction(self._box, self._long_box, side, held, earning)
+
+    @cached_property
+    def _long_box(self) -> LongBox | None:
+        return LongBox(self._box) if has_long_rows(self._box.lower) else None
 
     def _side_view(self, side: int) -> RowView:
         """The box's states, rows and entries, under the model's question."""
