@@ -22,13 +22,17 @@ def differences(box: Box, rows: Indices, others: Indices, labels: Indices) -> Ma
     return own - other
 
 
-def choice_codes(box: Box, blocks: Indices) -> Indices:
-    """A code that only states share which have the same set of rows, up to `blocks`."""
+def row_kinds(box: Box, blocks: Indices) -> Indices:
+    """A number that only rows share which are equal in every possible model, up to `blocks`."""
     sums = _sums(box, outcomes(box, blocks))
     is_certain = (np.diff(sums.starts) == 1)[sums.rows]
     parts = grouped(sums.columns * (sums.weights.max() + 1) + sums.weights * ~is_certain)[1]
-    kinds = _sequence_codes(parts, sums.starts)
-    owners, kinds = np.divmod(np.unique(box.owners * len(box) + kinds), len(box))
+    return _sequence_codes(parts, sums.starts)
+
+
+def choice_codes(box: Box, blocks: Indices) -> Indices:
+    """A code that only states share which have the same set of `row_kinds`."""
+    owners, kinds = np.divmod(np.unique(box.owners * len(box) + row_kinds(box, blocks)), len(box))
     return _sequence_codes(kinds, starts_of(np.bincount(owners, minlength=box.size)))
 
 

@@ -5,8 +5,10 @@ are compared with a *leader* of their state, so that the errors in what both lea
 takes the numbers of one step to be those of the next.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import gmpy2
 import numpy as np
@@ -22,6 +24,8 @@ from drlexact.solver.bounds.symbols import are_alike, choice_codes, outcomes
 from drlexact.solver.deadlines.level import Level
 from drlexact.solver.deadlines.stage import Stage
 
+_Found = TypeVar("_Found", Level, Mask)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class UncertainStage(Stage):
@@ -31,11 +35,13 @@ class UncertainStage(Stage):
         sides: Stages with a lower and an upper bound on each value, which have no slack.
         box: The possible rows. Its columns are positions in each side's `later`.
         blocks: By column, a number that only those share whose values are surely equal.
+        kinds: By row, a number that only those share which are equal at every reading.
     """
 
     sides: tuple[Stage, Stage]
     box: Box
     blocks: Indices
+    kinds: Indices
 
     @property
     def worst_case(self) -> Stage:
@@ -49,17 +55,15 @@ class UncertainStage(Stage):
     def loss_bounds(self) -> tuple[Level, Level]:
         least, most = self.worst_case.gaps(self.best_case), self.best_case.gaps(self.worst_case)
         view, owners, leaders = self.view, self.view.row_states, self._leaders
-        may_be_best, is_alike = ~least.exceeds(ZERO)[0], leaders == np.arange(len(owners))
+        may_be_best, is_alike = ~least.exceeds(ZERO)[0], self.kinds == self.kinds[leaders]
         is_rival = may_be_best & ~is_alike
         is_open = view.per_state(np.logical_or, may_be_best & most.exceeds(ZERO)[0])
         is_compared = is_rival & (is_open & ~added_starts(view))[owners]
         if len(rows := np.flatnonzero(is_compared & self._seem_alike)):
-            both = self.box.take(np.concatenate((rows, leaders[rows])))
-            own, others = np.split(np.arange(len(both)), 2)
-            is_alike[rows] = are_alike(both, own, others, outcomes(both, self._groups))
+            is_alike[rows] = self._by_kind(self._are_alike, rows)
             is_rival &= ~is_alike
-        if len(rows := np.flatnonzero(is_compared & is_rival)):
-            leads = self._leads(rows, leaders[rows])
+        if len(rows := np.flatnonzero(is_compared & ~self._seem_alike)):
+            leads = self._by_kind(self._leads, rows)
             is_rival[rows] = (-leads).exceeds(ZERO)[0]
             beaten = np.flatnonzero(leads.exceeds(ZERO)[0])
             least = least.replaced(rows[beaten], leads[beaten])
@@ -78,7 +82,7 @@ class UncertainStage(Stage):
     @property
     def has_open_ties(self) -> bool:
         """Whether better `blocks` might decide more."""
-        is_rival = self._leaders != np.arange(len(self._leaders))
+        is_rival = self.kinds != self.kinds[self._leaders]
         return bool((self.verdicts()[1] & self._seem_alike & is_rival).any())
 
     def next_blocks(self) -> Indices:
@@ -94,16 +98,17 @@ class UncertainStage(Stage):
 
     @cached_property
     def _leaders(self) -> Indices:
-        """For each row, the one of its state with the best lower bound."""
-        return self.view.first_best_rows(self._worst_ranks)[self.view.row_states]
+        """For each row, the one of its state with the best lower bound, and then upper bound."""
+        return self.view.first_best_rows(self._ranks)[self.view.row_states]
 
     @cached_property
-    def _worst_ranks(self) -> Indices:
-        return self.worst_case.row_values.ranks()
+    def _ranks(self) -> Indices:
+        lower, upper = (side.row_values.ranks() for side in self.sides)
+        return lower * len(upper) + upper
 
     @property
     def _seem_alike(self) -> Mask:
-        return self._worst_ranks == self._worst_ranks[self._leaders]
+        return self._ranks == self._ranks[self._leaders]
 
     @property
     def _later(self) -> tuple[Level, Level]:
@@ -118,6 +123,16 @@ class UncertainStage(Stage):
         is_open, size = (upper - lower).exceeds(ZERO)[0], self.box.size
         bounds = grouped(lower.ranks() * size + upper.ranks())[1]
         return grouped(np.where(is_open, self.blocks + 1, 0) * size + bounds)[1]
+
+    def _by_kind(self, compare: Callable[[Indices, Indices], _Found], rows: Indices) -> _Found:
+        """Compare rows with their leaders, but only one of several that are equal."""
+        samples, images = grouped(self.kinds[rows] * len(self.kinds) + self._leaders[rows])
+        return compare(rows[samples], self._leaders[rows[samples]])[images]
+
+    def _are_alike(self, rows: Indices, leaders: Indices) -> Mask:
+        both = self.box.take(np.concatenate((rows, leaders)))
+        own, others = np.split(np.arange(len(both)), 2)
+        return are_alike(both, own, others, outcomes(both, self._groups))
 
     def _leads(self, rows: Indices, leaders: Indices) -> Level:
         """How much more each leader surely gets than its row; or some negative number."""

@@ -27,11 +27,15 @@ class LongRows:
         self.originals = originals(matrix, *keys) or Originals(every, every)
         taken = matrix.take(self.originals.rows)
         self._digits, self._scales = DigitMatrix(taken), taken.scales
+        self._latest: dict[int, tuple[Integers, Integers]] = {}  # V and Q need the same sums.
 
     def means(self, level: Level, side: int) -> Level:
         """`matrix @ level`, with a numerator for each of the `originals`."""
         values = objects(map(int, level.numerators))[level.codes]
-        return quotients(self._sums(values, side), self._scales, self.originals.images, level, side)
+        latest = self._latest.get(side)
+        if latest is None or (latest[0] != values).any():
+            latest = self._latest[side] = values, self._sums(values, side)
+        return quotients(latest[1], self._scales, self.originals.images, level, side)
 
     def _sums(self, values: Integers, side: int) -> Integers:
         return self._digits.weighted_sums(values)

@@ -21,7 +21,7 @@ from drlexact.questions.deadlines import added_starts
 from drlexact.solver.bounds.box import Box
 from drlexact.solver.bounds.frames import SIDES
 from drlexact.solver.bounds.proved import Bounds, Ends, WorstCase
-from drlexact.solver.bounds.symbols import twins
+from drlexact.solver.bounds.symbols import row_kinds, twins
 from drlexact.solver.deadlines.clocks import (
     Clock,
     CostClock,
@@ -142,7 +142,10 @@ class DeadlineBounds(Bounds):
 
     @cached_property
     def _kept_stages(self) -> list[UncertainStage] | None:
+        assert self._view.objective.deadline
         most = _KEPT_ROWS // self._count
+        if most < min(self._view.objective.deadline.allowance, _MOST_CARRIED):
+            return None
         stages = list(islice(self._all_stages(), most + 1))
         return stages if len(stages) <= most else None
 
@@ -232,7 +235,13 @@ class DeadlineBounds(Bounds):
         )
         box, blocks = self._moves
         own = nominal.left, nominal.values, nominal.row_values, nominal.chosen
-        return UncertainStage(self._view, *own, sides=(lower, upper), box=box, blocks=blocks)
+        return UncertainStage(
+            self._view, *own, sides=(lower, upper), box=box, blocks=blocks, kinds=self._kinds
+        )
+
+    @cached_property
+    def _kinds(self) -> Indices:
+        return row_kinds(*self._moves)[: self._count]
 
     @cached_property
     def _moves(self) -> tuple[Box, Indices]:
