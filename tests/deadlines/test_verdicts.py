@@ -6,6 +6,7 @@ import random
 from fractions import Fraction
 from functools import cache
 
+import numpy as np
 import pytest
 from gmpy2 import mpz
 
@@ -172,9 +173,24 @@ def test_waiting_with_time_to_spare_is_safe(rounding):
     assert analysis.safe_actions["s"] == ["wait", "go"] and not analysis.undecided
 
 
+@pytest.mark.parametrize(("question", "safe"), [("reach", ["wait", "go"]), ("avoid", ["wait"])])
+def test_waiting_at_no_cost_is_safe(question, safe):
+    moves = {"s": {"wait": "s", "go": {"win": [0.6, 0.7], "pit": [0.3, 0.4]}}}
+    end = {question: "win" if question == "reach" else "pit"}
+    mdp = dx.MDP(moves, {"s": {"go": 1}}, absorbing=["win", "pit"], within="default=3", **end)
+    assert dx.analyze(mdp).safe_actions["s"] == safe and not dx.analyze(mdp).undecided
+
+
 def test_a_lead_that_the_errors_overtake_is_not_taken_to_last():
     moves = {"s": {"a": "t", "b": "u"}}
-    pay = {"s": {"a": 5, "b": 0}, "t": [1, 2], "u": [1, 2]}
-    mdp = dx.MDP(moves, pay, absorbing=["t", "u"], within=20)
+    pay = {"s": {"a": 100, "b": 0}, "t": [1, 2], "u": [1, 2]}
+    mdp = dx.MDP(moves, pay, absorbing=["t", "u"], within=10**9)
     assert dx.check_sanity(mdp, {"s": "a"}).sane is None
-    assert dx.check_sanity(mdp.ask(within=5), {"s": "a"}).sane is True
+    assert dx.check_sanity(mdp.ask(within=100), {"s": "a"}).sane is True
+    assert dx.check_sanity(mdp.ask(within=102), {"s": "a"}).sane is None
+
+
+def test_a_far_deadline_on_floats_takes_only_the_steps_until_they_settle():
+    rng = np.random.default_rng(0)
+    mdp = dx.from_arrays(rng.dirichlet(np.ones(6), (2, 6)), rng.random((6, 2)), within=10**9)
+    assert dx.check_sanity(mdp, dx.analyze(mdp).policy).sane is True

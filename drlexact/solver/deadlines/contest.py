@@ -6,7 +6,7 @@ takes the numbers of one step to be those of the next.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -21,7 +21,8 @@ from drlexact.solver.bounds.box import Box
 from drlexact.solver.bounds.frames import SIDES, Range
 from drlexact.solver.bounds.rivals import cancel_shared, leads_by_cases
 from drlexact.solver.bounds.symbols import are_alike, choice_codes, outcomes
-from drlexact.solver.deadlines.level import Level
+from drlexact.solver.deadlines.clocks import final_values
+from drlexact.solver.deadlines.level import SURE_DIGITS, Level
 from drlexact.solver.deadlines.stage import Stage
 
 _Found = TypeVar("_Found", Level, Mask)
@@ -36,12 +37,14 @@ class UncertainStage(Stage):
         box: The possible rows. Its columns are positions in each side's `later`.
         blocks: By column, a number that only those share whose values are surely equal.
         kinds: By row, a number that only those share which are equal at every reading.
+        waits: The rows that surely stay where they are at no cost, so that their Q is V.
     """
 
     sides: tuple[Stage, Stage]
     box: Box
     blocks: Indices
     kinds: Indices
+    waits: Mask
 
     @property
     def worst_case(self) -> Stage:
@@ -56,7 +59,7 @@ class UncertainStage(Stage):
         least, most = self.worst_case.gaps(self.best_case), self.best_case.gaps(self.worst_case)
         view, owners, leaders = self.view, self.view.row_states, self._leaders
         may_be_best, is_alike = ~least.exceeds(ZERO)[0], self.kinds == self.kinds[leaders]
-        is_rival = may_be_best & ~is_alike
+        is_rival = may_be_best & ~is_alike & ~self.waits
         is_open = view.per_state(np.logical_or, may_be_best & most.exceeds(ZERO)[0])
         is_compared = is_rival & (is_open & ~added_starts(view))[owners]
         if len(rows := np.flatnonzero(is_compared & self._seem_alike)):
@@ -67,8 +70,12 @@ class UncertainStage(Stage):
             is_rival[rows] = (-leads).exceeds(ZERO)[0]
             beaten = np.flatnonzero(leads.exceeds(ZERO)[0])
             least = least.replaced(rows[beaten], leads[beaten])
+        if len(rows := np.flatnonzero(self.waits)):  # Waiting for ever is one more rival.
+            staying = Level.of(final_values(view)[owners[rows]])
+            is_rival[rows] = (staying - self.worst_case.row_values[leaders[rows]]).exceeds(ZERO)[0]
         # Some row of each state is optimal, so one that is as good as all the others is.
-        best = np.flatnonzero(is_alike & ~view.per_state(np.logical_or, is_rival)[owners])
+        is_best = is_alike & ~view.per_state(np.logical_or, is_rival)[owners]
+        best = np.flatnonzero(is_best | self.waits)
         return least, most.replaced(best, Level.of(Pooled.constant(len(best))))
 
     @cached_property
@@ -96,6 +103,31 @@ class UncertainStage(Stage):
             blocks[states] = box.size + choice_codes(box, self._groups)[states]
         return grouped(blocks)[1]
 
+    def lasting(self, earlier: "UncertainStage", steps: mpq) -> "UncertainStage | None":
+        """A stage that stands for this many more steps, if values have grown steadily since the
+        `earlier` one, and if no verdict is lost as the two sides drift apart.
+
+        The range of a side's growth never widens, and no loss depends on what all states gain."""
+        if self.values is not earlier.values or (self.blocks != earlier.blocks).any():
+            return None
+        growth = [(now - before).ends(1) for now, before in zip(self._later, earlier._later)]
+        worst, best = self.sides
+        errors = [steps * (own.max() - own.min()) for own in growth]
+        if max(errors) * 10**SURE_DIGITS > 1:
+            return None
+        drift = steps * max(growth[1].max() - growth[0].min(), ZERO)
+        sides = (
+            replace(worst, values=worst.values.widened(errors[0])),
+            replace(
+                best,
+                values=best.values.raised(drift),
+                row_values=best.row_values.raised(drift),
+                later=self._later[1].raised(drift),
+            ),
+        )
+        found = replace(self, sides=sides)
+        return found if np.array_equal(found.verdicts(), self.verdicts()) else None
+
     @cached_property
     def _leaders(self) -> Indices:
         """For each row, the one of its state with the best lower bound, and then upper bound."""
@@ -104,7 +136,7 @@ class UncertainStage(Stage):
     @cached_property
     def _ranks(self) -> Indices:
         lower, upper = (side.row_values.ranks() for side in self.sides)
-        return lower * len(upper) + upper
+        return np.where(self.waits, -1, lower * len(upper) + upper)
 
     @property
     def _seem_alike(self) -> Mask:

@@ -1,5 +1,6 @@
 """The values of all states, or of all rows, at one reading of the clock."""
 
+import math
 from dataclasses import dataclass, replace
 
 import gmpy2
@@ -121,6 +122,14 @@ class Level:
             return self
         numerators, slack = self.numerators * factor, self.slack * factor
         return replace(self, numerators=numerators, denominator=denominator, slack=slack)
+
+    def raised(self, amount: mpq) -> "Level":
+        """With at least `amount` added to each number."""
+        return replace(self, numerators=self.numerators + math.ceil(amount * self.denominator))
+
+    def widened(self, error: mpq) -> "Level":
+        """With slack for this much more error."""
+        return replace(self, slack=self.slack + math.ceil(error * self.denominator), exact=None)
 
     def rounded(self, grid: mpz, exact: Mask, side: int) -> "Level":
         """These exact numbers over `grid`. The `exact` ones stay so, if all of them fit it."""

@@ -89,7 +89,7 @@ class Stage:
 
     def _are_equal(self, rows: Indices, others: Indices) -> Mask:
         view = self.view
-        if view.entry_costs is not None:
+        if view.entry_costs is not None or self.later:
             return rows == others
         is_same = (view.matrix.take(rows) - view.matrix.take(others)).is_empty
         return is_same & (view.row_rewards[rows] == view.row_rewards[others])

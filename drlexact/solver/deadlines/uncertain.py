@@ -42,7 +42,7 @@ from drlexact.solver.stopping import unnamed_view
 
 _KEPT_ROWS = 3 * 10**5  # Stages are kept for the next question if they have no more rows in all.
 _MOST_CARRIED = 1000  # Beyond this many steps, only states that are always equal count as such.
-_SPLITTING_ROUNDS = 64
+_SPLITTING_ROUNDS, _STEPS_PER_LOOK = 64, 64
 
 
 class _RobustStepClock(StepClock):
@@ -54,7 +54,7 @@ class _RobustStepClock(StepClock):
         return self._new_induction(earning)
 
     def _steady(self, later: Level, level: Level, steps: int) -> None:
-        """The two sides may grow at different rates, and then prove less with each step."""
+        """The two sides may grow at different rates, so `UncertainStage.lasting` needs both."""
 
     def _stage(self, left: int, later: Level, values: Level) -> Stage:
         return replace(super()._stage(left, later, values), later=later)
@@ -158,11 +158,15 @@ class DeadlineBounds(Bounds):
             yield from stages
             return
         yield (stage := next(stages))
-        while stage.left < self._view.objective.deadline.allowance:
+        while (steps := self._view.objective.deadline.allowance - stage.left) > 0:
             blocks, following = stage.next_blocks(), next(stages, None)
             if following is None and (blocks == stage.blocks).all():  # They can outlast the values.
                 return
-            yield (stage := replace(following or stage, left=stage.left + 1, blocks=blocks))
+            earlier, stage = stage, replace(following or stage, left=stage.left + 1, blocks=blocks)
+            if not stage.left % _STEPS_PER_LOOK and (lasting := stage.lasting(earlier, steps)):
+                yield lasting
+                return
+            yield stage
 
     def followed(
         self, phases: Phases, meeting: Mask | None = None, horizon: int | None = None
@@ -236,12 +240,25 @@ class DeadlineBounds(Bounds):
         box, blocks = self._moves
         own = nominal.left, nominal.values, nominal.row_values, nominal.chosen
         return UncertainStage(
-            self._view, *own, sides=(lower, upper), box=box, blocks=blocks, kinds=self._kinds
+            self._view,
+            *own,
+            sides=(lower, upper),
+            box=box,
+            blocks=blocks,
+            kinds=self._kinds,
+            waits=self._waits,
         )
 
     @cached_property
     def _kinds(self) -> Indices:
         return row_kinds(*self._moves)[: self._count]
+
+    @cached_property
+    def _waits(self) -> Mask:
+        if (costs := self._side_view(-1).entry_costs) is None:
+            return np.zeros(self._count, dtype=bool)
+        graph = self._box.graph
+        return ~self._box.some((graph.sources != graph.targets) | (costs != 0))[: self._count]
 
     @cached_property
     def _moves(self) -> tuple[Box, Indices]:
