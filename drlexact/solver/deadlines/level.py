@@ -31,7 +31,7 @@ LONGEST_BITS = 100_000  # Numbers are rounded if they are on course to outgrow t
 SURE_DIGITS = 25  # An enclosure is about this many decimal places wide.
 # Products of fractions times their bits: about a second, and about a minute.
 _UNCERTAIN_WORK, _EXACT_WORK = 2 * 10**8, 10**10
-_EARLY_DIGITS, _NEAR = 100, 1000  # With a greater allowance, more digits take too long to settle.
+_EARLY_BITS, _NEAR = 320, 1000  # With a greater allowance, more bits take too long to settle.
 
 
 def is_too_long(
@@ -53,7 +53,7 @@ def grid_for(allowance: int, is_early: bool = False) -> mpz:
 
     Numbers that are rounded early keep more digits, since a far goal is at first very unlikely."""
     digits = SURE_DIGITS + 5 + 2 * mpz(allowance).num_digits()
-    return mpz(10) ** (digits + _EARLY_DIGITS * (is_early and allowance <= _NEAR))
+    return mpz(10) ** digits << _EARLY_BITS * (is_early and allowance <= _NEAR)
 
 
 def is_narrow(slack: mpz | int, denominator: mpz) -> bool:

@@ -144,7 +144,7 @@ class DeadlineBounds(Bounds):
     def _kept_stages(self) -> list[UncertainStage] | None:
         assert self._view.objective.deadline
         most = _KEPT_ROWS // self._count
-        if most < min(self._view.objective.deadline.allowance, _MOST_CARRIED):
+        if most < min(int(self._view.objective.deadline.allowance), _MOST_CARRIED):
             return None
         stages = list(islice(self._all_stages(), most + 1))
         return stages if len(stages) <= most else None
