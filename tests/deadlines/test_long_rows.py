@@ -56,3 +56,10 @@ def test_long_rows_change_no_answer(kind, question, monkeypatch):
     figures, safe = answers()
     assert in_digits[1] == safe
     assert all(abs(own - other) < 1e-25 for own, other in zip(in_digits[0], figures))
+
+
+def test_rows_with_their_own_denominators_get_enclosures_when_the_work_is_great(monkeypatch):
+    exact = dx.analyze(dense("exact", within=16)).initial_total
+    monkeypatch.setattr("drlexact.solver.deadlines.level._EXACT_WORK", 0)
+    found = dx.analyze(dense("exact", within=16)).initial_total
+    assert exact in found and 0 < found.width < 1e-25

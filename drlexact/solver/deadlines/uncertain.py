@@ -126,7 +126,7 @@ class DeadlineBounds(Bounds):
     def whole(self) -> UncertainStage:
         clocks = clock_of(self._view), *self._clocks.values()
         stage = self._judged(*(clock.whole for clock in clocks))
-        if self._view.entry_costs is not None or not stage.has_open_ties:
+        if self._view.entry_costs is not None or self._view.is_sampled or not stage.has_open_ties:
             return stage
         if stage.left <= _MOST_CARRIED:
             return replace(stage, blocks=deque(self.stages(), maxlen=1)[0].blocks)
