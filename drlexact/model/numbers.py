@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, SupportsFloat
 import numpy as np
 from gmpy2 import mpq, mpz
 
-from drlexact.errors import InputError, LimitError, described, located, quoted
+from drlexact.errors import InputError, LimitError, Option, described, located, quoted
 from drlexact.exact.rationals import ZERO, short_text, size_of, to_fraction
 from drlexact.exact.snapping import simple_fractions, snapping_tolerances
 
@@ -130,7 +130,7 @@ def _decimal(value: mpq, places: int, digits: int) -> Written:
     return written
 
 
-def parameter(name: str, number: Number) -> Fraction:
+def parameter(name: str | Option, number: Number) -> Fraction:
     """A setting such as γ or ε. Text is taken as written, and a float such as 1/3 as meant."""
     with located(name):
         written = parse(number)

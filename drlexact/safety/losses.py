@@ -9,7 +9,7 @@ from drlexact.results.wording import cell
 
 
 def read_min_loss(number: Number) -> Fraction:
-    if (min_loss := parameter("min_loss", number)) < 0:
+    if (min_loss := parameter(Option("min_loss"), number)) < 0:
         raise InputError(Option("min_loss"), f" must be at least 0, not {short_text(min_loss)}")
     return min_loss
 

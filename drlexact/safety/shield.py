@@ -300,7 +300,7 @@ def shield(
     >>> shield(doors, budget="1/10").guarantee
     Fraction(9, 10)
     """
-    if (allowed := parameter("budget", budget)) < 0:
+    if (allowed := parameter(Option("budget"), budget)) < 0:
         raise InputError(Option("budget"), f" must be at least 0, not {short_text(allowed)}")
     if (tolerated := read_min_loss(min_loss)) and allowed:
         raise InputError("give ", Option("budget"), " or ", Option("min_loss"), ", not both")

@@ -341,3 +341,8 @@ def test_the_command_writes_the_table(cli, write):
     assert "--budget must be at least 0" in cli("shield", "example:two_doors", "--budget=-1").err
     believed = cli("shield", "example:two_doors_class", "--belief", "a_safe", "--json").json
     assert [account["hypothesis"] for account in believed["accounts"]] == ["a_safe"]
+
+
+@pytest.mark.parametrize("flag", ["--budget", "--min-loss"])
+def test_a_limit_that_is_no_number_is_named_by_its_flag(cli, flag):
+    assert f"{flag}: expected a number" in cli("shield", "example:frozen_lake", flag, "nan").err

@@ -259,6 +259,7 @@ def test_any_two_quantities_in_any_directions():
         (("--bad", "pit", "--between", "1"), "two costs"),
         (("--bad", "pit", "--between", "1,0"), "lower cost first"),
         (("--bad", "pit", "--corners", "1"), "corners"),
+        (("--bad", "pit", "--at-most", "1/0"), "--at-most: '1/0' divides by zero"),
         (("--bad", "pit", "-o", "p.json"), "goes with --at-most"),
         (("--bad", "pit", "--within", "3"), "trade-off"),
         (("--bad", "pit", "--at-most", "1", "-o", "p.json", "--plot", "f.pdf"), ".svg"),

@@ -274,7 +274,7 @@ def tradeoff(
     if (bad is None) == (cost is None):
         raise InputError("give one of ", Option("bad"), " and ", Option("cost"))
     price, cost_name = _risk(mdp, bad) if cost is None else _cost(mdp, str(cost), value)
-    limit = None if at_most is None else parameter("at_most", at_most)
+    limit = None if at_most is None else parameter(Option("at_most"), at_most)
     span = None if between is None else _range(between)
     most = None if corners is None else count("corners", corners, least=2)
     given = policy if policy is None or isinstance(policy, MixedPolicy) else Policy.of(mdp, policy)
