@@ -146,6 +146,16 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     return InputError(f"unknown {kind} {quoted(name)}; {hint}")
 
 
+def pair_place(state: object, action: object) -> str:
+    """What messages call a state-action pair."""
+    return f"state {quoted(state)}, action {quoted(action)}"
+
+
+def not_both(first: str, second: str) -> InputError:
+    """The error for two options that exclude each other."""
+    return InputError("give ", Option(first), " or ", Option(second), ", not both")
+
+
 def wrong_kind(expected: str, found: object) -> InputError:
     """The error for an argument of the wrong kind, such as a path in place of "a model"."""
     kind = type(found).__name__

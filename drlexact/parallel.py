@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from drlexact.errors import DrlexactError, InputError, Option, require_extra
+from drlexact.errors import DrlexactError, InputError, Option, not_both, require_extra
 from drlexact.processes import end_with_parent
 from drlexact.progress import announce
 
@@ -57,7 +57,7 @@ def workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[Executor | 
         raise InputError(Option("jobs"), f" must be from 1 to {MAX_JOBS}")
     if scheduler is not None:
         if jobs > 1:
-            raise InputError("give ", Option("jobs"), " or ", Option("scheduler"), ", not both")
+            raise not_both("jobs", "scheduler")
         with _cluster(scheduler) as executor:
             yield executor
     elif jobs > 1:

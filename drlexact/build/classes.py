@@ -172,7 +172,7 @@ def _changed(mdp: MDP, view: RowView, notes: list[str], advice: Mapping[str, str
 def _is_at_rest(view: RowView, state: int) -> bool:
     """Whether all actions stay in `state` and earn the same, so that their names do not matter."""
     rows, own = view.rows_of(state), view.intervals
-    moves = view.matrix if own is None else own.lower
+    moves = view.possible_moves
     first, stop = moves.starts[[rows.start, rows.stop]]
     earned = [view.row_rewards[rows]]
     if own is not None:

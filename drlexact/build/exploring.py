@@ -14,7 +14,7 @@ from drlexact.build.parametric_model import ParametricMDP, build_parametric
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import is_zero, set_start
 from drlexact.build.table import Table
-from drlexact.errors import InputError, LimitError, Option, described, located, quoted
+from drlexact.errors import InputError, LimitError, Option, described, located, pair_place, quoted
 from drlexact.exact.matrix import gather
 from drlexact.exact.rationals import Indices, objects
 from drlexact.model.conditions import Condition
@@ -237,7 +237,7 @@ class _Search:
                 except RecursionError:
                     raise self.limit.too_large() from None
                 except (ValueError, TypeError, IndexError):
-                    with located(f"state {quoted(text_of(state))}, action {quoted(action)}"):
+                    with located(pair_place(text_of(state), action)):
                         self._retry(row, state)
                 first_entries.append(len(targets))
             self.first_rows.append(len(self.actions))

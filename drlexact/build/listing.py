@@ -129,12 +129,17 @@ class WrittenRows:
         ]
 
     def _mean(self, row: int, outcomes: Sequence[Outcome], refusal: str) -> Interval:
-        if has_one_reward(outcomes):
-            return outcomes[0].reward
-        if any(own.chance.is_wide for own in outcomes):
+        if not has_one_reward(outcomes) and any(own.chance.is_wide for own in outcomes):
             raise InputError(f"{self._view.place_of(row)}: {refusal}")
-        earned = sum((own.chance * own.reward for own in outcomes), Interval.of(mpq(0)))
-        return earned / _total(outcomes)
+        return mean_reward(outcomes)
+
+
+def mean_reward(outcomes: Sequence[Outcome]) -> Interval:
+    """The expected reward, given that one of these outcomes occurs."""
+    if has_one_reward(outcomes):
+        return outcomes[0].reward
+    earned = sum((own.chance * own.reward for own in outcomes), Interval.of(mpq(0)))
+    return earned / _total(outcomes)
 
 
 def _total(outcomes: Sequence[Outcome]) -> Interval:

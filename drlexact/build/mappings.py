@@ -8,7 +8,7 @@ from typing import Any
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import set_start
 from drlexact.build.table import Positions, RewardColumns, Table
-from drlexact.errors import InputError, described, located, quoted, unknown
+from drlexact.errors import InputError, described, located, pair_place, quoted, unknown
 from drlexact.model.mdp import MDP
 from drlexact.model.names import (
     MAPPINGS,
@@ -168,7 +168,7 @@ def _table(
                         raise _unknown_target(target, index)
                     targets.append(index[target])
             except InputError:
-                with located(f"state {quoted(state)}, action {quoted(action)}"):
+                with located(pair_place(state, action)):
                     raise
             row_actions.append(action)
             first_entries.append(len(targets))

@@ -70,13 +70,8 @@ def read_values(values: str | Mapping[Any, Any] | None, ranges: Ranges) -> dict[
     return found
 
 
-def instantiated(source: Source, ranges: RangesLike, options: Options) -> Source:
-    """The ordinary model in which each parameter has its value from `options.constants`."""
-    return with_values(source, read_ranges(ranges), options)
-
-
 def with_values(source: Source, checked: Mapping[str, Any], options: Options) -> Source:
-    """As `instantiated`, for ranges that have been read, and which may be unbounded."""
+    """The ordinary model at `options.constants`. The `checked` ranges may be unbounded."""
     values = read_values(options.constants, checked)
     if missing := [name for name in checked if name not in values]:
         raise OpenParametersError(

@@ -46,14 +46,18 @@ def _listed_actions(view: RowView, count: int) -> Sequence[str]:
     The row may end before actions that are never a choice, such as that of an added start state.
     """
     actions = array_order(view.actions)
-    if count < len(actions):
-        has_choice = np.diff(view.first_rows)[view.row_states] > 1
-        chosen = {view.row_actions[row] for row in np.flatnonzero(has_choice).tolist()}
-        if chosen.isdisjoint(actions[count:]):
-            return array_order(actions[:count])
+    if count < len(actions) and covers_choices(view, count):
+        return array_order(actions[:count])
     if count != len(actions):
         raise InputError(f"there are {count} probabilities for {len(actions)} actions")
     return actions
+
+
+def covers_choices(view: RowView, count: int) -> bool:
+    """Whether the first `count` columns of an array have every action that is ever a choice."""
+    has_choice = np.diff(view.first_rows)[view.row_states] > 1
+    chosen = {view.row_actions[row] for row in np.flatnonzero(has_choice).tolist()}
+    return chosen.isdisjoint(array_order(view.actions)[count:])
 
 
 def action_names(model: Viewed | RowView, given: Iterable[Any]) -> list[str]:

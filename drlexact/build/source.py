@@ -10,7 +10,7 @@ import numpy as np
 from drlexact import build
 from drlexact.build.table import Positions, RewardColumns, Table
 from drlexact.build.worlds import WrittenWorld, read_worlds
-from drlexact.errors import InputError, Message, Option, located
+from drlexact.errors import InputError, Message, Option, located, not_both
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import INITIAL_LABEL, Condition
@@ -53,9 +53,7 @@ class Options(Question):
         super().__post_init__()
         if self.property is not None:
             for other in given_options(vars(Question.among(vars(self)))):
-                raise InputError(
-                    "give ", Option("property"), " or ", Option(other.name), ", not both"
-                )
+                raise not_both("property", other.name)
         elif self.properties is not None and self.checked is None:
             raise InputError(Option("properties"), " goes with ", Option("property"))
 

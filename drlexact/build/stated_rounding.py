@@ -21,6 +21,7 @@ from drlexact.build.listing import (
     has_one_reward,
     listed_intervals,
     listed_outcomes,
+    mean_reward,
 )
 from drlexact.build.uncertain import Interval
 from drlexact.errors import InputError, located, quoted
@@ -34,6 +35,7 @@ from drlexact.exact.rationals import (
     first_of,
     grouped,
     objects,
+    positions_in,
 )
 from drlexact.model.intervals import Intervals, RewardIntervals
 from drlexact.model.names import named
@@ -68,7 +70,7 @@ def statements(view: RowView) -> dict[str, Any]:
                     rewards.setdefault(state, {})[action] = _text([signed(outcomes[0].reward)])
             elif chances or any(own.reward.is_wide for own in outcomes):
                 rewards.setdefault(state, {})[action] = {
-                    states[target]: _text([signed(own.reward) for own in _in_file(group)])
+                    states[target]: _text(list(map(signed, _rewards_in_file(group))))
                     for target, group in groups.items()
                 }
     return {"transitions": transitions, "rewards": rewards}
@@ -79,16 +81,12 @@ def _text(numbers: Sequence[Interval]) -> str:
     return " + ".join(f"{own.lower}{RANGE}{own.upper}{mark}" for own, mark in zip(numbers, marks))
 
 
-def _in_file(group: Sequence[Outcome]) -> Sequence[Outcome]:
+def _rewards_in_file(group: Sequence[Outcome]) -> list[Interval]:
     """Outcomes with one next state and exact probabilities are one outcome in a file."""
     if len(group) == 1 or any(own.chance.is_wide for own in group):
-        return group
-    total = sum((own.chance for own in group), Interval.of(ZERO))
-    earned = sum((own.chance * own.reward for own in group), Interval.of(ZERO)) / total
-    mean = (
-        group[0].reward if has_one_reward(group) else Interval.between(earned.lower, earned.upper)
-    )
-    return [Outcome(group[0].target, total, mean)]
+        return [own.reward for own in group]
+    mean = mean_reward(group)
+    return [mean if has_one_reward(group) else Interval.between(mean.lower, mean.upper)]
 
 
 class _Numbers(NamedTuple):
@@ -119,16 +117,16 @@ def with_stated_chances(view: RowView, transitions: object) -> RowView:
         texts += by_name.values()
 
     def values(chosen: Indices) -> Rationals:
-        return np.append(nominal.entries(), ZERO)[_first_places(_cells(nominal), chosen)]
+        return np.append(nominal.entries(), ZERO)[positions_in(_cells(nominal), chosen)]
 
     stated, old = _read(view, cells, texts, values, least=ZERO), _cells(own.lower)
-    kept = np.flatnonzero(_first_places(stated.cells, old) < 0)
-    chances = _Numbers(old[kept], *_ends(own, kept), _or_none(own.symbols, old)[kept])
+    kept = np.flatnonzero(positions_in(stated.cells, old) < 0)
+    chances = _Numbers(old[kept], *_ends(own, kept), _symbols_or_zeros(own.symbols, old)[kept])
     chances = chances.joined(stated)
     chances = chances.take(order := np.argsort(chances.cells, kind="stable"))
     (rows, targets), rewards = np.divmod(chances.cells, width), own.rewards
     if rewards.by_entry:  # A stated entry has the reward of its cell, or else of its row.
-        places = _first_places(old, stated.cells)
+        places = positions_in(old, stated.cells)
         places = np.where(places < 0, own.lower.starts[stated.cells // width], places)
         rewards = rewards.taken(np.concatenate((kept, places))[order])
     found = Intervals.between(starts_of(np.bincount(rows)), targets, chances[1:3], rewards, width)
@@ -144,8 +142,7 @@ def _ends(intervals: Intervals, entries: Indices) -> tuple[Rationals, Rationals]
 
 
 def _require_nominal_inside(view: RowView, intervals: Intervals) -> None:
-    upper = replace(intervals.lower, weights=intervals.upper)
-    for excess in (intervals.lower - view.matrix, view.matrix - upper):
+    for excess in (intervals.lower - view.matrix, view.matrix - intervals.upper_matrix):
         if (entry := first_of(excess.weights > 0)) is not None:
             place, target = view.place_of(excess.rows[entry]), view.states[excess.columns[entry]]
             raise InputError(f"{place}: next state {quoted(target)}: {_CHANGED}")
@@ -168,14 +165,14 @@ def with_stated_rewards(view: RowView, rewards: object) -> Intervals | None:
                 texts.append(text)
 
     def values(chosen: Indices) -> Rationals:
-        places = _first_places(old, chosen)
+        places = positions_in(old, chosen)
         return (earned.lower[places] + earned.upper[places]) / 2
 
     found = _read(view, cells, texts, values)
     found = found.take(np.argsort(found.cells, kind="stable"))
     places = _reward_places(view, found.cells, old)
-    numbers = _Numbers(old, earned.lower, earned.upper, _or_none(earned.symbols, old)).joined(found)
-    _, lower, upper, symbols = numbers.take(
+    earlier = _Numbers(old, earned.lower, earned.upper, _symbols_or_zeros(earned.symbols, old))
+    _, lower, upper, symbols = earlier.joined(found).take(
         np.where(places < 0, np.arange(len(old)), len(old) + places)
     )
     least, most = np.minimum.reduceat(lower, starts[:-1]), np.maximum.reduceat(upper, starts[:-1])
@@ -217,14 +214,7 @@ def _cells(matrix: Matrix) -> Indices:
     return matrix.rows * matrix.width + matrix.columns
 
 
-def _first_places(cells: Indices, wanted: Indices) -> Indices:
-    """Where each wanted cell first stands among the `cells`, or −1."""
-    order = np.argsort(cells, kind="stable")
-    places = np.append(order, -1)[np.searchsorted(cells[order], wanted)]
-    return np.where(np.append(cells, -1)[places] == wanted, places, -1)
-
-
-def _or_none(symbols: Indices | None, cells: Indices) -> Indices:
+def _symbols_or_zeros(symbols: Indices | None, cells: Indices) -> Indices:
     return np.zeros_like(cells) if symbols is None else symbols
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from drlexact.build.columns import Column, extended
 from drlexact.build.samples.sampling import Sampling
-from drlexact.errors import quoted
+from drlexact.errors import pair_place
 from drlexact.exact.rationals import Indices
 from drlexact.exact.sharing import read_only
 from drlexact.model.conditions import Variables, Vocabulary
@@ -127,7 +127,7 @@ class Table:
         line = "" if self.row_lines is None else f"line {self.row_lines[row]}, "
         if entry is not None and self.entry_lines is not None:
             line = f"line {self.entry_lines[entry]}, "
-        return f"{line}state {quoted(state)}, action {quoted(self.row_actions[row])}"
+        return line + pair_place(state, self.row_actions[row])
 
     def entry_place(self, entry: int) -> str:
         return self.place(int(np.searchsorted(self.first_entries, entry, side="right")) - 1, entry)

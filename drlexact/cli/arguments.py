@@ -16,6 +16,7 @@ from drlexact.errors import InputError, Option, located
 from drlexact.inputs.assignments import assignments
 
 WORKER_FLAGS = ("--jobs", "--scheduler")
+QUESTION_FLAGS = ("reach", "avoid", "until", "minimize", "within", "property", "reward", "goal")
 MODEL_HELP = "a file, example:NAME or gym:ENV_ID"
 _WORDS = (
     {"none": None}
@@ -177,18 +178,8 @@ def add_reading(
 
 def reading(options: Namespace) -> dict[str, Any]:
     """The keywords for `load`."""
-    names = ["reach", "avoid", "until", "minimize", "property", "reward", "goal", "initial"]
-    names += [
-        "within",
-        "properties",
-        "axes",
-        "support",
-        "reward_range",
-        "normalize",
-        "literal",
-        "hypothesis",
-        "advisor",
-    ]
+    names = [*QUESTION_FLAGS, "properties", "initial", "hypothesis", "advisor"]
+    names += ["axes", "support", "reward_range", "normalize", "literal"]
     endings = options.terminal or [None]
     with located(Option("env_args")):
         env_args = assignments(options.env_arg or (), "argument")

@@ -5,6 +5,7 @@ from argparse import Namespace
 import drlexact as dx
 from drlexact.cli.arguments import (
     MODEL_HELP,
+    QUESTION_FLAGS,
     Commands,
     add_agent,
     add_output,
@@ -23,17 +24,7 @@ from drlexact.parallel import workers
 
 _SETTINGS = ("figure", "truth", "steps", "seed", "budget", "effort", "statistical", "vary", "force")
 _FRONT = ("bad", "cost", "at_most", "corners")
-_QUESTION = (
-    "reach",
-    "avoid",
-    "until",
-    "minimize",
-    "within",
-    "property",
-    "reward",
-    "goal",
-    "advisor",
-)
+_QUESTION = (*QUESTION_FLAGS, "advisor")
 
 
 def register(commands: Commands) -> None:

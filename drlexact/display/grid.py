@@ -9,7 +9,7 @@ import numpy as np
 from drlexact.display.kinds import KINDS, ActionKind, kind_labels, row_kinds
 from drlexact.display.labels import add_key, state_labels
 from drlexact.display.picture import ORANGE, VERMILION, Picture, Spots
-from drlexact.display.possible import surely_absorbing, unknown_rows
+from drlexact.display.possible import surely_absorbing
 from drlexact.display.shades import Shades, colour_map
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.rationals import Floats, Indices, Mask
@@ -164,7 +164,7 @@ class _Marks(NamedTuple):
 
 def _action_marks(view: RowView, cells: Indices) -> _Marks | None:
     """A place of its own for each action of each state; or None if a state has too many."""
-    is_marked = ~(surely_absorbing(view)[view.row_states] | unknown_rows(view))
+    is_marked = ~(surely_absorbing(view)[view.row_states] | view.unknown_rows)
     headings = _headings(view, _places(cells, len(view.states)))
     offsets = headings.copy()
     for state in np.unique(view.row_states[is_marked & ~headings.any(axis=1)]).tolist():

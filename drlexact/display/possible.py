@@ -1,12 +1,10 @@
 """What pictures and pages show of an uncertain model, where a nominal figure would mislead."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from drlexact.exact.enclosure import end_of
 from drlexact.exact.matrix import Matrix, segment_sums
-from drlexact.exact.rationals import ONE, ZERO, Mask, Rationals, objects, to_fraction
+from drlexact.exact.rationals import ONE, ZERO, Mask, Rationals, objects, positions_in, to_fraction
 from drlexact.model.view import RowView
 from drlexact.planning.figures import Ends
 from drlexact.results.wording import cell
@@ -40,7 +38,7 @@ def signed_ends(view: RowView, ends: Ends) -> Ends:
 def listed_moves(view: RowView) -> Matrix:
     """Each next state that a row lists, once, with the upper end of its probability."""
     own = view.intervals
-    return view.matrix if own is None else replace(own.lower, weights=own.upper).tidied()
+    return view.matrix if own is None else own.upper_matrix.tidied()
 
 
 def chance_ends(view: RowView, moves: Matrix) -> Ends:
@@ -55,16 +53,7 @@ def entries_at(matrix: Matrix, places: Matrix) -> Rationals:
     """The matrix's number at each entry of another, which is 0 where it has none."""
     tidy = matrix.tidied()
     own, wanted = (part.rows * places.width + part.columns for part in (tidy, places))
-    positions = np.searchsorted(own, wanted)
-    is_found = np.append(own, -1)[positions] == wanted
-    return np.append(tidy.entries(), ZERO)[np.where(is_found, positions, -1)]
-
-
-def unknown_rows(view: RowView) -> Mask:
-    """The rows that only stand in for the future of a state that no record leaves."""
-    if (own := view.intervals) is None or own.trials is None:
-        return np.zeros(len(view.matrix), dtype=bool)
-    return (own.trials == 0) & (own.unseen != 0)
+    return np.append(tidy.entries(), ZERO)[positions_in(own, wanted)]
 
 
 def surely_absorbing(view: RowView) -> Mask:

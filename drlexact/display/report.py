@@ -10,9 +10,8 @@ from drlexact.checking.answers import Answers
 from drlexact.display.agent_figures import DEFAULT_STEPS, belief_plot
 from drlexact.display.model_figures import diagram, state_map, value_curves
 from drlexact.display.pages.about import about, described
-from drlexact.display.pages.answers_page import add_answers
 from drlexact.display.pages.class_page import Study, class_page
-from drlexact.display.pages.model_page import model_page
+from drlexact.display.pages.model_page import add_answers, model_page
 from drlexact.display.pages.page import Page
 from drlexact.display.pages.regions_page import regions_page
 from drlexact.display.picture import FIGURE_SUFFIXES, Picture

@@ -61,7 +61,7 @@ def of_states(view: RowView, shades: Shades) -> Sketch:
     ]
     labels: dict[tuple[int, int, ActionKind], list[str]] = defaultdict(list)
     kinds, moves = row_kinds(view), possible.listed_moves(view)
-    moves = moves.where(~possible.unknown_rows(view)[moves.rows])
+    moves = moves.where(~view.unknown_rows[moves.rows])
     chances = map(Enclosure, *possible.chance_ends(view, moves))
     for row, target, chance in zip(moves.rows.tolist(), moves.columns.tolist(), chances):
         action = brief(view.row_actions[row])

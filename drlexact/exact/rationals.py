@@ -194,6 +194,13 @@ def grouped(keys: NDArray[Any]) -> tuple[Indices, Indices]:
     return order[is_first], groups
 
 
+def positions_in(keys: Indices, wanted: Indices) -> Indices:
+    """Where each wanted key first stands among the `keys`, or −1. No key is negative."""
+    order = np.argsort(keys, kind="stable")
+    nearest = np.append(order, -1)[np.searchsorted(keys[order], wanted)]
+    return np.where(np.append(keys, -1)[nearest] == wanted, nearest, -1)
+
+
 def by_identity(values: Rationals) -> tuple[Indices, Indices]:
     """`grouped` for the objects in an array, without looking at their values."""
     addresses = np.frombuffer(values.tobytes(), dtype=np.intp)

@@ -2,7 +2,6 @@ from . import advisors as advisors
 from . import arrays as arrays
 from . import csv as csv
 from . import drn as drn
-from . import mixtures as mixtures
 from . import native as native
 from . import rewritten as rewritten
 from . import tra as tra

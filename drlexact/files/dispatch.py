@@ -1,7 +1,7 @@
 """From a model's name and the reading options, through its format's reader, to the model."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -35,12 +35,6 @@ def open_model(
     if isinstance(loaded, HypothesisClass):
         raise _not_one_model(model, loaded)
     return loaded
-
-
-def open_models(models: Mapping[str, FilePath], options: Options) -> HypothesisClass:
-    """The class that has a hypothesis for each of these models, by name."""
-    sources = {name: open_source(model, options) for name, model in models.items()}
-    return ClassSource(sources, {}).build(options)
 
 
 def open_source(model: "FilePath | DataFrame", options: Options) -> Source:
@@ -89,8 +83,8 @@ def open_policy(path: FilePath, mdp: MDP, options: Options) -> "Policy | MixedPo
     rules = {"literal": options.literal, "normalize": options.normalize}
     with located(path):
         choices = read_advisor_choices(path, mdp, options)
-        if files.mixtures.is_mixture(choices):
-            return files.mixtures.read_mixture(choices, mdp, **rules)
+        if files.native.is_mixture(choices):
+            return files.native.read_mixture(choices, mdp, **rules)
         if options.constants:
             choices = build.parameters.instantiated_advisor(choices, options)
         choices, notes = files.rewritten.in_own_actions(outline(mdp), choices)

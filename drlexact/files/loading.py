@@ -1,21 +1,20 @@
 """The public calls that read models, classes and advisors."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from drlexact.build.source import Options, RewardRange, Support
-from drlexact.errors import InputError, wrong_kind
+from drlexact.build.source import ClassSource, Options, RewardRange, Support
+from drlexact.errors import InputError
 from drlexact.files.dispatch import (
     open_advisor,
     open_any,
     open_model,
-    open_models,
     open_policy,
+    open_source,
     place_of,
 )
-from drlexact.inputs.streams import FilePath
+from drlexact.inputs.streams import FilePath, require_file_name
 from drlexact.model.conditions import Condition
 from drlexact.model.frames import is_frame
 from drlexact.model.hypotheses import HypothesisClass
@@ -156,7 +155,8 @@ def load_class(
     if len(set(names)) < len(names):
         names = list(map(str, paths))
     require_distinct("hypothesis", names)
-    return open_models(dict(zip(names, paths)), options)
+    sources = {name: open_source(path, options) for name, path in zip(names, paths)}
+    return ClassSource(sources, {}).build(options)
 
 
 def load_any(
@@ -225,8 +225,7 @@ def load_advisor(
     {'a': Fraction(1, 1)}
     """
     outline(mdp)
-    if not isinstance(path, str | os.PathLike):
-        raise wrong_kind("the name of a file", path)
+    require_file_name(path)
     return open_advisor(path, mdp, Options.among(locals()))
 
 
@@ -246,6 +245,5 @@ def load_policy(
     True
     """
     outline(mdp)
-    if not isinstance(path, str | os.PathLike):
-        raise wrong_kind("the name of a file", path)
+    require_file_name(path)
     return open_policy(path, mdp, Options.among(locals()))

@@ -10,11 +10,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drlexact.build.positions import action_names, built_part, is_list, listed_states
+from drlexact.build.positions import (
+    action_names,
+    built_part,
+    covers_choices,
+    is_list,
+    listed_states,
+)
 from drlexact.build.samples.sampling import MAX_RECORDS
-from drlexact.errors import InputError, LimitError, Option, described, listed, located, quoted
+from drlexact.errors import (
+    InputError,
+    LimitError,
+    Option,
+    described,
+    listed,
+    located,
+    pair_place,
+    quoted,
+)
 from drlexact.exact.rationals import Indices
 from drlexact.files.arrays import load_arrays
+from drlexact.files.csv.cells import starts_with_number
 from drlexact.files.csv.header import Columns, Naming
 from drlexact.files.csv.sheet import Sheet, read_sheet, sheet_of
 from drlexact.files.registry import TABLE
@@ -160,9 +176,7 @@ def _is_array_of_counts(array: np.ndarray[Any, Any], view: RowView) -> bool:
     """
     if array.ndim != 2 or array.shape[1] > len(view.actions) or array.dtype.kind not in "iufO":
         return False
-    is_choice = (np.diff(view.first_rows) > 1)[view.row_states]
-    choices = {view.row_actions[row] for row in np.flatnonzero(is_choice)}
-    if choices.intersection(array_order(view.actions)[array.shape[1] :]):
+    if not covers_choices(view, array.shape[1]):
         return False
     if array.shape[1] != 2:
         return True
@@ -180,7 +194,7 @@ def _mapping_entries(log: Any) -> Iterator[_Entry]:
     for key, value in log.items():
         if hasattr(value, "items"):
             for action, times in value.items():
-                yield _Entry(key, action, times, f"state {quoted(key)}, action {quoted(action)}")
+                yield _Entry(key, action, times, pair_place(key, action))
         elif isinstance(key, tuple) and len(key) == 2:
             yield _Entry(key[0], key[1], value, quoted(key))
         else:
@@ -243,7 +257,7 @@ def _refuse_if_counts(title: str, pairs: Sequence[_Pair], cells: Sequence[str]) 
     taking its rows for records could prove a trap that was never taken. A 0/1 flag is no count.
     """
     texts = [cell.strip().removesuffix(".0") for cell in cells]
-    if title.lower() in BOOKKEEPING or not texts[0].lstrip(".")[:1].isdigit():
+    if title.lower() in BOOKKEEPING or not starts_with_number(texts[0]):
         return
     listed_pairs, taken = set(pairs), {pair for pair, text in zip(pairs, texts) if text != "0"}
     is_flag = set(texts) <= {"0", "1"}

@@ -1,4 +1,4 @@
-"""The native JSON and YAML files: models, advisors and hypothesis classes."""
+"""The native JSON and YAML files: models, policies and hypothesis classes."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -28,8 +28,9 @@ from drlexact.inputs.documents import (
 from drlexact.inputs.streams import read_text
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP, structure_views
+from drlexact.model.memory import MixedPolicy
 from drlexact.model.names import name_of, named, require_distinct
-from drlexact.model.policy import PolicyLike
+from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.timetable import CLOCKS, Timetable
 from drlexact.model.view import RowView, outline
 from drlexact.results.result import plain
@@ -61,7 +62,7 @@ def read_model(document: object, options: Options | None = None) -> Source:
     source, ranges = read_with_ranges(document)
     options = options or Options()
     if ranges is not None:
-        return build.parameters.instantiated(source, ranges, options)
+        return build.parameters.with_values(source, build.parameters.read_ranges(ranges), options)
     options.refuse("constants")
     return source
 
@@ -249,3 +250,29 @@ def class_text(hypotheses: HypothesisClass, path: Path) -> str:
     parameters = {k: v for k, v in asdict(hypotheses.parameters).items() if v is not None}
     document = {"version": VERSION, **shared, "parameters": parameters, "hypotheses": entries}
     return document_text(document, path)
+
+
+def mixture_document(policy: MixedPolicy) -> dict[str, Any]:
+    return {"version": VERSION, **policy.to_json()}
+
+
+def is_mixture(document: object) -> bool:
+    """A state may be called `mixture` too, but its choice is no list of mappings."""
+    parts = document.get("mixture") if isinstance(document, dict) else None
+    return isinstance(parts, list) and any(isinstance(part, dict) for part in parts)
+
+
+def read_mixture(document: Any, mdp: MDP, **reading: bool) -> MixedPolicy:
+    """The policy in a document. The keywords are those of `Policy`."""
+    entries, parts = keyed(document, ("version", "description", "mixture", "remember")), []
+    require_version(entries, VERSION)
+    for number, part in enumerate(entries["mixture"], 1):
+        with located(f"part {number}"):
+            if not isinstance(part, dict):
+                raise InputError(f"expected a probability and a policy, found {described(part)}")
+            own = keyed(part, ("probability", "policy", "after"), ("probability", "policy"))
+            policies = [
+                Policy(mdp, own[key], **reading) for key in ("policy", "after") if key in own
+            ]
+        parts.append((own["probability"], *policies))
+    return MixedPolicy(mdp, parts, entries.get("remember"))

@@ -15,10 +15,10 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
-from drlexact.errors import InputError, Option, wrong_kind
+from drlexact.errors import InputError, Option
 from drlexact.files.kinds import Kind, kind_of_document, kind_of_file
 from drlexact.inputs.documents import document_text
-from drlexact.inputs.streams import FilePath, was_read
+from drlexact.inputs.streams import FilePath, require_file_name, was_read
 from drlexact.progress import announce_draft
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/([0-9]{1,9})")
@@ -35,8 +35,7 @@ def require_writable(
         force: Whether anything may be replaced.
         beside: Files that the user did not name, and that are written along with `path`.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise wrong_kind("the name of a file", path)
+    require_file_name(path)
     if os.path.isdir(path):
         raise InputError(f"{path}: cannot write it: it is a folder")
     if not os.path.isdir(os.path.dirname(path) or os.curdir):

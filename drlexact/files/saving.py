@@ -7,7 +7,7 @@ from pathlib import Path
 from drlexact.errors import InputError, located, wrong_kind
 from drlexact.files import native
 from drlexact.files.advisors import ActionTable, Advice
-from drlexact.files.mixtures import mixture_document
+from drlexact.files.native import mixture_document
 from drlexact.files.registry import NATIVE, find_format, format_of
 from drlexact.files.replacing import (
     replacing,
@@ -15,7 +15,7 @@ from drlexact.files.replacing import (
     write_document,
     write_text,
 )
-from drlexact.inputs.streams import FilePath, inputs_protected
+from drlexact.inputs.streams import FilePath, inputs_protected, require_file_name
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
 from drlexact.model.memory import MixedPolicy
@@ -46,8 +46,7 @@ def save(
     ...     dx.load(f"{folder}/doors.drn") == doors
     True
     """
-    if not isinstance(path, str | os.PathLike):
-        raise wrong_kind("the name of a file", path)
+    require_file_name(path)
     if isinstance(thing, MDP):
         _save_model(thing, Path(path), force)
     elif isinstance(thing, HypothesisClass):

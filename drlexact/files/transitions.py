@@ -22,6 +22,7 @@ from drlexact.errors import InputError, Message, Option, described, listed, loca
 from drlexact.exact.coded import Coded, zipped
 from drlexact.exact.rationals import Indices
 from drlexact.files.arrays import load_numpy
+from drlexact.files.csv.cells import starts_with_number
 from drlexact.files.csv.header import Columns, Header, LogNaming, Naming, lacking
 from drlexact.files.csv.sheet import Sheet, sheets_in
 from drlexact.files.csv.slips import similar_names
@@ -329,17 +330,14 @@ def _checked(records: Records, unread: Mapping[str, Any]) -> Records:
     columns = records.columns
     if not columns.keys() & {"next_state", *EPISODE_MARKS}:
         raise lacking(["next_state"], Header([*columns, *unread], []))
-    numeric = [
-        title
-        for title, first in unread.items()
-        if title.lower() not in BOOKKEEPING and str(first).lstrip(" .")[:1].isdigit()
-    ]
+    unknown = [title for title in unread if title.lower() not in BOOKKEEPING]
+    numeric = [title for title in unknown if starts_with_number(unread[title])]
     if numeric and "next_state" in columns and "count" not in columns:
         moves = zipped([columns[role] for role in _ORDERS[3]])
         if len(moves.values) == len(moves):
             cause = "the count, or the probability? If so, name it that; if not, remove it"
             raise InputError(f"is the column {quoted(numeric[0])} {cause}")
-    if unknown := [title for title in unread if title.lower() not in BOOKKEEPING]:
+    if unknown:
         return replace(
             records, notes=[*records.notes, f"these columns were not read: {listed(unknown)}"]
         )

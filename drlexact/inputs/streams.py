@@ -10,7 +10,7 @@ from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 
-from drlexact.errors import InputError, LimitError
+from drlexact.errors import InputError, LimitError, wrong_kind
 from drlexact.inputs.limits import MAX_BYTES, require_modest_packing, require_small
 from drlexact.progress import holding
 
@@ -20,6 +20,11 @@ MAX_LINE = 2**28  # bytes; an export may have the names of all its states in one
 _CHUNK_BYTES = 2**22
 _PACKING_ALLOWANCE = 2**24  # bytes of text that may be packed however tightly
 _inputs: ContextVar[list[os.stat_result] | None] = ContextVar("inputs", default=None)
+
+
+def require_file_name(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise wrong_kind("the name of a file", path)
 
 
 def inputs_protected() -> AbstractContextManager[None]:

@@ -126,9 +126,14 @@ class Intervals:
         has_unseen = self.unseen is not None and self.unseen.any()
         return self if has_unseen or self.is_wide.any() or self.rewards.is_wide.any() else None
 
+    @property
+    def upper_matrix(self) -> Matrix:
+        """The upper ends, laid out as `lower` is."""
+        return replace(self.lower, weights=self.upper)
+
     def ends(self) -> tuple[Rationals, Rationals]:
         """The lower and the upper end of each probability."""
-        return self.lower.entries(), replace(self.lower, weights=self.upper).entries()
+        return self.lower.entries(), self.upper_matrix.entries()
 
     def uncertain_rows(self) -> Mask:
         """The rows that list an uncertain probability or reward."""

@@ -225,13 +225,9 @@ class MDP(Viewed):
         (Fraction(2, 5), Fraction(7, 20))
         """
         view, row = self._view, np.array([self._view.row_of(state, action)])
-        own = view.intervals or Intervals.exact(
-            view.matrix, RewardIntervals.exact(view.row_rewards)
-        )
-        lower, upper = (
-            ends.take(row) for ends in (own.lower, replace(own.lower, weights=own.upper))
-        )
-        least, most = lower.tidied().row(0), upper.tidied().row(0)
+        own = view.intervals
+        matrices = (view.matrix, view.matrix) if own is None else (own.lower, own.upper_matrix)
+        least, most = (ends.take(row).tidied().row(0) for ends in matrices)
         return {
             self.states[target]: Enclosure(to_fraction(least.get(target, ZERO)), to_fraction(end))
             for target, end in most.items()

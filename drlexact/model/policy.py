@@ -328,7 +328,7 @@ def _gaps(view: RowView, chances: Chances) -> dict[int, str]:
 
 def _reached(view: RowView, chances: Rationals) -> Mask:
     """The states that a policy reaches from the start, in some possible model."""
-    rows, moves = np.flatnonzero(chances), view.intervals.lower if view.intervals else view.matrix
+    rows, moves = np.flatnonzero(chances), view.possible_moves
     return Digraph.of(moves.take(rows), view.row_states[rows]).reachable(np.array([view.start]))
 
 

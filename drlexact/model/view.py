@@ -12,7 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from drlexact.errors import InputError, Message, located, quoted, unknown, wrong_kind
+from drlexact.errors import InputError, Message, located, pair_place, unknown, wrong_kind
 from drlexact.exact.matrix import Matrix, owners_of
 from drlexact.exact.rationals import Indices, Mask, Rationals, distinct
 from drlexact.exact.sharing import read_only
@@ -156,13 +156,22 @@ class RowView:
         return int(self.choosing_states.sum()) * len(set(actions)) - len(actions)
 
     @property
-    def unknown_states(self) -> list[str]:
-        """The states that samples reach and never leave, and in which the run does not end."""
+    def possible_moves(self) -> Matrix:
+        """An entry for each listed move that some possible model has. Its weight may be 0."""
+        return self.matrix if self.intervals is None else self.intervals.lower
+
+    @property
+    def unknown_rows(self) -> Mask:
+        """The rows that only stand in for the future of a state that no record leaves."""
         own = self.intervals
         if own is None or own.trials is None or own.unseen is None:
-            return []
-        rows = np.flatnonzero((own.trials == 0) & (own.unseen != 0))
-        return [self.states[state] for state in self.row_states[rows].tolist()]
+            return np.zeros(len(self.matrix), dtype=bool)
+        return (own.trials == 0) & (own.unseen != 0)
+
+    @property
+    def unknown_states(self) -> list[str]:
+        """The states that samples reach and never leave, and in which the run does not end."""
+        return [self.states[state] for state in self.row_states[self.unknown_rows].tolist()]
 
     def cached(self, derive: Callable[["RowView"], Value]) -> Value:
         """`derive(self)`, computed once, so that all calls on one model share its solution."""
@@ -261,8 +270,7 @@ class RowView:
         return self.rows_of(index)[actions.index(name_of(action))]
 
     def place_of(self, row: int) -> str:
-        state, action = self.states[self.row_states[row]], self.row_actions[row]
-        return f"state {quoted(state)}, action {quoted(action)}"
+        return pair_place(self.states[self.row_states[row]], self.row_actions[row])
 
     def by_state(self, make: Callable[[int], Value]) -> ByState[Value]:
         """`{state: make(its number)}`, made on access."""

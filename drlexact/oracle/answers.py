@@ -10,7 +10,7 @@ from typing import Any
 
 from drlexact.errors import InputError, Option, located, unknown
 from drlexact.exact.rationals import decimal_text
-from drlexact.files.mixtures import is_mixture, read_mixture
+from drlexact.files.native import is_mixture, read_mixture
 from drlexact.inputs.documents import Numeral, keyed, read_document
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import Condition

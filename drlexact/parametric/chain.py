@@ -9,7 +9,7 @@ of Miller and Veinott (1969):
 y₀ is the gain, and y₁ is the bias.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -51,10 +51,11 @@ class FunctionRow(NamedTuple):
             return parts[0][1]
         shares = [RationalFunction(chance.top, chance.bottom * row.scale) for chance, row in parts]
         factors, scale = over_one_denominator(shares)
-        weights: dict[int, fmpz_poly] = {}
-        for factor, (_, row) in zip(factors, parts):
-            for target, weight in row.weights.items():
-                weights[target] = weights.get(target, ZERO.top) + factor * weight
+        weights = summed_weights(
+            (target, factor * weight)
+            for factor, (_, row) in zip(factors, parts)
+            for target, weight in row.weights.items()
+        )
         return cls(weights, scale, sum((chance * row.reward for chance, row in parts), ZERO))
 
     def at(self, point: Fraction) -> "FunctionRow":
@@ -65,9 +66,22 @@ class FunctionRow(NamedTuple):
             dict(zip(self.weights, tops)), scale, RationalFunction.constant(self.reward(point))
         )
 
+    def merged(self, blocks: Sequence[int]) -> "FunctionRow":
+        """The same action, in which each next state stands for its block."""
+        moves = ((blocks[target], weight) for target, weight in self.weights.items())
+        return self._replace(weights=summed_weights(moves))
+
     def terms(self, values: Functions) -> Terms:
         """The terms of the expected next value, times `scale`."""
         return [(weight, values[target]) for target, weight in self.weights.items()]
+
+
+def summed_weights(moves: Iterable[tuple[int, fmpz_poly]]) -> dict[int, fmpz_poly]:
+    """The total weight of each next state."""
+    weights: dict[int, fmpz_poly] = {}
+    for target, weight in moves:
+        weights[target] = weights[target] + weight if target in weights else weight
+    return weights
 
 
 def graph_of(rows: Sequence[FunctionRow]) -> Digraph:

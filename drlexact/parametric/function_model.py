@@ -28,7 +28,7 @@ from drlexact.exact.rationals import to_fraction
 from drlexact.model.numbers import Written, parameter
 from drlexact.model.policy import PolicyLike
 from drlexact.model.view import outline, row_view
-from drlexact.parametric.chain import ONE, ZERO, FunctionRow, Functions
+from drlexact.parametric.chain import ONE, ZERO, FunctionRow, Functions, summed_weights
 from drlexact.results.naming import text_of
 from drlexact.results.wording import cell
 from drlexact.solver.solution import can_miss_cheaply, refuse_discounting, require_limit
@@ -291,11 +291,8 @@ def _varying(model: ParametricMDP, vary: object) -> str:
 
 def _row(targets: Sequence[int], chances: Functions, reward: RationalFunction) -> FunctionRow:
     tops, scale = over_one_denominator(chances)
-    weights: dict[int, Any] = {}
-    for target, top in zip(targets, tops):
-        if not top.is_zero():
-            weights[target] = weights[target] + top if target in weights else top
-    return FunctionRow(weights, scale, reward)
+    moves = ((target, top) for target, top in zip(targets, tops) if not top.is_zero())
+    return FunctionRow(summed_weights(moves), scale, reward)
 
 
 def _has_expression(numbers: Sequence[Any]) -> bool:

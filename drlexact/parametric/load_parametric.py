@@ -10,11 +10,11 @@ from drlexact import files, prism
 from drlexact.build.parameters import RangesLike, read_ranges
 from drlexact.build.parametric_model import ParametricMDP, Values, build_parametric
 from drlexact.build.source import Options, Source
-from drlexact.errors import InputError, Message, Option, located, unknown, wrong_kind
+from drlexact.errors import InputError, Message, Option, located, unknown
 from drlexact.files.dispatch import model_path, read_advisor_choices
 from drlexact.files.registry import DRN, NATIVE, format_of
 from drlexact.inputs.documents import read_document
-from drlexact.inputs.streams import FilePath, note_input
+from drlexact.inputs.streams import FilePath, note_input, require_file_name
 from drlexact.model.conditions import Condition
 from drlexact.model.history import History
 from drlexact.model.names import Name
@@ -65,8 +65,7 @@ def load_parametric(
     >>> load_parametric("example:frozen_lake_slip")
     <ParametricMDP: 16 states, 0 < p < 1>
     """
-    if not isinstance(model, str | os.PathLike):
-        raise wrong_kind("the name of a file", model)
+    require_file_name(model)
     options = Options.among(locals())
     with located(model):
         if os.fspath(model).startswith("gym:"):

@@ -26,20 +26,13 @@ class TieTest:
     def __init__(self, rows: Sequence[FunctionRow]) -> None:
         lumped = _lumped(rows)
         self._blocks = lumped.blocks.tolist()
-        self._chain = [self._merged(rows[state]) for state in lumped.members.tolist()]
-
-    def _merged(self, row: FunctionRow) -> FunctionRow:
-        weights: dict[int, fmpz_poly] = {}
-        for target, weight in row.weights.items():
-            block = self._blocks[target]
-            weights[block] = weights[block] + weight if block in weights else weight
-        return FunctionRow(weights, row.scale, row.reward)
+        self._chain = [rows[state].merged(self._blocks) for state in lumped.members.tolist()]
 
     def ties(self, actions: Mapping[int, tuple[int, FunctionRow]], place: Place) -> set[int]:
         """The keys of those actions, each with its state, that tie with the policy at `place`."""
         tied, differences = set(), {}
         for key, (state, action) in actions.items():
-            own, other = self._chain[self._blocks[state]], self._merged(action)
+            own, other = self._chain[self._blocks[state]], action.merged(self._blocks)
             if vanishes((own.reward - other.reward).top, place):
                 difference = _difference(other, own)
                 if all(vanishes(weight, place) for weight in difference.values()):

@@ -5,7 +5,7 @@ times the change that the error makes in one step. That product ranks the rows.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -157,7 +157,7 @@ class _Influence:
         after = (least + most) / 2 + (1 - ending) * values[lower.columns]
         spreads = np.abs(after - (rewards + process.moves @ values)[rows])
         widths = ratios(own.upper - lower.weights, lower.scales[rows])
-        chances = replace(lower, weights=own.upper).floats.data
+        chances = own.upper_matrix.floats.data
         unseen = ratios(own.unseen, lower.scales)
         by_entry = widths * spreads + chances * (most - least)
         widest = (most.max() - least.min()) / ending

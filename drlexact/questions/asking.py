@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from drlexact.errors import InputError, Message, Option, listed, located, unknown
+from drlexact.errors import InputError, Message, Option, listed, located, not_both, unknown
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ONE, ZERO, Mask, first_of, narrowed, objects
@@ -58,7 +58,7 @@ class Question:
     def __post_init__(self) -> None:
         for first, second in _CONTRADICTIONS:
             if getattr(self, first) is not None and getattr(self, second) is not None:
-                raise InputError("give ", Option(first), " or ", Option(second), ", not both")
+                raise not_both(first, second)
         if self.until is not None and (self.reach is not None or self.avoid is not None):
             other = Option("avoid" if self.reach is None else "reach")
             cause = (" asks for a total and ", other, " for a probability; give one of them")
@@ -231,8 +231,7 @@ def _unmet(view: RowView, question: Question) -> list[str]:
     """A note for each condition that no run can meet, since every policy then passes for safe."""
     if not question.conditions:
         return []
-    moves = view.matrix if view.intervals is None else view.intervals.lower
-    reached = Digraph.of(moves, view.row_states).reachable(np.array([view.start]))
+    reached = Digraph.of(view.possible_moves, view.row_states).reachable(np.array([view.start]))
     notes: list[str] = []
     for keyword, selection in question.conditions.items():
         if unmet := _unreached_parts(selection, reached):

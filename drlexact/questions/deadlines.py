@@ -58,8 +58,7 @@ def counted_costs(world: World, structure: str) -> Rewards:
     }
     for fault, row in faults.items():
         if row is not None:
-            state, action = view.states[view.row_states[row]], view.row_actions[row]
-            place = f"state {quoted(state)}, action {quoted(action)}"
+            place = view.place_of(row)
             raise InputError(f"{quoted(structure)} cannot be limited: it {fault} in {place}")
     return costs
 

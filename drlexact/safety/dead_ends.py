@@ -37,7 +37,7 @@ def worse_than_their_starts(view: RowView, start: int, min_loss: mpq, *, nominal
     Its own gain is their mean, beside which any start below average would pass for a trap.
     """
     lower, upper = _gain_ends(view, nominal=nominal)
-    moves = view.intervals.lower if view.intervals and not nominal else view.matrix
+    moves = view.matrix if nominal else view.possible_moves
     graph = Digraph.of(moves, view.row_states) if nominal else possible_moves(view)[1]
     firsts = np.unique(moves.take(np.array(view.rows_of(start))).columns)
     firsts = firsts[np.argsort(lower[firsts])]

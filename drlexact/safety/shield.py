@@ -12,7 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import DTypeLike, NDArray
 
-from drlexact.errors import InputError, Message, Option, located, require_extra
+from drlexact.errors import InputError, Message, Option, located, not_both, require_extra
 from drlexact.exact.rationals import Mask, short_text, to_fraction
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
@@ -303,7 +303,7 @@ def shield(
     if (allowed := parameter(Option("budget"), budget)) < 0:
         raise InputError(Option("budget"), f" must be at least 0, not {short_text(allowed)}")
     if (tolerated := read_min_loss(min_loss)) and allowed:
-        raise InputError("give ", Option("budget"), " or ", Option("min_loss"), ", not both")
+        raise not_both("budget", "min_loss")
     if isinstance(model, HypothesisClass):
         with located(Option("belief")):
             names = _believed(model, belief)

@@ -179,10 +179,6 @@ class Chain:
         gain = self.pooled_term(0)[states]
         return type(self)(self.matrix.on(states), self.pooled_rewards[states], gain)
 
-    def system_on(self, states: Indices, gamma: mpq = ONE) -> System:
-        """I − γP on `states`; if γ = 1, the chain must leave them for good."""
-        return System(self.matrix.on(states).identity_minus(gamma))
-
     def _gain(self) -> Pooled:
         gain = self._on_classes(self.pooled_rewards, self._classes.term(0))
         on_classes = gain[self.recurrent].merged()

@@ -10,7 +10,7 @@ from scipy.sparse import coo_array, issparse
 
 from drlexact.build.positions import is_list
 from drlexact.errors import InputError
-from drlexact.exact.rationals import Indices, grouped, objects
+from drlexact.exact.rationals import Indices, grouped, objects, positions_in
 from drlexact.inputs.limits import require_small
 
 
@@ -24,11 +24,9 @@ class Entries(NamedTuple):
     def at(self, places: tuple[Indices, ...]) -> NDArray[Any]:
         """The value in each of `places`. No place may repeat among the entries."""
         keys, wanted = (np.ravel_multi_index(each, self.shape) for each in (self.places, places))
-        order = np.argsort(keys)
-        nearest = np.searchsorted(keys[order], wanted)
-        is_stored = np.append(keys[order], -1)[nearest] == wanted
+        positions = positions_in(keys, wanted)
         found = np.zeros(len(wanted), dtype=self.values.dtype)
-        found[is_stored] = self.values[order[nearest[is_stored]]]
+        found[positions >= 0] = self.values[positions[positions >= 0]]
         return found
 
 

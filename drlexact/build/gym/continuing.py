@@ -11,15 +11,16 @@ import numpy as np
 
 from drlexact.build.columns import coded
 from drlexact.build.gym.episodes import Ends, Episodes, Outcome, once_per_row
-from drlexact.build.gym.restarts import bypassing_start
 from drlexact.build.mappings import STAY, add_labels
 from drlexact.build.source import Options
 from drlexact.build.starts import set_start, unused_name
 from drlexact.build.table import Table
 from drlexact.build.uncertain import Interval
-from drlexact.errors import InputError, Option, located, quoted
+from drlexact.build.worlds import with_numbers_read
+from drlexact.errors import InputError, Option, located, pair_place, quoted
+from drlexact.exact.coded import Coded, zipped
 from drlexact.exact.matrix import gather, starts_of
-from drlexact.exact.rationals import ZERO
+from drlexact.exact.rationals import ONE, ZERO
 from drlexact.model.names import state_values
 from drlexact.model.numbers import Number, parameter
 from drlexact.model.world import Rowless
@@ -60,7 +61,7 @@ def continuing_table(episodes: Episodes, options: Options) -> Table:
     for state, choices in episodes.rows.items():
         transitions[state] = {action: [(1, state, 0)] for action in choices or [STAY]}
         for action, row in choices.items() if state not in replaced else ():
-            with located(f"state {quoted(state)}, action {quoted(action)}"):
+            with located(pair_place(state, action)):
                 transitions[state][action] = moves(row)
     originals = {state: state for state in episodes.rows}
     for (original, _), (state, kept) in resting.items():
@@ -117,7 +118,7 @@ def _table(
     if options.initial is not None:  # The note on the added start state would then mislead.
         table.notes.clear()
     has_added_start = len(table.states) > len(transitions)
-    return bypassing_start(table, options) if has_added_start and restarts.any() else table
+    return _bypassing_start(table, options) if has_added_start and restarts.any() else table
 
 
 def _value(chance: Number | Interval) -> Any:
@@ -125,3 +126,28 @@ def _value(chance: Number | Interval) -> Any:
     if not isinstance(chance, Interval):
         return chance
     return replace(chance, lower=max(chance.lower, ZERO)) if chance.is_wide else chance.value
+
+
+def _bypassing_start(table: Table, options: Options) -> Table:
+    """`table` with each move to its initial state replaced by the moves of that state's one row.
+
+    A restart's probability is then a product, which hides how its factors were rounded. So the
+    numbers are read first, and are multiplied in exact arithmetic.
+    """
+    table = with_numbers_read(table, literal=options.literal, normalize=options.normalize)
+    starts, targets = np.asarray(table.first_entries), np.asarray(table.targets)
+    # An entry is followed by the start's row or by one entry of probability 1, put after the rest.
+    count, restarts = len(targets), targets == table.initial
+    sequels = np.where(restarts, table.first_rows[table.initial], len(table.row_actions))
+    second, bounds = gather(np.append(starts, count + 1), sequels)
+    first = np.repeat(np.arange(count), np.diff(bounds))
+    chances = coded([*table.probabilities, ONE])
+    pairs = zipped([chances[first], chances[second]])
+    assert isinstance(table.entry_rewards, Coded)
+    return replace(
+        table,
+        first_entries=bounds[starts],
+        targets=targets[np.where(restarts[first], second, first)],
+        probabilities=Coded([own * then for own, then in pairs.values], pairs.codes),
+        entry_rewards=table.entry_rewards[first],
+    )

@@ -25,7 +25,7 @@ from drlexact.build.gym.wrappers import (
 from drlexact.build.positions import is_list
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import Start, is_zero, start_chances
-from drlexact.errors import InputError, located, quoted, require_extra, wrong_kind
+from drlexact.errors import InputError, located, pair_place, require_extra, wrong_kind
 from drlexact.model.conditions import Condition
 from drlexact.model.history import History
 from drlexact.model.mdp import MDP
@@ -184,7 +184,7 @@ def _rows_of(
     with located("state", state):
         rows = _by_name("action", choices)
     for action, row in rows.items():
-        with located(f"state {quoted(state)}, action {quoted(action)}"):
+        with located(pair_place(state, action)):
             rows[action] = outcomes(row)
     return rows
 

@@ -14,8 +14,8 @@ from drlexact.build.gym.chance.other_sources import generator_states, used_gener
 from drlexact.errors import InputError, Option
 from drlexact.model.recording import Recording
 
-# These check, record or limit episodes. They change no transition and no reward.
 _TIME_LIMITS = {"TimeLimit": "_max_episode_steps", "MiniGridEnv": "max_steps"}
+# These check, record or limit episodes. They change no transition and no reward.
 _ONLOOKERS = {
     "Wrapper",
     "HumanRendering",

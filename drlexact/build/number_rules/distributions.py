@@ -114,11 +114,9 @@ def _intervals(
     ]
 
 
-def read_distribution(
-    numbers: Iterable[Number], *, literal: bool = False
-) -> tuple[list[mpq], tuple[str, ...]]:
+def read_distribution(numbers: Iterable[Number]) -> tuple[list[mpq], tuple[str, ...]]:
     """One distribution on its own, and the notes on how it was read."""
-    (read,) = read_drafts([_one_row(numbers)], literal=literal)
+    (read,) = read_drafts([_one_row(numbers)])
     return read.matrix.entries().tolist(), read.notes
 
 

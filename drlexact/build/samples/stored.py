@@ -10,7 +10,7 @@ from gmpy2 import mpq
 
 from drlexact.build.samples.sampling import GRID, MAX_RECORDS, Sampling, read_range
 from drlexact.build.table import Table
-from drlexact.errors import InputError, described, located, quoted, unknown
+from drlexact.errors import InputError, described, located, pair_place, quoted, unknown
 from drlexact.exact.rationals import Indices
 from drlexact.model.mdp import MDP, has_recorded_advisor
 from drlexact.model.names import named
@@ -61,7 +61,7 @@ def read_sampling(entries: Mapping[str, Any], table: Table) -> Sampling:
                 for action, number in named("action", by_action).items():
                     if action not in rows[state]:
                         raise unknown("action", action, rows[state])
-                    place = f"state {quoted(state)}, action {quoted(action)}"
+                    place = pair_place(state, action)
                     if not 0 <= (value := parameter(place, number) * unit) <= most:
                         raise InputError(f"{place}: {quoted(number)} is out of range")
                     numbers[rows[state][action]] = math.ceil(value)

@@ -56,7 +56,7 @@ def inspection(mdp: MDP) -> dict[str, Any]:
         "actions": list(map(printable, view.actions)),
         "start": int(view.start),
         "deadEnds": np.flatnonzero(dead_ends(view) & ~view.absorbing_states).tolist(),
-        "unknownStates": view.row_states[possible.unknown_rows(view)].tolist(),
+        "unknownStates": view.row_states[view.unknown_rows].tolist(),
         "firstRows": view.first_rows.tolist(),
         "rowActions": list(map(positions.__getitem__, view.row_actions)),
         "kinds": row_kinds(view).tolist(),

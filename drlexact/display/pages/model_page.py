@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import count
 
+from drlexact.checking.answers import Answers
 from drlexact.display import grid, sketch
 from drlexact.display.model_figures import affordable_threshold, curves_with, diagram, state_map
 from drlexact.display.pages.about import About
@@ -108,3 +109,11 @@ def _add_discounting(page: Page, mdp: MDP) -> None:
     pictures = [curves_with(mdp, root)] if has_curves else []
     heading = _qualified(row_view(mdp), "Value against the discount")
     page.add_section("discount", heading, lines, pictures)
+
+
+def add_answers(page: Page, answers: Answers) -> Page:
+    """Add the answers to a model's properties, to its page or to an empty one."""
+    has_false = any(answer.value is False for answer in answers)
+    page.add_verdict(answers.summary(), TONES[False] if has_false else "plain")
+    page.add_result("properties", "Properties", answers)
+    return page

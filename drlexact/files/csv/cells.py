@@ -48,6 +48,10 @@ def number_text(text: str, mark: str | None, may_be_grouped: bool) -> str:
     return text.replace(",", ".")
 
 
+def starts_with_number(cell: object) -> bool:
+    return str(cell).lstrip(" .")[:1].isdigit()
+
+
 def are_fractions(cells: Sequence[str]) -> bool:
     """Whether there are cells, and all hold an integer or a fraction, which NumPy never writes."""
     return bool(cells) and all(map(_FRACTION.fullmatch, cells))

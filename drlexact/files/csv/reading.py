@@ -1,7 +1,6 @@
 """From a table with a row for each transition, or for each advised action, to a model."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import count, repeat
@@ -10,11 +9,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from drlexact.build.columns import coded_values
 from drlexact.build.mappings import STAY
 from drlexact.build.provenance import restore
 from drlexact.build.source import Options, Source
 from drlexact.build.table import Positions, RewardColumns, Table
-from drlexact.errors import InputError, Option, listed, quoted, unknown
+from drlexact.errors import InputError, Option, listed, pair_place, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
@@ -130,8 +130,7 @@ def _source(sheet: Sheet) -> Source:
     ]
 
     def ordered(values: list[Any]) -> Coded:
-        spellings, codes = _numbered(values)
-        return Coded(list(spellings), codes[order])
+        return coded_values(values)[order]
 
     table = Table(
         states=list(states),
@@ -235,9 +234,9 @@ def _no_row(states: Sequence[str], lines: dict[int, int], state: int) -> InputEr
 
 
 def _numbered(names: list[str]) -> tuple[dict[str, int], Indices]:
-    numbers: dict[str, int] = defaultdict(count().__next__)
-    codes = np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
-    return dict(numbers), codes
+    """The number of each name in the order of first appearance, and the names as numbers."""
+    column = coded_values(names)
+    return dict(zip(column.values, count())), column.codes
 
 
 def _labels(cells: Sequence[str], owners: Indices) -> dict[str, Positions]:
@@ -278,7 +277,7 @@ def _advice(sheet: Sheet, chances: list[str], may_repeat: bool) -> PolicyLike:
         if chance:
             row = entries.setdefault(left, {}).setdefault(state, {})
             if action in row and not (may_repeat and row[action] == chance):
-                cause = f"state {quoted(state)}, action {quoted(action)} is given twice"
+                cause = f"{pair_place(state, action)} is given twice"
                 extra = f" (unknown column {listed(sheet.others)})" if sheet.others else ""
                 raise InputError(f"line {line}: {cause}{extra}")
             row[action] = chance

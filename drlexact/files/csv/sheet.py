@@ -14,7 +14,13 @@ import numpy as np
 from drlexact.build.columns import coded_values
 from drlexact.errors import InputError, LimitError, quoted
 from drlexact.exact.coded import Coded
-from drlexact.files.csv.cells import are_fractions, decimal_marks, name_in, number_text
+from drlexact.files.csv.cells import (
+    are_fractions,
+    decimal_marks,
+    name_in,
+    number_text,
+    starts_with_number,
+)
 from drlexact.files.csv.header import (
     Columns,
     Header,
@@ -66,7 +72,7 @@ class Sheet:
     @property
     def numeric(self) -> list[str]:
         """The titles of the other columns that start with a number."""
-        return [title for title, own in self.others.items() if own[0].lstrip(" .")[:1].isdigit()]
+        return [title for title, own in self.others.items() if starts_with_number(own[0])]
 
     def names(self, column: str) -> list[str]:
         """The cells of `column` as names, none of which may be empty."""

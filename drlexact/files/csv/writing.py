@@ -27,6 +27,7 @@ from drlexact.model.timetable import Timetable
 from drlexact.model.view import RowView, row_view
 
 _ROWS_AT_ONCE = 10_000
+_ADVICE_TITLES = ("state", "action", "probability")
 
 
 def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
@@ -38,23 +39,20 @@ def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
 
 def advisor_lines(advice: Mapping[str, Mapping[str, Fraction]], path: Path) -> Iterator[str]:
     """The text of the advisor's table."""
-    rows: list[list[object]] = [
-        [escaped(state), escaped(action), exact_text(chance)]
-        for state, row in advice.items()
-        for action, chance in row.items()
-    ]
-    return _text(iter([["state", "action", "probability"], *rows]), path)
+    return _text(iter([list(_ADVICE_TITLES), *_advice_rows(advice)]), path)
 
 
 def timetable_lines(timetable: Timetable, path: Path) -> Iterator[str]:
     """The text of an advisor's table with one more column, for the clock."""
-    rows: list[list[object]] = [
-        [exact_text(left), escaped(state), escaped(action), exact_text(chance)]
-        for left, choices in timetable.entries.items()
-        for state, row in choices.items()
-        for action, chance in row.items()
-    ]
-    return _text(iter([[timetable.clock, "state", "action", "probability"], *rows]), path)
+    entries = timetable.entries.items()
+    rows = [[exact_text(left), *row] for left, choices in entries for row in _advice_rows(choices)]
+    return _text(iter([[timetable.clock, *_ADVICE_TITLES], *rows]), path)
+
+
+def _advice_rows(advice: Mapping[str, Mapping[str, Fraction]]) -> Iterator[list[object]]:
+    for state, row in advice.items():
+        for action, chance in row.items():
+            yield [escaped(state), escaped(action), exact_text(chance)]
 
 
 def _text(rows: Iterator[list[object]], path: Path) -> Iterator[str]:

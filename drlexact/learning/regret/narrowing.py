@@ -16,7 +16,7 @@ from typing import cast
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.errors import InputError, LimitError, Option, unknown
+from drlexact.errors import InputError, LimitError, Option, not_both, unknown
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import Floats, Indices
 from drlexact.learning import defaults
@@ -73,7 +73,7 @@ def request_for(
     nodes, work = math.inf, allowed_work(effort) / hypotheses
     if budget is not None:
         if work != allowed_work(1) / hypotheses:
-            raise InputError("give ", Option("budget"), " or ", Option("effort"), ", not both")
+            raise not_both("budget", "effort")
         nodes, work = count("budget", budget, 1), math.inf
     asked = cast(frozenset[Figure], frozenset(figures))
     return Request(asked, enclosure_width(width), highest_count(max_delegations), nodes, work)

@@ -9,7 +9,7 @@ from typing import Unpack, get_args
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.errors import InputError, LimitError, Option
+from drlexact.errors import LimitError, not_both
 from drlexact.exact.rationals import ZERO, to_fraction
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import (
@@ -85,7 +85,7 @@ def estimate(
     (True, True)
     """
     if agent is not None and baseline is not None:
-        raise InputError("give ", Option("agent"), " or ", Option("baseline"), ", not both")
+        raise not_both("agent", "baseline")
     if agent is not None and not is_reference(agent):
         hypotheses, parameters = prepare_without_belief(hypotheses, "your agent", **parameters), {}
     strategy = Strategy.of(hypotheses, baseline, **parameters)

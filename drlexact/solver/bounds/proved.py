@@ -127,12 +127,6 @@ class Bounds:
             return self._arriving(self._box, -1)[1][: self._size]
         return self._values.extreme(-1, total=True).policy[: self._size]
 
-    def extreme_model(self, side: int) -> RowView:
-        """A possible model whose gain is the least, or the greatest, in every state. It costs half
-        of `gains`. If outcomes may be unseen, it has two more states, which stand for them."""
-        with self._lock:
-            return self._values.extreme(side).model
-
     @shared_property
     def losses(self) -> Ends:
         """Of V⁰ − Q⁰, by row. They are outer bounds even for given intervals."""
