@@ -9,7 +9,7 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from drlexact.build.uncertain import Interval, symbols_of
+from drlexact.build.uncertain import UncertainNumber, symbols_of
 from drlexact.errors import InputError
 from drlexact.exact.matrix import owners_of, starts_of
 from drlexact.exact.rationals import Indices, Rationals, objects
@@ -19,8 +19,8 @@ from drlexact.model.view import RowView
 
 class Outcome(NamedTuple):
     target: int
-    chance: Interval
-    reward: Interval  # in the solver's sign
+    chance: UncertainNumber
+    reward: UncertainNumber  # in the solver's sign
 
 
 def outcomes_by_row(view: RowView) -> list[list[Outcome]]:
@@ -49,7 +49,7 @@ def listed_intervals(view: RowView) -> Intervals:
 
 def _numbers(lower: Rationals, upper: Rationals, symbols: Indices | None) -> NDArray[Any]:
     names = [0] * len(lower) if symbols is None else symbols.tolist()
-    return objects(map(Interval.between, lower, upper, names))
+    return objects(map(UncertainNumber.between, lower, upper, names))
 
 
 def intervals_of(rows: Sequence[Sequence[Outcome]], width: int, origin: Origin) -> Intervals | None:
@@ -63,7 +63,7 @@ def intervals_of(rows: Sequence[Sequence[Outcome]], width: int, origin: Origin) 
     return replace(found, origin=origin, symbols=symbols_of(chances)).if_uncertain()
 
 
-def _ends(numbers: Sequence[Interval]) -> tuple[Rationals, Rationals]:
+def _ends(numbers: Sequence[UncertainNumber]) -> tuple[Rationals, Rationals]:
     return objects(own.lower for own in numbers), objects(own.upper for own in numbers)
 
 
@@ -128,19 +128,19 @@ class WrittenRows:
             for target, own in sorted(by_target(self._rows[row]).items())
         ]
 
-    def _mean(self, row: int, outcomes: Sequence[Outcome], refusal: str) -> Interval:
+    def _mean(self, row: int, outcomes: Sequence[Outcome], refusal: str) -> UncertainNumber:
         if not has_one_reward(outcomes) and any(own.chance.is_wide for own in outcomes):
             raise InputError(f"{self._view.place_of(row)}: {refusal}")
         return mean_reward(outcomes)
 
 
-def mean_reward(outcomes: Sequence[Outcome]) -> Interval:
+def mean_reward(outcomes: Sequence[Outcome]) -> UncertainNumber:
     """The expected reward, given that one of these outcomes occurs."""
     if has_one_reward(outcomes):
         return outcomes[0].reward
-    earned = sum((own.chance * own.reward for own in outcomes), Interval.of(mpq(0)))
+    earned = sum((own.chance * own.reward for own in outcomes), UncertainNumber.of(mpq(0)))
     return earned / _total(outcomes)
 
 
-def _total(outcomes: Sequence[Outcome]) -> Interval:
-    return sum((own.chance for own in outcomes), Interval.of(mpq(0)))
+def _total(outcomes: Sequence[Outcome]) -> UncertainNumber:
+    return sum((own.chance for own in outcomes), UncertainNumber.of(mpq(0)))

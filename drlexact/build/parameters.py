@@ -14,7 +14,7 @@ from drlexact.build.expressions import NAME, RationalExpression
 from drlexact.build.rewards import reward_places
 from drlexact.build.source import Options, Source
 from drlexact.build.table import RewardColumns, Table
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, Message, Option, located, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.inputs.assignments import assignments
@@ -141,7 +141,9 @@ def expression_reader(parameters: Collection[str], literal: bool) -> Callable[[A
             return read_text(number)
         if getattr(number, "is_scalar", False) is True:  # That is how SymPy marks a formula.
             return read_formula(number)
-        if isinstance(number, Interval) or (type(number) in (list, tuple) and len(number) == 2):
+        if isinstance(number, UncertainNumber) or (
+            type(number) in (list, tuple) and len(number) == 2
+        ):
             raise InputError(
                 "a model with parameters needs exact numbers, and this is an interval or may have "
                 "been rounded; write a fraction, or for a decimal give ",

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from drlexact.build.positions import is_list
 from drlexact.build.table import Table
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, located, unknown
 from drlexact.model.conditions import ADDED_START_LABEL
 from drlexact.model.frames import is_series, is_unlabelled
@@ -70,7 +70,7 @@ def set_start(table: Table, initial: Any) -> None:
     with located("initial"):
         chances = start_chances(initial, table.states)
         (first, chance), *others = chances.items()
-        is_interval = isinstance(chance, Interval) or is_list(chance)
+        is_interval = isinstance(chance, UncertainNumber) or is_list(chance)
         if not (others or is_interval) and parse(chance).value == 1:
             table.initial = table.states.index(first)
             return

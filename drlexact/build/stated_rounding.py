@@ -23,7 +23,7 @@ from drlexact.build.listing import (
     listed_outcomes,
     mean_reward,
 )
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, located, quoted
 from drlexact.exact.matrix import Matrix, gather, owners_of, starts_of
 from drlexact.exact.rationals import (
@@ -76,17 +76,17 @@ def statements(view: RowView) -> dict[str, Any]:
     return {"transitions": transitions, "rewards": rewards}
 
 
-def _text(numbers: Sequence[Interval]) -> str:
+def _text(numbers: Sequence[UncertainNumber]) -> str:
     marks = (f"#{symbol}" if (symbol := min(own.symbols, default=0)) else "" for own in numbers)
     return " + ".join(f"{own.lower}{RANGE}{own.upper}{mark}" for own, mark in zip(numbers, marks))
 
 
-def _rewards_in_file(group: Sequence[Outcome]) -> list[Interval]:
+def _rewards_in_file(group: Sequence[Outcome]) -> list[UncertainNumber]:
     """Outcomes with one next state and exact probabilities are one outcome in a file."""
     if len(group) == 1 or any(own.chance.is_wide for own in group):
         return [own.reward for own in group]
     mean = mean_reward(group)
-    return [mean if has_one_reward(group) else Interval.between(mean.lower, mean.upper)]
+    return [mean if has_one_reward(group) else UncertainNumber.between(mean.lower, mean.upper)]
 
 
 class _Numbers(NamedTuple):

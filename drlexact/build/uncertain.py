@@ -17,7 +17,7 @@ LONG = frozenset({1})  # Those of a number with enough digits to equal any that 
 
 
 @dataclass(frozen=True, slots=True)
-class Interval:
+class UncertainNumber:
     """A number between two ends. Sums and products contain every possible result.
 
     Attributes:
@@ -34,14 +34,14 @@ class Interval:
     is_given: bool = False
 
     @classmethod
-    def of(cls, number: Any) -> "Interval":
+    def of(cls, number: Any) -> "UncertainNumber":
         """An interval as it is, and an exact number as an interval with no width."""
-        if isinstance(number, Interval):
+        if isinstance(number, UncertainNumber):
             return number
         return cls(value := mpq(number), value, value, frozenset())
 
     @classmethod
-    def between(cls, lower: mpq, upper: mpq, symbol: int = 0) -> "Interval":
+    def between(cls, lower: mpq, upper: mpq, symbol: int = 0) -> "UncertainNumber":
         """The interval whose value is in the middle."""
         if lower > upper:
             raise InputError(f"the ends of [{short_text(lower)}, {short_text(upper)}] are reversed")
@@ -50,7 +50,7 @@ class Interval:
         return cls(lower, (lower + upper) / 2, upper, frozenset({symbol}))
 
     @classmethod
-    def given(cls, lower: mpq, upper: mpq) -> "Interval | mpq":
+    def given(cls, lower: mpq, upper: mpq) -> "UncertainNumber | mpq":
         """What a user means by `[lower, upper]`."""
         middle = cls.between(lower, upper).value
         return middle if lower == upper else cls(lower, middle, upper, is_given=True)
@@ -68,50 +68,52 @@ class Interval:
     def to_json(self) -> list[str]:
         return [str(self.lower), str(self.upper)]
 
-    def plain(self) -> "Interval | mpq":
+    def plain(self) -> "UncertainNumber | mpq":
         """The number itself, if it is exact."""
         return self if self.is_wide else self.value
 
-    def __neg__(self) -> "Interval":
-        return Interval(-self.upper, -self.value, -self.lower, self.symbols, self.is_given)
+    def __neg__(self) -> "UncertainNumber":
+        return UncertainNumber(-self.upper, -self.value, -self.lower, self.symbols, self.is_given)
 
-    def __add__(self, other: Any) -> "Interval":
+    def __add__(self, other: Any) -> "UncertainNumber":
         return self.combined(operator.add, other)
 
-    def __sub__(self, other: Any) -> "Interval":
+    def __sub__(self, other: Any) -> "UncertainNumber":
         return self.combined(operator.sub, other)
 
-    def __mul__(self, other: Any) -> "Interval":
+    def __mul__(self, other: Any) -> "UncertainNumber":
         return self.combined(operator.mul, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __truediv__(self, other: Any) -> "Interval":
-        return self * Interval.of(other).inverse()
+    def __truediv__(self, other: Any) -> "UncertainNumber":
+        return self * UncertainNumber.of(other).inverse()
 
-    def inverse(self) -> "Interval":
+    def inverse(self) -> "UncertainNumber":
         if self.lower <= 0 <= self.upper:
             raise ZeroDivisionError("division by a number that may be 0")
-        return Interval(1 / self.upper, 1 / self.value, 1 / self.lower, self.symbols, self.is_given)
+        return UncertainNumber(
+            1 / self.upper, 1 / self.value, 1 / self.lower, self.symbols, self.is_given
+        )
 
-    def combined(self, operation: Callable[[mpq, mpq], mpq], number: Any) -> "Interval":
+    def combined(self, operation: Callable[[mpq, mpq], mpq], number: Any) -> "UncertainNumber":
         """The result of an operation whose extremes are at the ends of its operands."""
-        if not isinstance(number, Interval | mpq | Fraction | int):
+        if not isinstance(number, UncertainNumber | mpq | Fraction | int):
             raise InputError(f"the interval {self} cannot be combined with {number}")
-        other = Interval.of(number)
+        other = UncertainNumber.of(number)
         value = operation(self.value, other.value)
         if not (self.symbols or other.symbols):
-            return Interval(value, value, value, self.symbols)
+            return UncertainNumber(value, value, value, self.symbols)
         ends = [
             operation(own, theirs)
             for own in (self.lower, self.upper)
             for theirs in (other.lower, other.upper)
         ]
         symbols, is_given = self.symbols | other.symbols, self.is_given or other.is_given
-        return Interval(min(ends), value, max(ends), symbols, is_given)
+        return UncertainNumber(min(ends), value, max(ends), symbols, is_given)
 
 
-def symbols_of(numbers: Sequence[Interval]) -> Indices:
+def symbols_of(numbers: Sequence[UncertainNumber]) -> Indices:
     """A positive number that only equal uncertain numbers share, or else 0."""
     known: dict[tuple[mpq, frozenset[int]], int] = {}
     symbols = np.zeros(len(numbers), dtype=np.int64)

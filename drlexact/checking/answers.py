@@ -12,7 +12,7 @@ from gmpy2 import mpq
 from drlexact.build.source import Options, RewardRange, Support
 from drlexact.build.worlds import read_worlds
 from drlexact.checking.filters import Value, combined
-from drlexact.checking.values import Values, values_of
+from drlexact.checking.values import StateValues, values_of
 from drlexact.errors import InputError, Message, Option, printable, quoted
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import Indices, Mask, to_fraction
@@ -253,12 +253,12 @@ def _answer(world: World, stated: Stated[Mask], starts: Indices) -> tuple[Answer
     return answer, notes if only_start else ()  # A note is about the runs from the start.
 
 
-def _values(world: World, found: Property[Mask], only_start: bool) -> Values:
+def _values(world: World, found: Property[Mask], only_start: bool) -> StateValues:
     if len(found.measures) == 1:
         return values_of(world, *found.measures, only_start=only_start)
     from drlexact.checking.objectives import best_of_two  # Few properties need a front.
 
-    return Values(partial(best_of_two, world, found.measures))
+    return StateValues(partial(best_of_two, world, found.measures))
 
 
 def _reported(value: Value | bool) -> AnswerValue:

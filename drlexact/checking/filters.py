@@ -9,7 +9,7 @@ from gmpy2 import mpq
 from drlexact.errors import InputError, Option
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import to_fraction
-from drlexact.questions.properties import Comparison
+from drlexact.questions.properties import Inequality
 
 _ORDERS = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
@@ -36,7 +36,7 @@ def between(lower: End, upper: End) -> Value:
     )
 
 
-def holds(value: Value, comparison: Comparison) -> bool:
+def holds(value: Value, comparison: Inequality) -> bool:
     """The verdict, which must be the same for every number that the value may be."""
     (lower, upper), (symbol, bound) = ends_of(value), comparison
     candidates = [lower, upper, bound] if lower < bound < upper else [lower, upper]

@@ -26,7 +26,7 @@ from drlexact.solver.solution import Totals, after_overspending, clock_of, solve
 from drlexact.solver.verdicts import bounds, deadline_bounds
 
 
-class Values(NamedTuple):
+class StateValues(NamedTuple):
     """Functions of the state, in the user's sign. They may raise the reason why it has no value.
 
     Attributes:
@@ -44,7 +44,7 @@ def rows_for(world: World, measure: Measure[Mask]) -> Asked:
     return asked(world, question_of(measure, ~added_starts(world.view)))
 
 
-def values_of(world: World, measure: Measure[Mask], *, only_start: bool) -> Values:
+def values_of(world: World, measure: Measure[Mask], *, only_start: bool) -> StateValues:
     """The values, or the verdicts of a comparison. With `only_start`, others may be wrong."""
     view, notes = rows_for(world, measure)
     solver = partial(_Solver, world, view, measure, only_start)
@@ -61,8 +61,8 @@ def values_of(world: World, measure: Measure[Mask], *, only_start: bool) -> Valu
         at = solver(0).values()
     notes = () if measure.starts_late else notes
     if comparison:
-        return Values(lambda state: holds(at(state), comparison), None, notes)
-    return Values(at, enclosed, notes)
+        return StateValues(lambda state: holds(at(state), comparison), None, notes)
+    return StateValues(at, enclosed, notes)
 
 
 def _side_of_nature(measure: Measure[Mask]) -> int:

@@ -16,7 +16,7 @@ from drlexact import build
 from drlexact.build.listing import WrittenRows
 from drlexact.build.source import Options, Source
 from drlexact.build.table import RewardColumns, Table
-from drlexact.build.uncertain import Interval, pair_or_number
+from drlexact.build.uncertain import UncertainNumber, pair_or_number
 from drlexact.errors import InputError, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices
@@ -292,7 +292,7 @@ def _reward_texts(view: RowView) -> tuple[list[str], list[str]]:
     """By state and by row. An interval that a state's actions share is written once."""
     by_state, by_row = ["0"] * len(view.states), WrittenRows(view).row_rewards().tolist()
     for state, first in enumerate(view.first_rows[:-1].tolist()):
-        if type(shared := by_row[first]) is Interval:
+        if type(shared := by_row[first]) is UncertainNumber:
             span = slice(first, view.rows_of(state).stop)
             if all(earned == shared for earned in by_row[span]):
                 by_state[state], by_row[span] = str(shared), [0] * len(by_row[span])

@@ -18,7 +18,7 @@ MeasureKind = Literal["reach", "avoid", "until", "total", "average", "share", "i
 PRINTING_FILTERS = ("print", "printall")
 
 
-class Comparison(NamedTuple):
+class Inequality(NamedTuple):
     """The value stands on the left of `symbol`, and `bound` on its right."""
 
     symbol: str
@@ -51,7 +51,7 @@ class Measure(Generic[States]):
     delay: int = 0
     after: Deadline | None = None
     within: Deadline | None = None
-    comparison: Comparison | None = None
+    comparison: Inequality | None = None
 
     @property
     def is_probability(self) -> bool:

@@ -18,7 +18,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.digraph import Digraph, ends_of
-from drlexact.exact.linear.estimates import Estimate, estimates
+from drlexact.exact.linear.estimates import Approximation, estimates
 from drlexact.exact.linear.systems import LONG_BITS, RoughSystem, System, TooLong
 from drlexact.exact.linear.transient import TransientSystem
 from drlexact.exact.matrix import Matrix
@@ -110,7 +110,7 @@ class Chain:
                 self._only_short = False
             return order in self._long_orders
 
-    def near_gains(self) -> Estimate:
+    def near_gains(self) -> Approximation:
         """The gain: exactly if it is short, and otherwise to far more digits than show."""
         labels = self.graph.components[self._varied]
         bits = [math.log2(scale) for scale in self.matrix.scales[self._varied].tolist()]
@@ -119,25 +119,25 @@ class Chain:
         elif self.is_long(0):
             on_varied, error = self._classes.term(0), ZERO
         else:
-            return Estimate(self.term(0), ZERO)
+            return Approximation(self.term(0), ZERO)
         gains = self._on_classes(self.pooled_rewards, on_varied).expanded()
         if not len(self.transient):
-            return Estimate(gains, error)
+            return Approximation(gains, error)
         system = self.matrix.on(self.transient).identity_minus()
         for found in estimates(system, self._exits @ gains[self.recurrent]):
             gains[self.transient] = found.values
-            return Estimate(gains, error + found.error)
-        return Estimate(self.term(0), ZERO)
+            return Approximation(gains, error + found.error)
+        return Approximation(self.term(0), ZERO)
 
-    def _estimated_class_gains(self) -> Estimate:
+    def _estimated_class_gains(self) -> Approximation:
         """For any h, the gain of a class is a mean of r + Ph − h."""
         matrix, rewards = self.matrix.on(self._varied), self.rewards[self._varied]
         with gmpy2.context(precision=_GUESS_BITS):
             rough = RoughChain(matrix, rewards)
             gains, bias = rough.term(0), rough.anchored_term(1)
-        return Estimate(gains, np.abs(rewards + matrix @ bias - bias - gains).max())
+        return Approximation(gains, np.abs(rewards + matrix @ bias - bias - gains).max())
 
-    def estimated_biases(self) -> Iterator[Estimate]:
+    def estimated_biases(self) -> Iterator[Approximation]:
         """Ever closer estimates of `comparable_term(1)`."""
         classes, is_anchored = self._classes, self._is_one_class and len(self._varied)
         on_varied = classes.anchored_term(1) if is_anchored else classes.term(1)
@@ -145,7 +145,7 @@ class Chain:
         system, values = self.matrix.on(self.transient).identity_minus(), term.expanded()
         for found in estimates(system, self._remainder(1, term).expanded()):
             values[self.transient] = found.values
-            yield Estimate(values.copy(), found.error)
+            yield Approximation(values.copy(), found.error)
 
     def guessed_term(self, order: int, exact: Indices, *, anchored: bool) -> Pooled:
         """cₖ or the `anchored_term`, k ≥ 1. If it is long, it is sure to be right only on the

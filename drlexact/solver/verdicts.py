@@ -15,28 +15,28 @@ from drlexact.solver.solution import clock_of, solve
 from drlexact.solver.stopping import unnamed_view
 
 if TYPE_CHECKING:
-    from drlexact.solver.bounds.proved import Bounds
+    from drlexact.solver.bounds.proved import ModelBounds
     from drlexact.solver.deadlines.clocks import Clock
     from drlexact.solver.deadlines.uncertain import DeadlineBounds
 
 
-def bounds(view: RowView) -> "Bounds":
+def bounds(view: RowView) -> "ModelBounds":
     """The bounds of a model that `is_uncertain`. They are shared by all calls on that model."""
     from drlexact.solver.bounds.copied import bounds_of  # Exact models never pay for the import.
 
     return deadline_bounds(view) if view.objective.deadline else view.cached(bounds_of)
 
 
-def policy_bounds(view: RowView, *, outer: bool) -> "Bounds":
+def policy_bounds(view: RowView, *, outer: bool) -> "ModelBounds":
     """The bounds to ask about a policy. Those that are `outer` are for text, and cost far less."""
     is_given = view.intervals is not None and view.intervals.origin == "given"
     return view.cached(_outer_bounds) if outer and is_given else bounds(view)
 
 
-def _outer_bounds(view: RowView) -> "Bounds":
-    from drlexact.solver.bounds.proved import Bounds
+def _outer_bounds(view: RowView) -> "ModelBounds":
+    from drlexact.solver.bounds.proved import ModelBounds
 
-    return Bounds(view, outer=True)
+    return ModelBounds(view, outer=True)
 
 
 def deadline_bounds(view: RowView) -> "DeadlineBounds":

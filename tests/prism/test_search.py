@@ -9,7 +9,7 @@ import pytest
 
 import drlexact as dx
 from drlexact.prism.search import reachable, steps
-from drlexact.prism.search.numbering import Numbering
+from drlexact.prism.search.numbering import StateNumbering
 from drlexact.prism.states.valuations import Valuations
 
 COMPARISONS = {
@@ -128,7 +128,7 @@ def test_a_goal_keeps_its_actions_though_nothing_past_it_is_built(prism, write, 
 @pytest.mark.parametrize("width", [1, 3])
 @pytest.mark.parametrize("bits", [5, 12, 62])
 def test_states_are_numbered_as_a_dict_would_number_them(width, bits):
-    rng, numbering, expected = np.random.default_rng(bits), Numbering(width), {}
+    rng, numbering, expected = np.random.default_rng(bits), StateNumbering(width), {}
     pool = rng.integers(0, 2**bits, (6000, width))
     states = [sum(word << 64 * k for k, word in enumerate(own)) for own in pool.tolist()]
     for size in (1, 0, 40, 3000, 7, 5000):

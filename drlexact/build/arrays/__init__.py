@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from drlexact.build.arrays.axis_labels import AxisLabels, depth_of, has_labels, unstacked
-from drlexact.build.arrays.entries import Ends, paired
+from drlexact.build.arrays.entries import EndArrays, paired
 from drlexact.build.arrays.layouts import (
-    Rewards,
+    ArrayRewards,
     Transitions,
     axis_order,
     certain_transitions,
@@ -146,7 +146,7 @@ def array_source(arrays: dict[str, Any], stated_axes: str | None, minimize: bool
         with located("R_upper"):
             most = rewards_of(arrays["R_upper"], moves, axes, pair_count)
         by_target = rewards.depend_on_target or most.depend_on_target
-        rewards = Rewards(paired(rewards.values, most.values), by_target)
+        rewards = ArrayRewards(paired(rewards.values, most.values), by_target)
     table = _table(arrays, moves, rewards, barred=np.inf if minimize else -np.inf)
     if "next_states" not in arrays:
         table.notes += [hint] if hint else _notes_on_empty_rows(table, moves, idle, pair_count)
@@ -158,7 +158,7 @@ def array_source(arrays: dict[str, Any], stated_axes: str | None, minimize: bool
 
 
 def _with_ends(arrays: dict[str, Any], key: str) -> dict[str, Any]:
-    return arrays | {key: Ends(arrays[key], arrays["upper"])} if "upper" in arrays else arrays
+    return arrays | {key: EndArrays(arrays[key], arrays["upper"])} if "upper" in arrays else arrays
 
 
 def _without_labels(arrays: Mapping[str, Any], key: str, axes: str) -> dict[str, Any]:
@@ -224,7 +224,9 @@ def _with_self_loops(moves: Transitions) -> tuple[Transitions, Indices]:
     ), idle
 
 
-def _require_no_reward(table: Table, moves: Transitions, rewards: Rewards, idle: Indices) -> None:
+def _require_no_reward(
+    table: Table, moves: Transitions, rewards: ArrayRewards, idle: Indices
+) -> None:
     """Refuse a reward in a state without transitions: it could be earned once, or at every step."""
     for move in np.flatnonzero(np.isin(moves.states, idle)).tolist():
         if not is_zero(reward := rewards.values[move]) and reward not in (np.inf, -np.inf):
@@ -248,7 +250,7 @@ def _notes_on_empty_rows(
 
 
 def _table(
-    arrays: Mapping[str, Any], moves: Transitions, rewards: Rewards | None, barred: float
+    arrays: Mapping[str, Any], moves: Transitions, rewards: ArrayRewards | None, barred: float
 ) -> Table:
     """A row whose rewards are all `barred` is an action that its state does not have."""
     keys = moves.states * moves.width + moves.actions

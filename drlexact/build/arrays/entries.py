@@ -30,7 +30,7 @@ class Entries(NamedTuple):
         return found
 
 
-class Ends(NamedTuple):
+class EndArrays(NamedTuple):
     """Two arrays of one shape, with the lower and the upper end of each number."""
 
     lower: Any
@@ -42,7 +42,7 @@ def paired(lower: NDArray[Any], upper: NDArray[Any]) -> NDArray[Any]:
     return objects(least if least == most else (least, most) for least, most in zip(lower, upper))
 
 
-def _entries_between(ends: Ends) -> Entries:
+def _entries_between(ends: EndArrays) -> Entries:
     lower, upper = (entries_of(array, summed=True) for array in ends)
     if lower.shape != upper.shape:
         raise InputError(f"its shape {lower.shape} is not that of its upper ends, {upper.shape}")
@@ -59,7 +59,7 @@ def is_sparse(given: Any) -> bool:
 
 def entries_of(given: Any, *, summed: bool = False) -> Entries:
     """The entries of an array or a list of matrices. With `summed`, no place repeats."""
-    if isinstance(given, Ends):
+    if isinstance(given, EndArrays):
         return _entries_between(given)
     if not is_sparse(given):
         array = np.atleast_1d(dense(given))

@@ -138,14 +138,16 @@ def _indices(arrays: dict[str, Any], count: int, **limits: int) -> Iterator[Indi
         yield given.astype(np.int64)
 
 
-class Rewards(NamedTuple):
+class ArrayRewards(NamedTuple):
     """The rewards of a model, as one of them for each transition."""
 
     values: NDArray[Any]
     depend_on_target: bool
 
 
-def rewards_of(given: Any, transitions: Transitions, axes: str, pair_count: int | None) -> Rewards:
+def rewards_of(
+    given: Any, transitions: Transitions, axes: str, pair_count: int | None
+) -> ArrayRewards:
     """The rewards in `R[s]`, `R[s, a]`, `R[k]`, or an array with the axes of the transitions."""
     size, width = transitions.size, transitions.width
     by_axis = {"s": transitions.states, "a": transitions.actions, "t": transitions.targets}
@@ -158,7 +160,7 @@ def rewards_of(given: Any, transitions: Transitions, axes: str, pair_count: int 
         if array.shape == shape:
             places = tuple(by_axis[axis] for axis in layout)
             values = array.at(places) if isinstance(array, Entries) else array[places]
-            return Rewards(values, "t" in layout)
+            return ArrayRewards(values, "t" in layout)
     layouts = " or ".join(spelt("R", layout) for layout in shapes).replace("[k]", "[pair]")
     raise InputError(
         f"the shape {array.shape} does not fit {layouts}, for {size} states and {width} actions"

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from drlexact.build.columns import coded
-from drlexact.build.gym.episodes import Ends, Episodes, Outcome, once_per_row
+from drlexact.build.gym.episodes import EndStates, EpisodicTask, StepOutcome, once_per_row
 from drlexact.build.mappings import STAY, add_labels
 from drlexact.build.source import Options
 from drlexact.build.starts import set_start, unused_name
 from drlexact.build.table import Table
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.build.worlds import with_numbers_read
 from drlexact.errors import InputError, Option, located, pair_place, quoted
 from drlexact.exact.coded import Coded, zipped
@@ -26,12 +26,12 @@ from drlexact.model.numbers import Number, parameter
 from drlexact.model.world import Rowless
 
 # A probability, a next state and a reward. The next state of a restart is None.
-_Move = tuple[Number | Interval, str | None, Number]
+_Move = tuple[Number | UncertainNumber, str | None, Number]
 
 
-def continuing_table(episodes: Episodes, options: Options) -> Table:
+def continuing_table(episodes: EpisodicTask, options: Options) -> Table:
     """The table in which each end of an episode is followed by what `options.terminal` says."""
-    ends = Ends(episodes)
+    ends = EndStates(episodes)
     endings, overruled, notes = ends.endings(options)
     # A state that is entered only by ending an episode can itself stand for the time after it.
     unused = (
@@ -44,7 +44,7 @@ def continuing_table(episodes: Episodes, options: Options) -> Table:
     replaced = {state for state in unused if endings[state] in ("absorb", "hold")}
     resting: dict[tuple[str, Fraction | int], tuple[str, Number]] = {}
 
-    def after(outcome: Outcome) -> _Move:
+    def after(outcome: StepOutcome) -> _Move:
         chance, target, reward, is_last = outcome
         ending = endings[target] if is_last else None
         if ending is None or ending == "restart":
@@ -94,7 +94,7 @@ def _left_to_the_question(states: Sequence[str], state: int) -> InputError:
 
 
 def _table(
-    transitions: dict[str, dict[str, list[_Move]]], episodes: Episodes, options: Options
+    transitions: dict[str, dict[str, list[_Move]]], episodes: EpisodicTask, options: Options
 ) -> Table:
     rows = [row for choices in transitions.values() for row in choices.values()]
     different = list({id(row): row for row in rows}.values())
@@ -121,9 +121,9 @@ def _table(
     return _bypassing_start(table, options) if has_added_start and restarts.any() else table
 
 
-def _value(chance: Number | Interval) -> Any:
+def _value(chance: Number | UncertainNumber) -> Any:
     """A difference of thresholds may reach below 0, which a probability cannot."""
-    if not isinstance(chance, Interval):
+    if not isinstance(chance, UncertainNumber):
         return chance
     return replace(chance, lower=max(chance.lower, ZERO)) if chance.is_wide else chance.value
 

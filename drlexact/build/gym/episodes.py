@@ -18,7 +18,7 @@ from drlexact.build.gym.endings import (
 )
 from drlexact.build.mappings import tabulate_labels
 from drlexact.build.source import Options
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, Message, Option, located, quoted, unknown
 from drlexact.model.conditions import Vocabulary
 from drlexact.model.names import is_among, is_mask, members_of, name_of
@@ -31,17 +31,17 @@ _ONE_EPISODE = Message(
 )
 
 
-class Outcome(NamedTuple):
+class StepOutcome(NamedTuple):
     """One possible result of an action, with its numbers as written, or a chance as read."""
 
-    chance: Number | Interval
+    chance: Number | UncertainNumber
     target: str
     reward: Number
     ends: bool = False
 
 
 @dataclass
-class Episodes:
+class EpisodicTask:
     """A task whose episodes can end.
 
     Attributes:
@@ -53,14 +53,14 @@ class Episodes:
         kinds_of_end: Labels such as `goal`, which hold in a state only once the episode has ended.
     """
 
-    rows: dict[str, dict[str, list[Outcome]]]
-    starts: Mapping[str, Number | Interval]
+    rows: dict[str, dict[str, list[StepOutcome]]]
+    starts: Mapping[str, Number | UncertainNumber]
     values: dict[str, Any]
     recording: Recording
     labels: Mapping[str, Any] = field(default_factory=dict)
     kinds_of_end: Mapping[str, set[str]] = field(default_factory=dict)
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def outcomes(self) -> Iterator[StepOutcome]:
         """Those of a row that several actions share are given once."""
         rows = {id(row): row for choices in self.rows.values() for row in choices.values()}
         return chain.from_iterable(rows.values())
@@ -79,7 +79,7 @@ def once_per_row(convert: Callable[[Any], Converted]) -> Callable[[Any], Convert
 
 
 def moves_of(
-    rows: Mapping[str, Mapping[str, list[Outcome]]], arrival: Callable[[Outcome], Arrival]
+    rows: Mapping[str, Mapping[str, list[StepOutcome]]], arrival: Callable[[StepOutcome], Arrival]
 ) -> dict[str, dict[str, tuple[Arrival, ...]]]:
     """Where each action can lead. Equal arrivals share one object, as a table can be large."""
     shared: dict[Arrival, Arrival] = {}
@@ -104,10 +104,10 @@ class Endings(NamedTuple):
     notes: list[str]
 
 
-class Ends:
+class EndStates:
     """The end states of a task, and the conditions that name them."""
 
-    def __init__(self, episodes: Episodes) -> None:
+    def __init__(self, episodes: EpisodicTask) -> None:
         self._names = list(episodes.rows)
         self._index = dict(zip(self._names, range(len(self._names))))
         for outcome in episodes.outcomes():

@@ -26,9 +26,9 @@ from drlexact.build.gym.stepping import (
     USE_SAMPLES,
     USE_SEED,
     OtherChance,
-    Result,
     Sighting,
     Simulator,
+    StepResult,
 )
 from drlexact.errors import InputError, LimitError, Message, Option, quoted
 from drlexact.model.recording import Appearances
@@ -72,7 +72,7 @@ class Edge:
 
     source: Node
     action: int
-    result: Result
+    result: StepResult
     target: Node | None  # None if the episode ends
     trail: Any  # the walk that first took it, as a linked list of (earlier trail, edge)
     retries: "list[Edge] | None" = None  # still to take after this one
@@ -283,7 +283,7 @@ class Probe:
         self._trail = self._trail, edge
         return _shortening(edge)
 
-    def _make(self, node: Node, action: int, script: Script) -> Result:
+    def _make(self, node: Node, action: int, script: Script) -> StepResult:
         self.steps += 1
         if not self.steps % _STEPS_PER_REPORT:
             announce(f"simulating: {self.steps:,} steps, {len(self.nodes):,} states found")
@@ -307,7 +307,7 @@ class Probe:
                 *self._or_seed(),
             )
 
-    def _disagreement(self, edge: Edge, script: Script, result: Result) -> InputError:
+    def _disagreement(self, edge: Edge, script: Script, result: StepResult) -> InputError:
         """The error for a result that `edge` rules out. Replays tell which of two causes it has."""
         self._simulator.require_no_other_chance()
         first, second = _listed(edge.trail)[:-1], _listed(self._trail)
@@ -335,7 +335,7 @@ class Probe:
             *self._or_seed(),
         )
 
-    def _recurs(self, last: Edge, way: list[Edge], script: Script, result: Result) -> bool:
+    def _recurs(self, last: Edge, way: list[Edge], script: Script, result: StepResult) -> bool:
         """Whether all goes as before along `way`, and the action of `last` then gives `result`."""
         return (
             all(self._make(e.source, e.action, e.result.taken) == e.result for e in way)
@@ -403,7 +403,7 @@ def _listed(trail: Any) -> list[Edge]:
     return edges[::-1]
 
 
-def _told(result: Result, other: Result) -> str:
+def _told(result: StepResult, other: StepResult) -> str:
     """The state of `result` in words, with whatever else distinguishes it from `other`."""
     seen, details = result.seen, []
     if seen.reward != other.seen.reward:

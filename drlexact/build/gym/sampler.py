@@ -16,7 +16,7 @@ import numpy as np
 from drlexact.build.columns import coded
 from drlexact.build.gym.chance.other_sources import generator_states
 from drlexact.build.gym.stepping import Sighting, Simulator, plain
-from drlexact.build.samples.records import Amounts, Transitions
+from drlexact.build.samples.records import RecordedAmounts, RecordedSteps
 from drlexact.errors import InputError, Option, quoted
 from drlexact.exact.rationals import size_of
 from drlexact.model.numbers import parse
@@ -99,7 +99,7 @@ class Site:
     checks: int = 0
 
 
-class Sampler:
+class PairSampler:
     """Walks a simulator until each action has been tried `samples` times in each state found.
 
     Attributes:
@@ -140,7 +140,7 @@ class Sampler:
 
     def transitions(
         self, states: dict[str, Sighting], actions: list[str], has_rewards: bool
-    ) -> Transitions:
+    ) -> RecordedSteps:
         """The samples, once the states have names."""
         numbers = {(seen.key, seen.ended): k for k, seen in enumerate(states.values())}
         steps = [
@@ -158,10 +158,10 @@ class Sampler:
         ]
         *columns, rewards = zip(*steps)
         sizes = np.array([size_of(parse(reward).value) for reward in rewards])
-        amounts = {"reward": Amounts(coded(rewards), sizes)} if has_rewards else {}
+        amounts = {"reward": RecordedAmounts(coded(rewards), sizes)} if has_rewards else {}
         starts = {numbers[seen.key, False]: times for seen, times in self.root.outcomes[0].items()}
         sources, choices, targets, ends, counts = map(np.array, columns)
-        return Transitions(
+        return RecordedSteps(
             states, actions, sources, choices, targets, ends, counts, amounts, starts, Counter(), []
         )
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER
 from drlexact.build.gym.endings import Terminal, ending_rules
-from drlexact.build.gym.episodes import Episodes, Outcome, moves_of
+from drlexact.build.gym.episodes import EpisodicTask, StepOutcome, moves_of
 from drlexact.build.gym.probing import Edge, Probe, probed
-from drlexact.build.gym.sampler import RandomSimulator, Sampler
+from drlexact.build.gym.sampler import PairSampler, RandomSimulator
 from drlexact.build.gym.stepping import Sighting, Simulator, plain
 from drlexact.build.gym.tabular import make
 from drlexact.build.gym.tasks import Task
@@ -20,7 +20,7 @@ from drlexact.build.samples.estimates import estimated, tally_for
 from drlexact.build.samples.settings import read_settings
 from drlexact.build.source import Options, RewardRange, Source, Support
 from drlexact.build.starts import unused_name
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, Message, Option, located, quoted, wrong_kind
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP
@@ -233,12 +233,12 @@ def _followed(simulator: Simulator, layout: _Layout, options: Options, limit: in
     states = _named_states(_breadth_first(probe))
     names = {(seen.key, seen.ended): name for name, seen in states.items()}
 
-    def outcomes(edges: list[Edge]) -> list[Outcome]:
-        chances: dict[Sighting, Interval] = {}
+    def outcomes(edges: list[Edge]) -> list[StepOutcome]:
+        chances: dict[Sighting, UncertainNumber] = {}
         for edge in edges:
             chances[edge.result.seen] = chances.get(edge.result.seen, NEVER) + edge.result.chance
         return [
-            Outcome(chance, names[seen.key, seen.ended], seen.reward, seen.ended)
+            StepOutcome(chance, names[seen.key, seen.ended], seen.reward, seen.ended)
             for seen, chance in chances.items()
         ]
 
@@ -262,7 +262,7 @@ def _followed(simulator: Simulator, layout: _Layout, options: Options, limit: in
 
 def _sampled(simulator: RandomSimulator, layout: _Layout, options: Options, samples: int) -> Source:
     """The model from samples of each state-action pair."""
-    settings, sampler = read_settings(options), Sampler(simulator, samples)
+    settings, sampler = read_settings(options), PairSampler(simulator, samples)
     with _without_time_limits(layout.env), closing(simulator):
         sampler.run()
     states = _named_states(list(sampler.sightings.values()))
@@ -282,12 +282,12 @@ def _episodes(
     simulator: Simulator,
     layout: _Layout,
     states: dict[str, Sighting],
-    live_rows: dict[str, dict[str, list[Outcome]]],
+    live_rows: dict[str, dict[str, list[StepOutcome]]],
     starts: Mapping[str, Any],
-) -> Episodes:
+) -> EpisodicTask:
     """The recorded results as a task. `live_rows` need not have the ends."""
     rows = {
-        name: {action: [Outcome(ALWAYS, name, 0, True)] for action in layout.actions}
+        name: {action: [StepOutcome(ALWAYS, name, 0, True)] for action in layout.actions}
         if seen.ended
         else live_rows[name]
         for name, seen in states.items()
@@ -307,7 +307,7 @@ def _episodes(
             if arrival in simulator.observations
         },
     )
-    return Episodes(
+    return EpisodicTask(
         rows, starts, states, with_time_limit(recording, layout.env), layout.labels, kinds
     )
 

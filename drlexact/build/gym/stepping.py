@@ -17,7 +17,7 @@ from drlexact.build.gym.chance.uniform import Uniform
 from drlexact.build.gym.observing import Observer
 from drlexact.build.gym.snapshots import Snapshot
 from drlexact.build.gym.wrappers import layers
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import DrlexactError, InputError, Message, Option, quoted
 from drlexact.model.names import is_hashable
 from drlexact.model.recording import Appearance, Appearances, Arrival, parts_of
@@ -46,11 +46,11 @@ class Sighting(NamedTuple):
     reward: Any
 
 
-class Result(NamedTuple):
+class StepResult(NamedTuple):
     """One outcome of a reset or a step, with the draws that lead to it."""
 
     seen: Sighting
-    chance: Interval
+    chance: UncertainNumber
     taken: Script
     widths: Script
 
@@ -106,7 +106,7 @@ class Simulator:
         noise = f"`{self.noise}` was taken for noise, as it was seen to change only observations"
         return [*self.thresholds.notes, *([noise] if self.noise else [])]
 
-    def reset(self, script: Script) -> Result:
+    def reset(self, script: Script) -> StepResult:
         self.require_no_other_chance()
 
         def act() -> tuple[Any, Any, bool]:
@@ -125,7 +125,7 @@ class Simulator:
         self.is_cut, self.reward = False, 0
         return result
 
-    def step(self, action: int, script: Script) -> Result:
+    def step(self, action: int, script: Script) -> StepResult:
         def act() -> tuple[Any, Any, bool]:
             observation, reward, ended, self.is_cut, _ = self._observer.step(self.actions[action])
             self.reward = reward
@@ -163,7 +163,7 @@ class Simulator:
         with suppress(AttributeError):
             self._layers[-1].np_random = generator
 
-    def _scripted(self, act: Callable[[], tuple[Any, Any, bool]], script: Script) -> Result:
+    def _scripted(self, act: Callable[[], tuple[Any, Any, bool]], script: Script) -> StepResult:
         self._generator.branching = path = Branching(script, self.thresholds)
         try:
             observation, reward, ended = act()
@@ -179,7 +179,7 @@ class Simulator:
             raise path.failure
         self._note(seen, observation)
         self.draw = path.draw
-        return Result(seen, path.chance(), tuple(path.taken), tuple(path.widths))
+        return StepResult(seen, path.chance(), tuple(path.taken), tuple(path.widths))
 
     def _sighting(self, ended: bool, reward: Any) -> Sighting:
         if not is_hashable(key := self._key(self._env)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from drlexact.build.gym.cliff import bare_rewards
 from drlexact.build.gym.endings import Terminal
-from drlexact.build.gym.episodes import Episodes, Outcome, moves_of, once_per_row
+from drlexact.build.gym.episodes import EpisodicTask, StepOutcome, moves_of, once_per_row
 from drlexact.build.gym.sepsis import SepsisTable, with_sepsis_table
 from drlexact.build.gym.tasks import Task
 from drlexact.build.gym.wrappers import (
@@ -145,7 +145,7 @@ def read(
     all_rows = {state: rows.get(state, {}) for state in values}
     recording = with_time_limit(Recording(moves_of(all_rows, attrgetter("target", "ends"))), env)
     kinds = _kinds_of_end(inner, list(rows))
-    episodes = Episodes(all_rows, starts, values, recording, labels or {}, kinds)
+    episodes = EpisodicTask(all_rows, starts, values, recording, labels or {}, kinds)
     is_cliff = len(inner) == 1 and is_a("CliffWalkingEnv", inner[0])
     cliff_rewards = bare_rewards(transitions) if is_cliff else None
     return Task(episodes, notes, _grid(inner, rows), cliff_rewards).source(options)
@@ -179,8 +179,8 @@ def _by_name(kind: str, container: Any, *, keys: bool = False) -> dict[str, Any]
 
 
 def _rows_of(
-    state: str, choices: Any, outcomes: Callable[[Any], list[Outcome]]
-) -> dict[str, list[Outcome]]:
+    state: str, choices: Any, outcomes: Callable[[Any], list[StepOutcome]]
+) -> dict[str, list[StepOutcome]]:
     with located("state", state):
         rows = _by_name("action", choices)
     for action, row in rows.items():
@@ -191,7 +191,7 @@ def _rows_of(
 
 def _outcomes(
     change_reward: Callable[[Number], Number], values: dict[str, Any], row: Any
-) -> list[Outcome]:
+) -> list[StepOutcome]:
     """End states that the table leaves out are added to `values`."""
     if not (is_list(row) and all(is_list(item) and len(item) == 4 for item in row)):
         raise InputError("expected outcomes (probability, next state, reward, terminated)")
@@ -199,7 +199,7 @@ def _outcomes(
         if ends:
             values.setdefault(name_of(target), target)
     return [
-        Outcome(chance, name_of(target), change_reward(reward), bool(ends))
+        StepOutcome(chance, name_of(target), change_reward(reward), bool(ends))
         for chance, target, reward, ends in row
         if not is_zero(chance)
     ]

@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from drlexact.build.gym.cliff import Rewards, with_falls
+from drlexact.build.gym.cliff import OutcomeRewards, with_falls
 from drlexact.build.gym.continuing import continuing_table
 from drlexact.build.gym.endings import ending_rules
-from drlexact.build.gym.episodes import Ends, Episodes
+from drlexact.build.gym.episodes import EndStates, EpisodicTask
 from drlexact.build.source import Options, Source
 from drlexact.build.table import Table
 from drlexact.build.worlds import read_worlds
@@ -34,10 +34,10 @@ class Task:
         estimate: If the episodes hold counts of samples, what turns their table into a model.
     """
 
-    episodes: Episodes
+    episodes: EpisodicTask
     notes: Sequence[str] = ()
     grid: list[list[str]] | None = None
-    cliff_rewards: Rewards | None = None
+    cliff_rewards: OutcomeRewards | None = None
     keys: Mapping[str, Any] | None = None
     has_rewards: bool = True
     estimate: Callable[[Table], Source] | None = None
@@ -76,7 +76,7 @@ class _Reasking:
 
     @classmethod
     def of(cls, task: Task, options: Options) -> "_Reasking":
-        episodes, ends = task.episodes, Ends(task.episodes)
+        episodes, ends = task.episodes, EndStates(task.episodes)
         rules = [(ends.without_predicates(c), end) for c, end in ending_rules(options.terminal)]
         reading = Options(
             terminal=rules or None,

@@ -23,7 +23,7 @@ from drlexact.build.number_rules.readings import (
 )
 from drlexact.build.number_rules.row_sums import RowSums, residue_numbers, residues, row_sums
 from drlexact.build.number_rules.spellings import Spellings, spellings_of
-from drlexact.build.uncertain import LONG, UNRELATED, Interval, symbols_of
+from drlexact.build.uncertain import LONG, UNRELATED, UncertainNumber, symbols_of
 from drlexact.errors import InputError, Message, Option, located
 from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import Matrix, gather, ratios, segment_sums, starts_of
@@ -93,11 +93,11 @@ class Distributions(NamedTuple):
     coarseness: float  # How coarsely decimals were rounded, judging by the rows' sums.
     notes: tuple[str, ...]
 
-    def numbers(self) -> list[Interval]:
+    def numbers(self) -> list[UncertainNumber]:
         """The probabilities as intervals, for a reader that computes with them."""
         values, own = self.matrix.entries(), self.intervals
         if own is None:
-            return list(map(Interval.of, values))
+            return list(map(UncertainNumber.of, values))
         lower, upper = own.ends()
         symbols = np.zeros(len(values), dtype=np.int64) if own.symbols is None else own.symbols
         return _intervals(lower, values, upper, symbols, is_given=own.origin == "given")
@@ -105,11 +105,11 @@ class Distributions(NamedTuple):
 
 def _intervals(
     lower: Rationals, values: Rationals, upper: Rationals, symbols: Indices, is_given: bool
-) -> list[Interval]:
+) -> list[UncertainNumber]:
     return [
-        Interval(least, value, most, LONG if symbol else UNRELATED, is_given)
+        UncertainNumber(least, value, most, LONG if symbol else UNRELATED, is_given)
         if least != most
-        else Interval.of(value)
+        else UncertainNumber.of(value)
         for least, value, most, symbol in zip(lower, values, upper, symbols.tolist())
     ]
 
@@ -322,7 +322,7 @@ def _with_stated_rows(
     return nominal, intervals
 
 
-def _no_distribution(row: list[Interval]) -> InputError:
+def _no_distribution(row: list[UncertainNumber]) -> InputError:
     for number in row:
         if number.lower < 0:
             return InputError(f"the lower end {short_text(number.lower)} is negative")

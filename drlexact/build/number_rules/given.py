@@ -10,7 +10,7 @@ from drlexact.build.columns import Column, coded
 from drlexact.build.number_rules.readings import read_numbers
 from drlexact.build.number_rules.row_sums import residue_numbers
 from drlexact.build.number_rules.spellings import Spellings, spellings_of
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, located
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import ZERO, Indices, Rationals
@@ -27,7 +27,7 @@ class Parsed(NamedTuple):
 
     spellings: Spellings
     codes: Indices
-    intervals: dict[int, Interval]
+    intervals: dict[int, UncertainNumber]
 
     @property
     def is_given(self) -> bool:
@@ -39,11 +39,13 @@ def parsed(column: Column, place: Place, *, literal: bool) -> Parsed:
     column = coded(column)
     values = column.values
     is_plain = isinstance(values, np.ndarray) and values.dtype != object
-    if is_plain or set(map(type, values)).isdisjoint((Interval, *_PAIRS)):
+    if is_plain or set(map(type, values)).isdisjoint((UncertainNumber, *_PAIRS)):
         return Parsed(spellings_of(column, place), column.codes, {})
     values = _with_pairs_read(column, place, literal)
-    intervals = {k: own for k, own in enumerate(values) if type(own) is Interval and own.is_wide}
-    nominal = [own.value if type(own) is Interval else own for own in values]
+    intervals = {
+        k: own for k, own in enumerate(values) if type(own) is UncertainNumber and own.is_wide
+    }
+    nominal = [own.value if type(own) is UncertainNumber else own for own in values]
     return Parsed(spellings_of(replace(column, values=nominal), place), column.codes, intervals)
 
 
@@ -64,7 +66,9 @@ def _with_pairs_read(column: Coded, place: Place, literal: bool) -> list[Any]:
     is_point = least == most
     for pair, k in enumerate(pairs):
         try:
-            values[k] = values[k][0] if is_point[pair] else Interval.given(lower[pair], upper[pair])
+            values[k] = (
+                values[k][0] if is_point[pair] else UncertainNumber.given(lower[pair], upper[pair])
+            )
         except InputError:
             with located(place_of(pair)):
                 raise

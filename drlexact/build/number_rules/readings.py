@@ -9,7 +9,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.build.number_rules.spellings import Spellings
-from drlexact.build.uncertain import LONG, UNRELATED, Interval
+from drlexact.build.uncertain import LONG, UNRELATED, UncertainNumber
 from drlexact.exact.coded import ranked
 from drlexact.exact.rationals import (
     Floats,
@@ -187,7 +187,7 @@ def _is_very_simple(bottoms: Any, half_digits: Any) -> Any:
     return (bottoms > 0) & (is_small | (chances <= CHANCE))
 
 
-def lone_number(written: Written) -> Interval | mpq:
+def lone_number(written: Written) -> UncertainNumber | mpq:
     """A number in an expression, as written or as an interval if it may have been rounded."""
     value, radius = written.value, written.half_digit
     if written.epsilon:
@@ -201,7 +201,7 @@ def lone_number(written: Written) -> Interval | mpq:
         ):
             return value
     symbols = LONG if written.digits >= ALIKE_DIGITS else UNRELATED
-    return Interval(value - radius, value, value + radius, symbols)
+    return UncertainNumber(value - radius, value, value + radius, symbols)
 
 
 def _long_errors(numbers: Spellings) -> float:

@@ -11,7 +11,7 @@ from gmpy2 import mpq
 
 from drlexact.build.columns import coded
 from drlexact.build.gym.endings import ending_rules
-from drlexact.build.gym.episodes import Episodes, moves_of
+from drlexact.build.gym.episodes import EpisodicTask, moves_of
 from drlexact.build.gym.tasks import Task
 from drlexact.build.samples.confidence import (
     MEAN_PART,
@@ -22,13 +22,13 @@ from drlexact.build.samples.confidence import (
     share_of_each,
     unseen_bounds,
 )
-from drlexact.build.samples.records import Records, Transitions, transitions_of
+from drlexact.build.samples.records import RecordedSteps, Records, transitions_of
 from drlexact.build.samples.sampling import GRID, Sampling
 from drlexact.build.samples.settings import Settings, read_settings
 from drlexact.build.samples.tally import Earnings, Tally, tally_of
 from drlexact.build.source import Options, Source
 from drlexact.build.table import RewardColumns, Table
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, Message, Option
 from drlexact.exact.coded import Coded, ranked, zipped
 from drlexact.exact.matrix import owners_of, segment_sums
@@ -50,7 +50,7 @@ def log_source(records: Records, options: Options) -> Source:
     tally = tally_for(steps, options)
     rows = tally.rows()
     recording = Recording(moves_of(rows, lambda outcome: (outcome.target, outcome.ends)))
-    episodes = Episodes(rows, tally.start_counts(), tally.states, recording)
+    episodes = EpisodicTask(rows, tally.start_counts(), tally.states, recording)
     estimate = partial(estimated, tally, settings, has_policy=True)
     return Task(episodes, list(_likely_slips(tally)), estimate=estimate).source(options)
 
@@ -68,7 +68,7 @@ def _likely_slips(tally: Tally) -> Iterator[str]:
         )
 
 
-def tally_for(steps: Transitions, options: Options) -> Tally:
+def tally_for(steps: RecordedSteps, options: Options) -> Tally:
     """The counts, with the outcomes told apart as far as what follows an episode needs."""
     endings = {ending for _, ending in ending_rules(options.terminal)}
     if "restart" in endings and len(steps.starts) > 1:
@@ -211,7 +211,9 @@ class _Estimates:
         cause = f"what was never seen is taken to have no {name} beyond those in the model; see "
         return [Message(cause, Option("reward_range"))]
 
-    def _means(self, earnings: Earnings, pairs: Indices, span: tuple[mpq, mpq]) -> list[Interval]:
+    def _means(
+        self, earnings: Earnings, pairs: Indices, span: tuple[mpq, mpq]
+    ) -> list[UncertainNumber]:
         """Scaled to [0, 1], a sum of rewards obeys the same bounds as a number of successes."""
         (least, most), trials = span, self._tally.trials[pairs]
         totals = segment_sums(earnings.totals, self._tally.first_outcomes)[pairs].tolist()
@@ -228,7 +230,7 @@ class _Estimates:
         lower = chance_bounds(fewest, trials + hidden, failure)[0]
         upper = chance_bounds(greatest + hidden, trials + hidden, failure)[1]
         return [
-            Interval(least + width * mpq(low, GRID), mean, least + width * mpq(high, GRID))
+            UncertainNumber(least + width * mpq(low, GRID), mean, least + width * mpq(high, GRID))
             for low, mean, high in zip(lower.tolist(), means, upper.tolist())
         ]
 

@@ -61,14 +61,14 @@ class Records:
             raise InputError(f"{self.place(record)}: the {role.replace('_', ' ')} is empty")
 
 
-class Amounts(NamedTuple):
+class RecordedAmounts(NamedTuple):
     """The reward or cost of each transition, as written and as a float."""
 
     written: Coded
     sizes: Floats
 
 
-class Transitions(NamedTuple):
+class RecordedSteps(NamedTuple):
     """The records that show one step each.
 
     Attributes:
@@ -87,13 +87,13 @@ class Transitions(NamedTuple):
     targets: Indices
     ends: Mask
     counts: Indices
-    amounts: dict[str, Amounts]
+    amounts: dict[str, RecordedAmounts]
     starts: dict[int, int]
     hidden: Counter[int]
     notes: list[str]
 
 
-def transitions_of(records: Records, initial: Name | None) -> Transitions:
+def transitions_of(records: Records, initial: Name | None) -> RecordedSteps:
     """A record with no action only shows the state in which its episode stopped."""
     columns, notes = records.columns, list(records.notes)
     if not len(columns["state"]):
@@ -140,7 +140,7 @@ def transitions_of(records: Records, initial: Name | None) -> Transitions:
     steps = np.flatnonzero(is_step)
     amounts = {role: _amounts(records, role, is_step) for role in AMOUNTS if role in columns}
     sources, choices, targets, counts = (own[steps] for own in (sources, choices, targets, counts))
-    return Transitions(
+    return RecordedSteps(
         states,
         list(actions),
         sources,
@@ -274,7 +274,7 @@ def _counts(records: Records) -> Indices:
     return counts
 
 
-def _amounts(records: Records, role: str, is_step: Mask) -> Amounts:
+def _amounts(records: Records, role: str, is_step: Mask) -> RecordedAmounts:
     column = records.columns[role]
     try:
         sizes = np.array(column.values, dtype=float).reshape(len(column.values))[column.codes]
@@ -285,4 +285,4 @@ def _amounts(records: Records, role: str, is_step: Mask) -> Amounts:
     if (record := first_of(is_step & ~np.isfinite(sizes))) is not None:
         found = described(column.at(record))
         raise InputError(f"{records.place(record)}, {role}: expected a number, found {found}")
-    return Amounts(column[np.flatnonzero(is_step)], sizes[is_step])
+    return RecordedAmounts(column[np.flatnonzero(is_step)], sizes[is_step])

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drlexact.build.gym.episodes import Outcome
-from drlexact.build.samples.records import Amounts, Transitions
+from drlexact.build.gym.episodes import StepOutcome
+from drlexact.build.samples.records import RecordedAmounts, RecordedSteps
 from drlexact.exact.coded import Coded, ranked
 from drlexact.exact.matrix import owners_of, segment_sums
 from drlexact.exact.rationals import Floats, Indices, Mask
@@ -59,13 +59,15 @@ class Tally:
         """The number of records of each pair."""
         return segment_sums(self.counts, self.first_outcomes)
 
-    def rows(self) -> dict[str, dict[str, list[Outcome]]]:
+    def rows(self) -> dict[str, dict[str, list[StepOutcome]]]:
         """The outcomes by state and action, with counts in place of probabilities."""
         names, bounds = list(self.states), self.first_outcomes.tolist()
         rewards = next((own.written for own in self.earnings.values()), [0] * len(self.counts))
         targets = Coded(names, self.targets)
-        outcomes = list(map(Outcome, self.counts.tolist(), targets, rewards, self.ends.tolist()))
-        rows: dict[str, dict[str, list[Outcome]]] = {name: {} for name in names}
+        outcomes = list(
+            map(StepOutcome, self.counts.tolist(), targets, rewards, self.ends.tolist())
+        )
+        rows: dict[str, dict[str, list[StepOutcome]]] = {name: {} for name in names}
         for pair, (state, action) in enumerate(zip(self.sources.tolist(), self.choices.tolist())):
             rows[names[state]][self.actions[action]] = outcomes[bounds[pair] : bounds[pair + 1]]
         return rows
@@ -76,7 +78,7 @@ class Tally:
         return {names[state]: count if is_drawn else 1 for state, count in self.starts.items()}
 
 
-def tally_of(steps: Transitions, *, holds: bool) -> Tally:
+def tally_of(steps: RecordedSteps, *, holds: bool) -> Tally:
     """If an end `holds` its last reward, ends with different rewards are different outcomes."""
     pairs = steps.sources * len(steps.actions) + steps.choices
     keys = _within(pairs, 2 * steps.targets + steps.ends)
@@ -94,7 +96,7 @@ def tally_of(steps: Transitions, *, holds: bool) -> Tally:
     chosen = examples[kept]
     firsts = np.flatnonzero(np.diff(pairs[chosen], prepend=-1))
 
-    def earnings(amounts: Amounts) -> Earnings:
+    def earnings(amounts: RecordedAmounts) -> Earnings:
         least, most = amounts.sizes[examples], amounts.sizes[examples]
         np.minimum.at(least, keys, amounts.sizes)
         np.maximum.at(most, keys, amounts.sizes)
@@ -122,7 +124,7 @@ def _within(first: Indices, second: Indices) -> Indices:
     return ranked(ranked(first)[1] * (int(second.max()) + 1) + second)[1]
 
 
-def _is_after_the_end(steps: Transitions, examples: Indices) -> Mask:
+def _is_after_the_end(steps: RecordedSteps, examples: Indices) -> Mask:
     """Which of these steps leave a state that is entered only by ending an episode."""
     sources, targets, ends = steps.sources[examples], steps.targets[examples], steps.ends[examples]
     is_end = np.bincount(targets[ends], minlength=len(steps.states)) > 0

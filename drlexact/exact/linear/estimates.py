@@ -19,14 +19,14 @@ from drlexact.exact.rationals import ONE, Integers, Rationals, WideFloats, fille
 PRECISIONS = (320, 640, 1280, 5120)
 
 
-class Estimate(NamedTuple):
+class Approximation(NamedTuple):
     """Each of the `values` is proved to be within `error` of the true one."""
 
     values: Rationals
     error: mpq
 
 
-def estimates(matrix: Matrix, right: Rationals) -> Iterator[Estimate]:
+def estimates(matrix: Matrix, right: Rationals) -> Iterator[Approximation]:
     """Ever closer solutions of A·x = `right`, where A is I − P on states that are left for good,
     or its transpose."""
     system, stretch = RoughSystem(matrix), None
@@ -38,7 +38,7 @@ def estimates(matrix: Matrix, right: Rationals) -> Iterator[Estimate]:
             units, one = _in_fixed_point(system.solve(right))
         # Each of the two parts is rounded down by less than a unit.
         residual = floors(right, one) - matrix.weighted_sums(units) // matrix.scales
-        yield Estimate(units / one, (np.abs(residual).max() + 1) * stretch / one)
+        yield Approximation(units / one, (np.abs(residual).max() + 1) * stretch / one)
 
 
 def _inverse_norm(matrix: Matrix, system: RoughSystem) -> mpq | None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from drlexact.build.listing import WrittenRows
 from drlexact.build.stated_rounding import statements
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, quoted
 from drlexact.exact.rationals import ZERO, Indices, exact_text, objects
 from drlexact.files.csv.cells import escaped
@@ -112,9 +112,9 @@ def _transitions(
 
 
 def _number_columns(column: str, numbers: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    if Interval not in map(type, numbers):
+    if UncertainNumber not in map(type, numbers):
         return {column: numbers}
-    intervals = list(map(Interval.of, numbers))
+    intervals = list(map(UncertainNumber.of, numbers))
     ends = objects(own.lower for own in intervals), objects(own.upper for own in intervals)
     return dict(zip(end_columns(column), ends))
 

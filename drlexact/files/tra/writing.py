@@ -13,7 +13,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.build.listing import WrittenRows
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, listed
 from drlexact.exact.rationals import Indices, Rationals, distinct, objects
 from drlexact.files.metadata import COMMENT_MARK, export_of, labels_by_state
@@ -33,7 +33,7 @@ def model_files(mdp: MDP, path: Path) -> dict[Path, Iterable[str]]:
     written = WrittenRows(view)
     owners, row_rewards = view.row_states[written.rows], written.row_rewards()
     choices = written.rows - view.first_rows[owners]
-    if Interval in map(type, row_rewards):
+    if UncertainNumber in map(type, row_rewards):
         raise InputError("PRISM's explicit files cannot keep a reward that is an interval")
     places = list(
         map("{} {} {}".format, owners.tolist(), choices.tolist(), written.targets.tolist())
@@ -95,7 +95,7 @@ class _Decimals:
     def chances(self, written: WrittenRows) -> list[str]:
         if not written.has_intervals:
             return self.texts(written.chances())
-        intervals = list(map(Interval.of, written.chances()))
+        intervals = list(map(UncertainNumber.of, written.chances()))
         lower = self.texts(objects(own.lower for own in intervals))
         upper = self.texts(objects(own.upper for own in intervals))
         return list(map("[{},{}]".format, lower, upper))

@@ -93,7 +93,7 @@ class Bracketed:
         return max(low, 0), min(self.upper.mean + self.upper.margin(error_rate / 2), 1)
 
 
-class Tally:
+class RunTally:
     """Turns rounds of runs into intervals. No run's regret is above `highest` times `span`."""
 
     def __init__(self, highest: float, span: Fraction, error_rate: float, digits: int) -> None:

@@ -26,7 +26,7 @@ from drlexact.learning.chain.strategies import Baseline, Strategy, StrategyName
 from drlexact.learning.chain.work import Budget, allowed_work
 from drlexact.learning.regret.narrowing import highest_count
 from drlexact.learning.sampling.built_in import StrategySampler
-from drlexact.learning.sampling.confidence import Tally
+from drlexact.learning.sampling.confidence import RunTally
 from drlexact.learning.sampling.own_agent import AgentSource, OwnSampler, is_reference
 from drlexact.learning.sampling.results import Estimate, Interval, Ranking
 from drlexact.learning.sampling.rounds import simulate_rounds
@@ -107,7 +107,7 @@ def estimate(
         sampler, worlds = OwnSampler(setting, agent, steps, given, seed, work.limit), []
     prior = prior_chances(setting.hypotheses)
     digits = math.ceil(-math.log10(aim)) + 2
-    tally = Tally(sampler.highest, reward_span(setting.hypotheses), float(1 - level), digits)
+    tally = RunTally(sampler.highest, reward_span(setting.hypotheses), float(1 - level), digits)
     known = None if _is_unsettled(worlds, Unsettled.REGRET) else _known_regret(worlds, prior)
     # The margin makes up for rounding the interval outward.
     target = math.inf if known else 0.97 * float(aim)

@@ -7,7 +7,7 @@ import numpy as np
 from drlexact.errors import LimitError, Option
 from drlexact.exact.rationals import Floats
 from drlexact.learning.chain.work import DEFAULT_WORK, Budget
-from drlexact.learning.sampling.confidence import Tally
+from drlexact.learning.sampling.confidence import RunTally
 from drlexact.learning.sampling.runs import Job, Runs, Sampler
 from drlexact.parallel import mapped
 from drlexact.progress import announce
@@ -30,7 +30,7 @@ def truth_source(seed: int) -> np.random.Generator:
 def simulate_rounds(
     sampler: Sampler,
     prior: Floats,
-    tally: Tally,
+    tally: RunTally,
     aim: float,
     work: Budget,
     executor: Executor | None,
@@ -63,7 +63,7 @@ def simulate_rounds(
         runs = int(min(_runs_needed(tally, aim), affordable, _MOST_RUNS - tally.runs))
 
 
-def _runs_needed(tally: Tally, aim: float) -> float:
+def _runs_needed(tally: RunTally, aim: float) -> float:
     """How many more runs like those so far would reach the precision, within a limit on growth."""
     factor = 1.2
     while factor < _GROWTH and (tally.precision(factor) > aim or factor * tally.runs < _LEAST_RUNS):

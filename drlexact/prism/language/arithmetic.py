@@ -1,9 +1,9 @@
 """The operators of PRISM and JANI on single values, without rounding.
 
 A value is a bool or a rational. An irrational number, such as a root, is held as an enclosure. That
-can settle a comparison or a `floor`, but cannot be a probability or a reward. An `Interval` is
-a given one, or comes from a decimal that may have been rounded. Any other object is an expression
-in an open constant, for which only the four basic operations and powers are defined.
+can settle a comparison or a `floor`, but cannot be a probability or a reward. An `UncertainNumber`
+is a given interval, or comes from a decimal that may have been rounded. Any other object is an
+expression in an open constant, for which only the four basic operations and powers are defined.
 """
 
 import math
@@ -17,7 +17,7 @@ from typing import Any
 import gmpy2
 from gmpy2 import mpq
 
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, LimitError
 from drlexact.exact.rationals import short_text, to_fraction
 from drlexact.inputs.syntax import ASSOCIATIVE
@@ -40,12 +40,12 @@ def is_irrational(value: Value) -> bool:
 
 
 def is_symbolic(value: Value) -> bool:
-    return not (type(value) in _PLAIN or type(value) is Interval or is_irrational(value))
+    return not (type(value) in _PLAIN or type(value) is UncertainNumber or is_irrational(value))
 
 
 def nominal(value: Value) -> Value:
     """What a condition or an update goes by: a decimal as it is written."""
-    return value.value if type(value) is Interval else value
+    return value.value if type(value) is UncertainNumber else value
 
 
 def whole(value: Value) -> int:
@@ -68,7 +68,7 @@ def operation_on(symbol: str, values: Sequence[Value]) -> Callable[[Sequence[Val
 def operate(symbol: str, values: Sequence[Value]) -> Value:
     """The result of one operator. Where it has none, the error says why."""
     if not _PLAIN.issuperset(map(type, values)):
-        if Interval in map(type, values):
+        if UncertainNumber in map(type, values):
             return _on_intervals(symbol, values)
         if any(map(is_irrational, values)):
             _refuse_symbols(values)
@@ -86,9 +86,9 @@ def operate(symbol: str, values: Sequence[Value]) -> Value:
 def _on_intervals(symbol: str, values: Sequence[Value]) -> Value:
     """Arithmetic contains every possible result. Any other operator takes the nominal values."""
     result = operate(symbol, list(map(nominal, values)))
-    if type(result) is not mpq or not set(map(type, values)) <= {mpq, Interval}:
+    if type(result) is not mpq or not set(map(type, values)) <= {mpq, UncertainNumber}:
         return result
-    first, *others = map(Interval.of, values)
+    first, *others = map(UncertainNumber.of, values)
     if symbol == "neg":
         return -first
     is_monotone = symbol in ("+", "*", "min", "max") or (
@@ -219,7 +219,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "mod": _remainder,
     "pow": _power,
     "log": _logarithm,
-    "interval": Interval.given,
+    "interval": UncertainNumber.given,
     **{
         name: lambda *values, name=name: _enclosed(name, values)
         for name in ("sin", "cos", "π", "e")

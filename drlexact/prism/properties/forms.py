@@ -12,7 +12,7 @@ from drlexact.exact.rationals import short_text, to_fraction
 from drlexact.model.objective import Deadline
 from drlexact.prism.language.arithmetic import whole
 from drlexact.prism.language.expressions import TRUE, Expression, apply, value_of
-from drlexact.questions.properties import PRINTING_FILTERS, Comparison, Measure, Property
+from drlexact.questions.properties import PRINTING_FILTERS, Inequality, Measure, Property
 
 COMBINES = "it combines a value with something else, where it may only be compared with a number"
 LTL = "it is a formula of LTL: its path is not one F, G, U or X between conditions on states"
@@ -107,7 +107,7 @@ def compared(measure: Measure[Expression], symbol: str, bound: mpq) -> Measure[E
         raise InputError(COMBINES)
     if (measure.is_probability or (measure.goal and not measure.is_total)) and not 0 <= bound <= 1:
         raise InputError(f"it compares a probability with {short_text(bound)}")
-    return replace(measure, comparison=Comparison(symbol, bound))
+    return replace(measure, comparison=Inequality(symbol, bound))
 
 
 def multi(measures: Sequence[Measure[Expression]]) -> Property[Expression]:

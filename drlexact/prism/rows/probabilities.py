@@ -15,7 +15,7 @@ from drlexact.build.columns import coded
 from drlexact.build.number_rules.distributions import Distributions, Draft, read_drafts
 from drlexact.build.source import Options
 from drlexact.build.table import Table
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, printable
 from drlexact.exact.coded import Coded, ranked, zipped
 from drlexact.exact.matrix import owners_of, starts_of
@@ -45,7 +45,7 @@ def put_probabilities(table: Table, space: StateSpace, options: Options, is_chai
     if not all(map(_is_exact_distribution, numeric.values())):
         written = {n: with_decimal_places(list(map(nominal, row))) for n, row in numeric.items()}
         read = _checked(written, space, options)
-        if is_joint or Interval in kinds:
+        if is_joint or UncertainNumber in kinds:
             numbers = map(_covering, read.numbers(), chain.from_iterable(numeric.values()))
             rows = {**rows, **_by_row(written, numbers)}
             table.notes += read.notes
@@ -70,24 +70,26 @@ def put_probabilities(table: Table, space: StateSpace, options: Options, is_chai
 
 
 def _is_given(value: Value) -> bool:
-    return type(value) is Interval and value.is_given
+    return type(value) is UncertainNumber and value.is_given
 
 
 def _is_exact_distribution(row: Sequence[Value]) -> bool:
-    return Interval not in map(type, row) and sum(row) == 1 and min(row) >= 0
+    return UncertainNumber not in map(type, row) and sum(row) == 1 and min(row) >= 0
 
 
-def _covering(read: Interval, computed: Value) -> Value:
+def _covering(read: UncertainNumber, computed: Value) -> Value:
     """A probability as the number rules `read` its nominal value, widened to all that the rounding
     of the decimals in its expression allows."""
     is_snapped = not read.is_wide and read.value != nominal(computed)
-    if type(computed) is not Interval or is_typed(computed, 0 if is_snapped else LONG_DIGITS):
+    if type(computed) is not UncertainNumber or is_typed(
+        computed, 0 if is_snapped else LONG_DIGITS
+    ):
         return read.plain()
     lower, upper = max(min(read.lower, computed.lower), ZERO), max(read.upper, computed.upper)
-    return Interval(lower, read.value, upper, computed.symbols)
+    return UncertainNumber(lower, read.value, upper, computed.symbols)
 
 
-def is_typed(number: Interval, least_places: int = LONG_DIGITS) -> bool:
+def is_typed(number: UncertainNumber, least_places: int = LONG_DIGITS) -> bool:
     """Whether it is a decimal with these many places that is only as uncertain as it looks."""
     places = _decimal_places(number.value)
     if places is None or places < least_places:
@@ -153,6 +155,6 @@ def _product(factors: Factors, rows: Rows) -> Value:
     if len(factors) == 1:
         return rows[factors[0][0]][factors[0][1]]
     values = [mpq(1), *(rows[n][k] for n, k in factors)]
-    if Interval in map(type, values) and any(map(is_symbolic, values)):
+    if UncertainNumber in map(type, values) and any(map(is_symbolic, values)):
         raise InputError("an interval or a rounded number cannot be multiplied by an open constant")
     return operate("*", values)

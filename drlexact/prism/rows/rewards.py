@@ -5,7 +5,7 @@ from gmpy2 import mpq
 
 from drlexact.build.columns import coded
 from drlexact.build.table import RewardColumns, Table
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.exact.coded import Coded, compacted, merged, ranked, zipped
 from drlexact.exact.matrix import owners_of
 from drlexact.exact.rationals import Indices, Mask
@@ -72,7 +72,7 @@ def _as_typed(reward: Value, is_rounded: bool) -> Value:
     decimal, if the probabilities were rounded."""
     if is_rounded and type(reward) is mpq:
         return with_decimal_places([reward])[0]
-    if type(reward) is Interval and is_typed(reward):
+    if type(reward) is UncertainNumber and is_typed(reward):
         (typed,) = with_decimal_places([reward.value])
         return typed if parse(typed).is_long else reward
     return reward

@@ -22,7 +22,7 @@ from drlexact.prism.language.arithmetic import OPERATIONS, Value, operate
 from drlexact.prism.language.expressions import TRUE, Expression
 from drlexact.prism.language.program import Assignments, Command, Synchronisation
 from drlexact.prism.language.ranges import RangeTest, fixed_values, range_test
-from drlexact.prism.search.numbering import Numbering
+from drlexact.prism.search.numbering import StateNumbering
 from drlexact.prism.states.valuations import BLOCK, BitLayout, Valuations
 
 # One round of the search takes about as long as this many states, or nodes of expressions, do here.
@@ -55,7 +55,7 @@ class Lookahead:
         nodes = is_final.size + sizes.pop(None) + max(sizes.values(), default=0)
         self.max_width = min(_MAX_WIDTH, _MAX_NODES // nodes)  # of a level that is quicker here
 
-    def beyond(self, waiting: Valuations, known: Numbering) -> Valuations:
+    def beyond(self, waiting: Valuations, known: StateNumbering) -> Valuations:
         """The next new states, up to a wide level or an error. `known` has the old ones."""
         length, widest = 8 * self._layout.width, self.max_width
         queue = [int.from_bytes(words, "little") for words in waiting.words.astype("<i8")]

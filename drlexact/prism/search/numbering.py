@@ -18,7 +18,7 @@ _SLOTS_PER_STATE = 3.3
 _GOLDEN_SHARE = 0.618034  # Steps of this share of the table soon leave a run of filled slots.
 
 
-class Numbering:
+class StateNumbering:
     """The states met so far. Each has `width` words."""
 
     def __init__(self, width: int) -> None:

@@ -12,7 +12,7 @@ from drlexact.prism.language.program import Program
 from drlexact.prism.search.guards import run_starts
 from drlexact.prism.search.initial import initial_states
 from drlexact.prism.search.lookahead import Lookahead
-from drlexact.prism.search.numbering import Numbering
+from drlexact.prism.search.numbering import StateNumbering
 from drlexact.prism.search.outcomes import OutcomeTable
 from drlexact.prism.search.steps import StepFinder, require_few
 from drlexact.prism.states.valuations import Valuations
@@ -51,7 +51,7 @@ class _BreadthFirstSearch:
         self._layout, self._initial_count = initial.layout, len(initial)
         self._finder = StepFinder(program.synchronisations, is_final, self._layout)
         self._lookahead = Lookahead(program.synchronisations, is_final, self._layout)
-        self._numbers = Numbering(self._layout.width)
+        self._numbers = StateNumbering(self._layout.width)
         self._done = self._rounds = 0  # The states from `_done` on are the queue.
         self._columns: list[list[Indices]] = [[] for _ in range(5)]
         self._transitions = 0

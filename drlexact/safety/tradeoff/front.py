@@ -11,10 +11,10 @@ from drlexact.exact.rationals import ONE, Indices, Rationals, filled
 from drlexact.model.memory import Copies
 from drlexact.model.view import RowView
 from drlexact.safety.tradeoff.discounted_risk import DEPENDS_ON_TIME
-from drlexact.safety.tradeoff.hull import Edge, Hull
+from drlexact.safety.tradeoff.hull import Hull, HullEdge
 from drlexact.safety.tradeoff.mixing import drawn, with_detour
 from drlexact.safety.tradeoff.quantities import Amount, Quantity
-from drlexact.safety.tradeoff.reduction import Reduced, Reduction, reduced
+from drlexact.safety.tradeoff.reduction import FrontReduction, Reduced, reduced
 
 Pair = tuple[mpq, Amount]  # A cost and a value, in the user's signs.
 Draws = list[tuple[mpq, Rationals]]  # Policies with memory, each with its probability.
@@ -123,7 +123,7 @@ class Front:
         return cycle.value / cycle.cost * self._value_sign * self._cost_sign
 
     @cached_property
-    def _reduction(self) -> Reduction:
+    def _reduction(self) -> FrontReduction:
         return reduced(self.view, self.value, self.cost)
 
     @cached_property
@@ -134,7 +134,7 @@ class Front:
     def _signed(self, cost: mpq, value: Amount) -> Pair:
         return cost * self._cost_sign, value * self._value_sign
 
-    def _draws(self, part: Reduced, edge: Edge) -> Draws:
+    def _draws(self, part: Reduced, edge: HullEdge) -> Draws:
         view, ends = part.view, ((1 - edge.share, edge.left), (edge.share, edge.right))
         if any(share and corner.policy is DEPENDS_ON_TIME for share, corner in ends):
             return []

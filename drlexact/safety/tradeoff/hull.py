@@ -25,7 +25,7 @@ _MARGIN = mpq(1, 2**28)  # Floats find a slope to within this share, unless they
 Pair = tuple[mpq, mpq]  # A cost and a value.
 
 
-class Edge(NamedTuple):
+class HullEdge(NamedTuple):
     """The best policy under a limit: it follows `right` with probability `share`, else `left`."""
 
     left: Corner
@@ -62,7 +62,7 @@ class Hull:
             except Unbounded as steeper:
                 weights, cycle = Weights(-steeper.value, steeper.cost), steeper
 
-    def within(self, limit: mpq) -> Edge | None:
+    def within(self, limit: mpq) -> HullEdge | None:
         """The greatest value at no more than this cost, up to the last corner."""
         near = self._near(limit)
         right = next((corner for corner in near if corner.cost > limit), None)
@@ -70,14 +70,14 @@ class Hull:
         if left is None and not near and self._seems_slack(limit):
             right = self.ending[0]
             if right.cost <= limit:
-                return Edge(right, right)
+                return HullEdge(right, right)
         if (left := left or self.first).cost >= limit:
-            return Edge(left, left) if left.cost == limit else None
+            return HullEdge(left, left) if left.cost == limit else None
         if (right := right or self.ending[0]).cost <= limit:
-            return Edge(right, right)
+            return HullEdge(right, right)
         while left.cost < limit and (found := _between(self._problem.best, left, right)):
             left, right = (found, right) if found.cost <= limit else (left, found)
-        return Edge(left, right, (limit - left.cost) / (right.cost - left.cost))
+        return HullEdge(left, right, (limit - left.cost) / (right.cost - left.cost))
 
     def corners(self, left: Corner, right: Corner, most: int) -> tuple[list[Corner], list[Pair]]:
         """The corners from `left` to `right`, but at `most` so many. If some are left out, also the

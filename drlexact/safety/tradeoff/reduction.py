@@ -65,7 +65,7 @@ class Reduced(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reduction:
+class FrontReduction:
     """A value to maximise and a cost to minimise, whatever their signs for the user.
 
     Attributes:
@@ -80,7 +80,7 @@ class Reduction:
     endless: Reduced | None = None
 
 
-def reduced(view: RowView, value: Quantity, cost: Quantity) -> Reduction:
+def reduced(view: RowView, value: Quantity, cost: Quantity) -> FrontReduction:
     copies, (has_met_value, has_met_cost) = _with_memory(view, [value.states, cost.states])
     model, owners = copies.view, copies.view.row_states
     value, cost = value.lifted(copies), cost.lifted(copies)
@@ -94,15 +94,15 @@ def reduced(view: RowView, value: Quantity, cost: Quantity) -> Reduction:
             raise InputError("a total cannot be optimised under a limit on a long-run average")
         part, states = _part_of(model, rows)
         problem = WeightedProblem(part, costs[rows], values[rows], has_end=False)
-        return Reduction(copies, Reduced(problem, states, rows, model))
+        return FrontReduction(copies, Reduced(problem, states, rows, model))
     if cost.kind == "discounted":
         amounts = costs * (1 - cost.gamma), values * (1 - cost.gamma)
-        return Reduction(copies, _ending(model, rows, amounts, gamma=cost.gamma))
+        return FrontReduction(copies, _ending(model, rows, amounts, gamma=cost.gamma))
     if value.kind == "discounted":
         part, states = _part_of(model, rows)
         earning = part.with_same_rows(row_rewards=values[rows].expanded())
         risk = DiscountedRisk(earning, costs[rows].nonzero(), value.gamma)
-        return Reduction(copies, Reduced(risk, states, rows, model))
+        return FrontReduction(copies, Reduced(risk, states, rows, model))
 
     def refuse_cycle(marked: Mask, cause: str) -> None:
         inner, components = end_components(model.matrix, owners, rows, marked)
@@ -122,7 +122,7 @@ def reduced(view: RowView, value: Quantity, cost: Quantity) -> Reduction:
     running, final = (costs, nothing) if cost.kind == "total" else (nothing, costs)
     if value.kind != "total":
         rests = _best_rests(model, staying, values)
-        return Reduction(copies, _resting(model, rows, (running, nothing), final, rests))
+        return FrontReduction(copies, _resting(model, rows, (running, nothing), final, rests))
 
     # The total value is +∞ where it grows for ever, or where a miss of its goal counts as that.
     missed = _misses(value, owners, minimize=False)
@@ -133,18 +133,18 @@ def reduced(view: RowView, value: Quantity, cost: Quantity) -> Reduction:
     others = rows[~is_endless[owners[rows]]]
     finite = _resting(model, others, (running, values), final, rests, forbidden=is_endless)
     if not is_endless.any():
-        return Reduction(copies, finite)
+        return FrontReduction(copies, finite)
     if value.minimize and value.states is not None:
         can_arrive = surely_reaching(model.matrix, owners, rows, np.flatnonzero(rests.rows >= 0))
         cause = "there is no least total: a run can lower it at will before it arrives,"
         refuse_cycle((is_endless & can_arrive)[owners], cause)
-        return Reduction(copies, finite)
+        return FrontReduction(copies, finite)
     either = _Rests(
         np.where(is_endless, endless.components + len(model.states), rests.components),
         np.where(is_endless, endless.rows, rests.rows),
         indicator(is_endless),
     )
-    return Reduction(copies, finite, _resting(model, rows, (running, nothing), final, either))
+    return FrontReduction(copies, finite, _resting(model, rows, (running, nothing), final, either))
 
 
 def _with_memory(view: RowView, events: list[Mask | None]) -> tuple[Copies, list[Mask | None]]:

@@ -49,7 +49,7 @@ class Known(NamedTuple):
     is_best: Mask  # They tie through this order in the nominal model.
 
 
-class Comparison:
+class RowComparison:
     """The rows of a box, compared at one order.
 
     Args:

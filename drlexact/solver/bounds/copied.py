@@ -7,19 +7,19 @@ from drlexact.exact.matrix import gather, owners_of, starts_of
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.exact.sharing import read_only, shared_property
 from drlexact.model.view import RowView
-from drlexact.solver.bounds.proved import Bounds, Ends
+from drlexact.solver.bounds.proved import Ends, ModelBounds
 from drlexact.solver.bounds.values import Totals
 from drlexact.solver.copies import Shortened, shortened
 
 
-def bounds_of(view: RowView) -> Bounds:
-    return _CopiedBounds(view, found) if (found := shortened(view)) else Bounds(view)
+def bounds_of(view: RowView) -> ModelBounds:
+    return _CopiedBounds(view, found) if (found := shortened(view)) else ModelBounds(view)
 
 
-class _CopiedBounds(Bounds):
+class _CopiedBounds(ModelBounds):
     def __init__(self, view: RowView, found: Shortened) -> None:
         super().__init__(view)
-        self._smaller, self._images = Bounds(found.view), found.images
+        self._smaller, self._images = ModelBounds(found.view), found.images
         self._starts = found.view.matrix.starts
 
     @shared_property

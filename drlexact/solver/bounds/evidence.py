@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 
 from drlexact.exact.rationals import Indices, Mask, Rationals, objects
 from drlexact.solver.bounds.box import Box
-from drlexact.solver.bounds.comparison import Comparison, exits, followed_roots, sides
+from drlexact.solver.bounds.comparison import RowComparison, exits, followed_roots, sides
 from drlexact.solver.bounds.corners import Extreme
 from drlexact.solver.bounds.fixed_point import zeros
 from drlexact.solver.bounds.frames import SIDES, Range, Term, anchored, extended
 from drlexact.solver.bounds.gains import staying_gains
 from drlexact.solver.bounds.orders import Padded, Twins
 from drlexact.solver.bounds.symbols import twins
-from drlexact.solver.bounds.values import Totals, Values
+from drlexact.solver.bounds.values import Totals, ValueBounds
 from drlexact.solver.solution import solve
 
 _DEDUCTIONS = 16  # Each verdict may lead to others. This is the most rounds of that for one frame.
@@ -50,12 +50,12 @@ class Judge(Protocol):
 class Advocate:
     """Offers a judge the steps that prove what the comparisons found."""
 
-    def __init__(self, judge: Judge, box: Box, values: Values, known_twins: Twins) -> None:
+    def __init__(self, judge: Judge, box: Box, values: ValueBounds, known_twins: Twins) -> None:
         self._judge, self._box, self._values, self._twins = judge, box, values, known_twins
         self._unit = values.scale.one
         self._twinned = (0, 0)  # The numbers of rows and of blocks when twins were last sought.
 
-    def show_gains(self, found: Comparison, padded: Padded) -> None:
+    def show_gains(self, found: RowComparison, padded: Padded) -> None:
         """The bounds on the gain, the traps and the safe rows."""
         values, states = self._values, np.arange(self._box.size)
         for side in SIDES:
@@ -109,7 +109,9 @@ class Advocate:
         states += [s for s in range(len(totals), self._box.size) if not self._judge.rise(side, s)]
         return self._fit("total", side, np.array(states, dtype=int), units, policy)
 
-    def show_later(self, comparisons: Iterable[Comparison], is_content: Callable[[], bool]) -> None:
+    def show_later(
+        self, comparisons: Iterable[RowComparison], is_content: Callable[[], bool]
+    ) -> None:
         judge, box, scale = self._judge, self._box, self._values.scale
         rewards = Range.between(*(scale.rounded(box.rewards(side), side) for side in SIDES))
         self._show_twins()
@@ -133,7 +135,7 @@ class Advocate:
             self._show(found, term)
             self._show_twins()
 
-    def _show(self, found: Comparison, term: Term) -> None:
+    def _show(self, found: RowComparison, term: Term) -> None:
         """The verdicts of one order."""
         box = self._box
         rows = self._rows(self._judge.tied_before & self._judge.possible) & term.is_free
@@ -155,7 +157,7 @@ class Advocate:
             self._deduce(found, term)
         self._show_followers(found, term)
 
-    def _deduce(self, found: Comparison, term: Term) -> None:
+    def _deduce(self, found: RowComparison, term: Term) -> None:
         judge, states = self._judge, np.arange(self._box.size)
         for _ in range(_DEDUCTIONS):
             before = self._progress()
@@ -182,7 +184,7 @@ class Advocate:
             if self._progress() == before:
                 return
 
-    def _show_followers(self, found: Comparison, term: Term) -> None:
+    def _show_followers(self, found: RowComparison, term: Term) -> None:
         blocks, possible = self._blocks(), self._rows(self._judge.possible)
         roots = followed_roots(self._box, term, self._absolute(), possible, blocks)
         for states in _groups(np.where(blocks[roots] != blocks, blocks[roots], -1)):
@@ -241,7 +243,7 @@ class Advocate:
             states, is_whole = states[~is_lost[states]], False
         return is_whole
 
-    def _wanted(self, found: Comparison) -> Mask:
+    def _wanted(self, found: RowComparison) -> Mask:
         """The rows on which the comparison has a verdict, and the judge has none."""
         return self._rows(self._judge.possible - self._judge.tied) & ~found.open
 
@@ -252,7 +254,7 @@ class Advocate:
     def _rows(self, rows: set[int]) -> Mask:
         return np.isin(np.arange(len(self._box)), list(rows))
 
-    def _sides(self, found: Comparison) -> dict[int, Mask]:
+    def _sides(self, found: RowComparison) -> dict[int, Mask]:
         possible, tied = map(self._rows, (self._judge.possible, self._judge.tied_before))
         return sides(self._box, possible, tied, found.policy)
 

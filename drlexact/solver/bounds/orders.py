@@ -12,12 +12,12 @@ from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import Indices, Integers, Mask, Rationals, filled, grouped
 from drlexact.model.view import RowView
 from drlexact.solver.bounds.box import Box
-from drlexact.solver.bounds.comparison import Comparison, Known, sides
+from drlexact.solver.bounds.comparison import Known, RowComparison, sides
 from drlexact.solver.bounds.fixed_point import FixedPoint, zeros
 from drlexact.solver.bounds.frames import SIDES, Range, Term, extended, joined
 from drlexact.solver.bounds.gains import staying_gains
 from drlexact.solver.bounds.symbols import are_alike, outcomes, twins
-from drlexact.solver.bounds.values import Nominal, Values
+from drlexact.solver.bounds.values import Nominal, ValueBounds
 from drlexact.solver.proposals.discounted import guess_values
 from drlexact.solver.solution import TIED, solve
 
@@ -100,7 +100,7 @@ class Twins:
         return self.blocks
 
 
-def compare_gains(values: Values, padded: Padded, twins: Twins) -> Comparison:
+def compare_gains(values: ValueBounds, padded: Padded, twins: Twins) -> RowComparison:
     """Order 0, at which a row that loses is a trap, and one that ties is safe."""
     box, scale, (gains, policy, _) = values.box, values.scale, padded.nominal
     absolute, every_row = Range.between(*map(values.gains, SIDES)), np.ones(len(box), dtype=bool)
@@ -124,7 +124,7 @@ def compare_gains(values: Values, padded: Padded, twins: Twins) -> Comparison:
     amounts, widths = Range.zero(len(box.widths)), zeros(box.size)
     term = Term(0, amounts, every_row, widths, nominal.lower, gains.codes, is_exact, staying)
     known = Known(every_row, every_row, ~every_row, policy, padded.best_rows(0))
-    return Comparison(box, term, absolute, known, twins)
+    return RowComparison(box, term, absolute, known, twins)
 
 
 def _enclosed(values: Pooled, scale: FixedPoint) -> Range:
@@ -150,7 +150,7 @@ class LaterOrders:
         scale: FixedPoint,
         padded: Padded,
         twins: Twins,
-        gains: Comparison,
+        gains: RowComparison,
         has_arrived: Mask | None,
     ) -> None:
         self._box, self._scale, self._padded, self._twins = box, scale, padded, twins
@@ -162,7 +162,7 @@ class LaterOrders:
             self._compare_totals(has_arrived)
 
     @property
-    def _last(self) -> Comparison:
+    def _last(self) -> RowComparison:
         return self.comparisons[-1]
 
     def _compare_terms(self) -> None:
@@ -225,7 +225,7 @@ class LaterOrders:
         rows = sides(box, self.possible, tied, padded.policy)
         absolute = extended(box, term, rows, padded.policy, nominal._replace(is_bounded=is_exact))
         known = Known(self.possible, tied, self.sure, padded.policy, padded.best_rows(order))
-        self.comparisons.append(Comparison(box, term, absolute, known, self._twins))
+        self.comparisons.append(RowComparison(box, term, absolute, known, self._twins))
         self.possible = self._last.possible
         self._settle()
 

@@ -19,14 +19,14 @@ from drlexact.model.policy import Policy
 from drlexact.model.view import RowView
 from drlexact.solver.bounds.arrival import arriving_totals
 from drlexact.solver.bounds.box import Box, box_of, model_box, under_policy, under_uncertain_policy
-from drlexact.solver.bounds.comparison import Comparison, sides
+from drlexact.solver.bounds.comparison import RowComparison, sides
 from drlexact.solver.bounds.evidence import Advocate, Judge
 from drlexact.solver.bounds.fixed_point import FixedPoint
 from drlexact.solver.bounds.frames import SIDES
 from drlexact.solver.bounds.gains import WHOLE, choice_error
 from drlexact.solver.bounds.misses import goal_states
 from drlexact.solver.bounds.orders import LaterOrders, Padded, Twins, compare_gains
-from drlexact.solver.bounds.values import Totals, Values
+from drlexact.solver.bounds.values import Totals, ValueBounds
 from drlexact.solver.solution import solve
 
 Followed = Rationals | Policy  # The probability of each row, or a policy that may be recorded.
@@ -65,7 +65,7 @@ def _shortened(chance: mpq, side: int) -> mpq:
     return mpq(-side * (-side * chance.numerator * scale // chance.denominator), scale)
 
 
-class Bounds:
+class ModelBounds:
     """Read-only arrays, each computed on first use.
 
     Bounds on gains and totals are attained if the intervals were given, and are otherwise outer.
@@ -195,13 +195,13 @@ class Bounds:
         costs, box = Pooled.regathered(gains) * -1, self._within(allowed)
         kinds = costs.codes[box.graph.sources]
         box = replace(box, kinds=kinds, reward_ends=(costs.values, costs.values))
-        return self._relying_on(-Values(box, None, is_exact=self._is_exact).ceiling, policy)
+        return self._relying_on(-ValueBounds(box, None, is_exact=self._is_exact).ceiling, policy)
 
     def least_gains(self, allowed: Mask) -> Rationals:
         """A lower bound on the gain of every policy that takes only these rows."""
         least, most = self._measured.reward_ends
         negated = replace(self._within(allowed), reward_ends=(-most, -least))
-        return -Values(negated, None, is_exact=self._is_exact).ceiling[: self._size]
+        return -ValueBounds(negated, None, is_exact=self._is_exact).ceiling[: self._size]
 
     def _within(self, allowed: Mask) -> Box:
         box = self._measured
@@ -369,16 +369,16 @@ class Bounds:
         exact = RewardIntervals(rewards, rewards)
         return box_of(intervals.with_rewards(exact, span), self._view.row_states)
 
-    def _under(self, box: Box, chances: Followed) -> Values:
+    def _under(self, box: Box, chances: Followed) -> ValueBounds:
         if isinstance(chances, Policy) and chances.is_rounded:
             added = filled(len(box) - self._count, ONE)
             lower, upper = (np.append(ends, added) for ends in chances.row_ends)
-            return Values(under_uncertain_policy(box, (lower, upper)), None, is_exact=False)
+            return ValueBounds(under_uncertain_policy(box, (lower, upper)), None, is_exact=False)
         if isinstance(chances, Policy) and chances.is_recorded and self._view.is_sampled:
-            return Values(self._under_recorded(box, chances), None, is_exact=False)
+            return ValueBounds(self._under_recorded(box, chances), None, is_exact=False)
         chances = chances.row_chances if isinstance(chances, Policy) else chances
         chances = np.append(chances, filled(len(box) - self._count, ONE))
-        return Values(under_policy(box, chances), None, is_exact=self._is_exact)
+        return ValueBounds(under_policy(box, chances), None, is_exact=self._is_exact)
 
     def _under_recorded(self, box: Box, policy: Policy) -> Box:
         """Its choices are intervals too, and an action never recorded is an unseen outcome."""
@@ -396,7 +396,7 @@ class Bounds:
         has_arrived = box.graph.reachable(np.flatnonzero(self._has_arrived))
         return arriving_totals(box, has_arrived, self._miss, side)
 
-    def _gains_of(self, values: Values) -> Ends:
+    def _gains_of(self, values: ValueBounds) -> Ends:
         if self._is_exact:
             return self._by_state(*map(values.exact_gains, SIDES))
         return self._by_state(*(values.scale.exact(values.gains(side)) for side in SIDES))
@@ -438,9 +438,9 @@ class Bounds:
         return Twins(self._box, self._padded, apart)
 
     @shared_property
-    def _values(self) -> Values:
-        return Values(self._measured, self._padded.nominal, is_exact=self._is_exact)
+    def _values(self) -> ValueBounds:
+        return ValueBounds(self._measured, self._padded.nominal, is_exact=self._is_exact)
 
     @shared_property
-    def _comparison(self) -> Comparison:
+    def _comparison(self) -> RowComparison:
         return compare_gains(self._values, self._padded, self._twins)

@@ -44,7 +44,7 @@ class Guarantee(NamedTuple):
     policy: Indices
 
 
-class Values:
+class ValueBounds:
     """Bounds on the values of the best policy, each computed on first use.
 
     Args:

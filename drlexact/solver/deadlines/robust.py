@@ -15,7 +15,7 @@ from drlexact.exact.pooled import Pooled, alike_rows
 from drlexact.exact.rationals import ONE, Indices, Integers, Mask, Rationals, bit_length, filled
 from drlexact.model.view import RowView
 from drlexact.solver.bounds.box import Box, under_policy
-from drlexact.solver.bounds.values import Values
+from drlexact.solver.bounds.values import ValueBounds
 from drlexact.solver.deadlines.costs import CostInduction, FreeModel
 from drlexact.solver.deadlines.level import Level, sorted_out, weighted_means
 from drlexact.solver.deadlines.long_rows import LongRows
@@ -117,5 +117,5 @@ class RobustCostInduction(CostInduction):
         if chances is not None:
             order = np.argsort(owners, kind="stable")
             box = under_policy(box.take(order), chances[order])
-        values = Values(box, None, is_exact=True)
+        values = ValueBounds(box, None, is_exact=True)
         return values.exact_gains(self._side), values.extreme(self._side).policy

@@ -20,7 +20,7 @@ from drlexact.model.view import RowView
 from drlexact.questions.deadlines import added_starts
 from drlexact.solver.bounds.box import Box
 from drlexact.solver.bounds.frames import SIDES
-from drlexact.solver.bounds.proved import Bounds, Ends, WorstCase
+from drlexact.solver.bounds.proved import Ends, ModelBounds, WorstCase
 from drlexact.solver.bounds.symbols import row_kinds, twins
 from drlexact.solver.deadlines.clocks import (
     Clock,
@@ -73,8 +73,8 @@ class _RobustCostClock(CostClock):
         return replace(stage, later=later)
 
 
-class DeadlineBounds(Bounds):
-    """`Bounds` for the whole allowance, and a clock whose verdicts hold in every possible model.
+class DeadlineBounds(ModelBounds):
+    """`ModelBounds` for the whole allowance, and a clock with verdicts for every possible model.
 
     If outcomes may be unseen, the box has two more states, which all results here leave out.
     """

@@ -10,7 +10,7 @@ from math import prod
 from typing import NoReturn
 
 from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER, Thresholds, exactly
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError
 
 Script = tuple[int, ...]
@@ -35,8 +35,8 @@ class Span:
     """The part of [0, 1) that a uniform draw is known to lie in, given the branches taken."""
 
     draw: str
-    low: Interval = NEVER
-    high: Interval = ALWAYS
+    low: UncertainNumber = NEVER
+    high: UncertainNumber = ALWAYS
 
 
 class Branching:
@@ -61,7 +61,7 @@ class Branching:
         self.failure: Unfollowable | None = None
         self.is_over = False
 
-    def chance(self) -> Interval:
+    def chance(self) -> UncertainNumber:
         """The probability of the branches that were taken."""
         return prod((span.high - span.low for span in self.spans), start=self._chance)
 
@@ -85,14 +85,14 @@ class Branching:
         self._chance *= exactly(1, count)
         return self.fork(count)
 
-    def weighted(self, chances: Sequence[Interval]) -> int:
+    def weighted(self, chances: Sequence[UncertainNumber]) -> int:
         """A position in a list of probabilities."""
         possible = [place for place, chance in enumerate(chances) if chance.value]
         place = possible[self.fork(len(possible))]
         self._chance *= chances[place]
         return place
 
-    def narrow(self, span: Span, cuts: Sequence[Interval]) -> None:
+    def narrow(self, span: Span, cuts: Sequence[UncertainNumber]) -> None:
         """Put a uniform draw on one side of each of these points."""
         inside = {cut.value: cut for cut in cuts if span.low.value < cut.value < span.high.value}
         ends = [span.low, *map(inside.__getitem__, sorted(inside)), span.high]

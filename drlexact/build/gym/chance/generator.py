@@ -12,7 +12,7 @@ import numpy as np
 from drlexact.build.gym.chance.branching import Branching, Span
 from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER, exactly
 from drlexact.build.gym.chance.uniform import Uniform
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 
 
 class ScriptedGenerator:
@@ -132,14 +132,14 @@ class ScriptedGenerator:
         self.branching.spans.append(span := Span(self.branching.draw))
         return Uniform(self.branching, span)
 
-    def _distribution(self, chances: Any) -> list[Interval]:
+    def _distribution(self, chances: Any) -> list[UncertainNumber]:
         return self.branching.thresholds.distribution(np.asarray(chances))
 
     def _order(self, name: str, count: int) -> list[int]:
         self.branching.draw, left = name, list(range(count))
         return [left.pop(self.branching.among(len(left))) for _ in range(count)]
 
-    def _successes(self, trials: int, chance: Interval) -> int:
+    def _successes(self, trials: int, chance: UncertainNumber) -> int:
         if trials < 0 or not NEVER.value <= chance.value <= ALWAYS.value:
             raise ValueError("a binomial draw needs n >= 0 and 0 <= p <= 1")
         self.branching.require_few(trials)
@@ -147,7 +147,7 @@ class ScriptedGenerator:
 
 
 @lru_cache(maxsize=64)
-def _binomial(trials: int, chance: Interval) -> list[Interval]:
+def _binomial(trials: int, chance: UncertainNumber) -> list[UncertainNumber]:
     wins, losses = (
         list(accumulate(repeat(factor, trials), mul, initial=ALWAYS))
         for factor in (chance, ALWAYS - chance)

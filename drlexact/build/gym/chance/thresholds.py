@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from drlexact.build.number_rules.distributions import Distributions, Draft, read_drafts
 from drlexact.build.number_rules.given import parsed
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 
 
-def exactly(top: int, bottom: int = 1) -> Interval:
-    return Interval.of(mpq(top, bottom))
+def exactly(top: int, bottom: int = 1) -> UncertainNumber:
+    return UncertainNumber.of(mpq(top, bottom))
 
 
 NEVER, ALWAYS = exactly(0), exactly(1)
@@ -29,14 +29,14 @@ class Thresholds:
 
     def __init__(self, *, literal: bool) -> None:
         self._literal = literal
-        self._known: dict[tuple[Any, ...], list[Interval]] = {}
+        self._known: dict[tuple[Any, ...], list[UncertainNumber]] = {}
         self.notes: tuple[str, ...] = ()
 
-    def number(self, number: Any) -> Interval:
+    def number(self, number: Any) -> UncertainNumber:
         (reading,) = self.numbers(np.asarray(number).reshape(1))
         return reading
 
-    def numbers(self, numbers: NDArray[Any]) -> list[Interval]:
+    def numbers(self, numbers: NDArray[Any]) -> list[UncertainNumber]:
         """The entries of a flat array, such as the one that a uniform draw is compared with."""
         if (key := ("numbers", numbers.dtype, *numbers.tolist())) not in self._known:
             if _is_cumulative(numbers):
@@ -48,7 +48,7 @@ class Thresholds:
                 self._known[key] = list(read.numbers())
         return self._known[key]
 
-    def distribution(self, chances: NDArray[Any]) -> list[Interval]:
+    def distribution(self, chances: NDArray[Any]) -> list[UncertainNumber]:
         """Probabilities that sum to 1, read as a row of a model is."""
         if (key := ("distribution", chances.dtype, *chances.tolist())) not in self._known:
             self._known[key] = self._read(list(chances), [0]).numbers()

@@ -8,7 +8,7 @@ import numpy as np
 
 from drlexact.build.gym.chance.branching import Branching, Span
 from drlexact.build.gym.chance.thresholds import ALWAYS, NEVER, exactly
-from drlexact.build.uncertain import Interval
+from drlexact.build.uncertain import UncertainNumber
 
 _HUGE = 1e100  # It stands for an infinite threshold, which the number rules would refuse.
 _IS_LESS = {np.less: True, np.less_equal: True, np.greater: False, np.greater_equal: False}
@@ -22,7 +22,11 @@ class Uniform:
     """
 
     def __init__(
-        self, branching: Branching, span: Span, scale: Interval = ALWAYS, shift: Interval = NEVER
+        self,
+        branching: Branching,
+        span: Span,
+        scale: UncertainNumber = ALWAYS,
+        shift: UncertainNumber = NEVER,
     ) -> None:
         self._branching, self._span, self._scale, self._shift = branching, span, scale, shift
 
@@ -108,7 +112,7 @@ class Uniform:
     def fail(self, cause: str) -> NoReturn:
         self._branching.fail(cause, self._span.draw)
 
-    def _is_below(self, limits: list[Interval]) -> list[bool]:
+    def _is_below(self, limits: list[UncertainNumber]) -> list[bool]:
         if self._branching.is_over:
             self.fail("its value is kept beyond the step that drew it")
         if (self._scale, self._shift) != (ALWAYS, NEVER):
@@ -117,15 +121,15 @@ class Uniform:
         is_rising = self._scale.value > 0
         return [(self._span.high.value <= cut.value) == is_rising for cut in limits]
 
-    def _read(self, number: Any) -> Interval:
+    def _read(self, number: Any) -> UncertainNumber:
         if isinstance(number, Uniform):
             self.fail("it is combined with another uniform draw")
         return self._branching.thresholds.number(number)
 
-    def _times(self, factor: Interval) -> Any:
+    def _times(self, factor: UncertainNumber) -> Any:
         return self._with(self._scale * factor, self._shift * factor)
 
-    def _with(self, scale: Interval, shift: Interval) -> Any:
+    def _with(self, scale: UncertainNumber, shift: UncertainNumber) -> Any:
         if not scale.value:
             return float(shift.value)
         return Uniform(self._branching, self._span, scale, shift)
