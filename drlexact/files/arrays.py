@@ -52,7 +52,19 @@ def has_log(path: Path, columns: Columns | None) -> bool:
             titles = [name.removesuffix(".npy") for name in archive.namelist()]
     except Exception:  # The model's reader says what is wrong.
         return False
-    return are_log_titles(titles, columns) and not {"P", "Q"} & set(map(str.upper, titles))
+    if not are_log_titles(titles, columns) or {"P", "Q"} & set(map(str.upper, titles)):
+        return False
+    return not _is_table_of_next_states(path, titles)
+
+
+def _is_table_of_next_states(path: Path, titles: list[str]) -> bool:
+    """A deterministic model can have a log's titles, but it has a column for each action."""
+    known, unread = _recognised(dict.fromkeys(titles))
+    if unread or not {"states", "actions", "next_states"} <= known.keys():
+        return False
+    stored = load_numpy(path)
+    states, actions, table = (stored[known[key]] for key in ("states", "actions", "next_states"))
+    return table.shape == (*states.shape[:1], *actions.shape[:1])
 
 
 def _read_matlab(path: Path, options: Options) -> Source:

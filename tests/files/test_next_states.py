@@ -88,3 +88,8 @@ def test_an_array(tmp_path):
 def test_a_faulty_array(arrays, cause):
     with pytest.raises(dx.InputError, match=cause):
         dx.from_arrays(**arrays)
+
+
+def test_a_log_with_the_same_titles_stays_a_log(tmp_path):
+    np.savez(tmp_path / "log.npz", states=[0, 1, 0], actions=[0, 0, 0], next_states=[1, 0, 1])
+    assert dx.load(tmp_path / "log.npz").advisor.is_recorded
