@@ -39,6 +39,12 @@ INSTANCES = [
     ("echoring", "ITERATIONS=2", "MaxOffline1", False),
     ("wlan.3", "COL=0", "cost_max", True),
 ]
+BOUNDED = [
+    ("eajs.3", "energy_capacity=150,B=7", "ProbUtil", False),
+    ("firewire.false", "delay=3,deadline=200", "deadline", False),
+    ("resource-gathering", "B=200,GOLD_TO_COLLECT=15,GEM_TO_COLLECT=15", "expgold", True),
+    ("resource-gathering", "B=200,GOLD_TO_COLLECT=15,GEM_TO_COLLECT=15", "prgoldgem", False),
+]
 INTERVAL_MODEL, INTERVAL_CONSTANTS = "imdp_coin4", "K=8,bias1=0.1"
 INTERVAL_GOALS = {"min": '"finished" & "all_coins_equal_1"', "max": '"finished" & !"agree"'}
 WITH_BLACKWELL_SETS = {("consensus.4", "c2"), ("zeroconf", "correct_max")}
@@ -160,12 +166,14 @@ def found(folder, stem, suffix, names):
 
 
 def main(folder, names):
-    instances = [(found(folder, own[0], ".jani", names), *own) for own in INSTANCES]
-    instances = [own for own in instances if own[0]]
+    groups = [
+        [(path, *own) for own in group if (path := found(folder, own[0], ".jani", names))]
+        for group in (INSTANCES, BOUNDED)
+    ]
     intervals = found(folder, INTERVAL_MODEL, ".prism", names)
-    if not (instances or intervals):
+    if not (any(groups) or intervals):
         raise SystemExit(f"{folder} holds none of the instances")
-    if instances:
+    for instances in filter(None, groups):
         compare(instances)
     if intervals:
         compare_intervals(str(intervals))
@@ -209,7 +217,8 @@ def compare(instances):
     header("Storm's ÷ ours", "Geometric mean", "Least")
     for measure, ratios in advantages.items():
         row(measure, f"{geometric_mean(ratios):.2f}×", f"{min(ratios):.2f}×")
-    header("With Blackwell sets", "Whole", "÷ the gain alone", "MiB")
+    if blackwell:
+        header("With Blackwell sets", "Whole", "÷ the gain alone", "MiB")
     for title, alone, run in blackwell:
         row(title, seconds(run["whole"]), ratio(run["whole"] / alone), run["MiB"])
 
