@@ -22,6 +22,7 @@ from drlexact.solver.proposals.policy_iteration import NEAREST_TO_ONE
 # A state is visited at most this often, which keeps the work linear in the size of the model.
 _VISITS = 4
 LEAST_SWING = 4  # Fewer switches than this that undo earlier ones are no sign of a swing.
+_LEAST_EFFECT = 1.5  # Where damping works, each swing is about a third of the last.
 
 
 def switched(view: RowView, policy: Indices, test: Advantages) -> Indices | None:
@@ -58,21 +59,28 @@ class Damper:
     """Stops policy iteration from swinging between two far policies, each a little better.
 
     If most switches of a round would undo earlier ones, only the half of those that the policy
-    visits most are made. Any part of a round's switches improves the policy.
+    visits most are made. Any part of a round's switches improves the policy. That should make the
+    next swing far smaller. If it does not, the switches have another cause, and damping ends.
     """
 
     def __init__(self, moves: Matrix) -> None:
         self._moves, self._rows_left = moves, np.full(moves.width, -1)
-        self.has_acted = False
+        self._last_swing, self._has_failed = 0, False
+
+    @property
+    def is_active(self) -> bool:
+        return self._last_swing > 0 and not self._has_failed
 
     def damped(self, policy: Indices, better: Indices) -> Indices:
         """The policy to try next: `better`, or one on the way there."""
         returning = np.flatnonzero(better == self._rows_left)
         returning = returning[better[returning] != policy[returning]]
-        if len(returning) >= max(LEAST_SWING, (better != policy).sum() / 2):
+        is_swing = len(returning) >= max(LEAST_SWING, (better != policy).sum() / 2)
+        self._has_failed |= is_swing and 0 < self._last_swing < len(returning) * _LEAST_EFFECT
+        if is_swing and not self._has_failed:
             rarest_first = returning[np.argsort(self._visits(policy)[returning])]
             held, better = rarest_first[: len(returning) // 2], better.copy()
-            better[held], self.has_acted = policy[held], True
+            better[held], self._last_swing = policy[held], len(returning)
         self._rows_left = np.where(better != policy, policy, self._rows_left)
         return better
 

@@ -75,7 +75,7 @@ def iterate(
         return test(candidate)
 
     def hastened(candidate: Exact, better: Indices) -> Indices:
-        if next(improvements) <= PATIENCE or (damper and damper.has_acted):
+        if next(improvements) <= PATIENCE or (damper and damper.is_active):
             return better
         changed = np.flatnonzero(better != candidate.policy)
         further = candidate.accelerated(changed)
