@@ -39,6 +39,7 @@ from .files.schemas import schema as schema
 from .files.transitions import from_samples as from_samples
 from .graph.paths import Move as Move
 from .graph.paths import Path as Path
+from .inputs.numbers import Number as Number
 from .learning.agent.information import Information as Information
 from .learning.agent.information import information as information
 from .learning.agent.setting import Setting as Setting
@@ -80,7 +81,6 @@ from .model.hypotheses import HypothesisClass as HypothesisClass
 from .model.hypotheses import Parameters as Parameters
 from .model.mdp import MDP as MDP
 from .model.memory import MixedPolicy as MixedPolicy
-from .model.numbers import Number as Number
 from .model.objective import Deadline as Deadline
 from .model.objective import Objective as Objective
 from .model.policy import Policy as Policy

@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 
 from drlexact.build.number_rules.distributions import read_distribution
 from drlexact.build.policies import read_policy
-from drlexact.build.positions import is_list
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import START, add_start, unused_name
 from drlexact.build.table import Table
@@ -26,12 +25,13 @@ from drlexact.errors import InputError, listed, located, quoted, unknown
 from drlexact.exact.matrix import Matrix, gather, owners_of, starts_of
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import Indices, Rationals, objects, to_fraction
+from drlexact.inputs.frames import is_list
+from drlexact.inputs.names import Numbering, named
+from drlexact.inputs.numbers import parse
 from drlexact.model.conditions import Vocabulary
 from drlexact.model.hypotheses import Prior
 from drlexact.model.intervals import Intervals
 from drlexact.model.mdp import MDP, advisor_of, with_view
-from drlexact.model.names import Numbering, named
-from drlexact.model.numbers import parse
 from drlexact.model.policy import policy_with
 from drlexact.model.view import RowView, outline
 from drlexact.results.wording import counted

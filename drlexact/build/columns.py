@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from drlexact.errors import InputError, described
 from drlexact.exact.coded import Coded, ranked
 from drlexact.exact.rationals import objects
-from drlexact.model.names import is_hashable
-from drlexact.model.numbers import Number, Written
+from drlexact.inputs.names import is_hashable
+from drlexact.inputs.numbers import Number, Written
 
 Column = Sequence[Number] | NDArray[Any] | Coded
 

@@ -17,10 +17,10 @@ from drlexact.build.table import Table
 from drlexact.errors import InputError, LimitError, Option, described, located, pair_place, quoted
 from drlexact.exact.matrix import gather
 from drlexact.exact.rationals import Indices, objects
+from drlexact.inputs.names import MAPPINGS, integers_first, is_hashable, name_of, names_of
+from drlexact.inputs.numbers import Number, count
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP
-from drlexact.model.names import MAPPINGS, integers_first, is_hashable, name_of, names_of
-from drlexact.model.numbers import Number, count
 from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.progress import announce

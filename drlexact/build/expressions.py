@@ -9,8 +9,8 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 from drlexact.errors import InputError, LimitError, Option, located, quoted, unknown
+from drlexact.inputs.numbers import LONG_DIGITS, parameter
 from drlexact.inputs.syntax import NUMBER, Grammar, Syntax, SyntaxParser
-from drlexact.model.numbers import LONG_DIGITS, parameter
 
 Value = TypeVar("Value", bound=Any)
 # One step of a stack machine: a number, a parameter's name, an operator, or a whole exponent.

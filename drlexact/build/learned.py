@@ -13,9 +13,9 @@ from drlexact.build.policies import choices_within, has_choice
 from drlexact.errors import InputError, LimitError, Option, described, located, unknown, wrong_kind
 from drlexact.exact.balls import ball, precision
 from drlexact.exact.rationals import to_fraction
+from drlexact.inputs.names import named
+from drlexact.inputs.numbers import Number, parse, positive
 from drlexact.model.mdp import MDP
-from drlexact.model.names import named
-from drlexact.model.numbers import Number, parse, positive
 from drlexact.model.policy import Policy, with_note
 from drlexact.model.view import RowView, outline
 

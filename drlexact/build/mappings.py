@@ -9,8 +9,7 @@ from drlexact.build.source import Options, Source
 from drlexact.build.starts import set_start
 from drlexact.build.table import Positions, RewardColumns, Table
 from drlexact.errors import InputError, described, located, pair_place, quoted, unknown
-from drlexact.model.mdp import MDP
-from drlexact.model.names import (
+from drlexact.inputs.names import (
     MAPPINGS,
     is_among,
     is_mask,
@@ -23,7 +22,8 @@ from drlexact.model.names import (
     state_values,
     weighted,
 )
-from drlexact.model.numbers import Number
+from drlexact.inputs.numbers import Number
+from drlexact.model.mdp import MDP
 from drlexact.model.rewards import UNNAMED
 
 STAY = "stay"  # the action of an absorbing state, if no actions are declared

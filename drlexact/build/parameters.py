@@ -18,7 +18,7 @@ from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, Message, Option, located, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.inputs.assignments import assignments
-from drlexact.model.numbers import Number, parameter, parse
+from drlexact.inputs.numbers import Number, parameter, parse
 from drlexact.results.wording import cell
 
 Ranges = Mapping[str, tuple[Fraction, Fraction]]

@@ -29,11 +29,11 @@ from drlexact.build.worlds import WrittenWorld, read_worlds
 from drlexact.errors import InputError, listed, located
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Mask
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import Number
 from drlexact.model.conditions import Condition
 from drlexact.model.history import History
 from drlexact.model.mdp import MDP, mdp_of, with_history
-from drlexact.model.names import Name
-from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective, Within
 from drlexact.model.policy import PolicyLike
 from drlexact.model.rewards import Structures

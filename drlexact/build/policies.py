@@ -10,12 +10,13 @@ from gmpy2 import mpq
 
 from drlexact.build.columns import coded
 from drlexact.build.number_rules.distributions import Distributions, Draft, read_drafts
-from drlexact.build.positions import built_part, choices_by_state, is_list
+from drlexact.build.positions import built_part, choices_by_state
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.exact.matrix import gather
 from drlexact.exact.rationals import filled
-from drlexact.model.names import named, weighted
-from drlexact.model.numbers import Number, count, parameter, parse
+from drlexact.inputs.frames import is_list
+from drlexact.inputs.names import named, weighted
+from drlexact.inputs.numbers import Number, count, parameter, parse
 from drlexact.model.policy import Chances, Change, Policy, PolicyLike, allowance_for
 from drlexact.model.timetable import clock_name, timetable_in
 from drlexact.model.view import RowView

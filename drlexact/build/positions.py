@@ -9,17 +9,13 @@ import numpy as np
 from scipy.sparse import issparse
 
 from drlexact.errors import InputError, located, quoted, unknown
-from drlexact.model.frames import header_and_rows, is_frame, is_series, is_unlabelled
+from drlexact.inputs.frames import header_and_rows, is_frame, is_list, is_series, is_unlabelled
+from drlexact.inputs.names import Numbering, is_among, name_of, named, names_of
 from drlexact.model.memory import MixedPolicy
-from drlexact.model.names import Numbering, is_among, name_of, named, names_of
 from drlexact.model.view import RowView, Viewed, outline
 from drlexact.results.columns import ByState, array_order
 
 _CHANCE_TITLES = ("probability", "prob", "p")
-
-
-def is_list(value: Any) -> bool:
-    return isinstance(value, (list, tuple)) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
 def _view(model: Viewed | RowView) -> RowView:

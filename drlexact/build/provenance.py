@@ -9,8 +9,8 @@ from drlexact.build.samples.stored import SAMPLING_KEYS, read_sampling, sampling
 from drlexact.build.stated_rounding import statements
 from drlexact.build.table import Table
 from drlexact.errors import InputError, Option, described, located, unknown
-from drlexact.model.names import name_list, named
-from drlexact.model.numbers import count
+from drlexact.inputs.names import name_list, named
+from drlexact.inputs.numbers import count
 from drlexact.model.objective import Deadline, Objective, ObjectiveKind
 from drlexact.model.view import RowView
 

@@ -12,13 +12,13 @@ from drlexact.build.table import Positions, RewardColumns, Table
 from drlexact.build.worlds import WrittenWorld, read_worlds
 from drlexact.errors import InputError, Message, Option, located, not_both
 from drlexact.exact.rationals import Indices, Mask
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import Number
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import INITIAL_LABEL, Condition
 from drlexact.model.history import History, given_options
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP, mdp_of, with_history
-from drlexact.model.names import Name
-from drlexact.model.numbers import Number
 from drlexact.model.policy import PolicyLike, policy_with
 from drlexact.model.rewards import UNNAMED
 from drlexact.model.view import outline

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drlexact.build.positions import is_list
 from drlexact.build.table import Table
 from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, located, unknown
+from drlexact.inputs.frames import is_list, is_series, is_unlabelled
+from drlexact.inputs.names import Name, Numbering, is_among, name_of, named
+from drlexact.inputs.numbers import Number, parse
 from drlexact.model.conditions import ADDED_START_LABEL
-from drlexact.model.frames import is_series, is_unlabelled
-from drlexact.model.names import Name, Numbering, is_among, name_of, named
-from drlexact.model.numbers import Number, parse
 from drlexact.results.columns import array_order
 
 START = "start"

@@ -37,9 +37,9 @@ from drlexact.exact.rationals import (
     objects,
     positions_in,
 )
+from drlexact.inputs.names import named
+from drlexact.inputs.numbers import ALIKE_DIGITS, PLAIN_FRACTION, parse
 from drlexact.model.intervals import Intervals, RewardIntervals
-from drlexact.model.names import named
-from drlexact.model.numbers import ALIKE_DIGITS, PLAIN_FRACTION, parse
 from drlexact.model.view import RowView
 
 RANGE = ".."

@@ -11,8 +11,8 @@ from drlexact.build.samples.sampling import Sampling
 from drlexact.errors import pair_place
 from drlexact.exact.rationals import Indices
 from drlexact.exact.sharing import read_only
+from drlexact.inputs.numbers import Number
 from drlexact.model.conditions import Variables, Vocabulary
-from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective
 from drlexact.model.recording import Recording
 from drlexact.model.world import Rowless, World

@@ -18,8 +18,8 @@ from drlexact.build.rewards import ParsedRewards, parsed_rewards, summed_rewards
 from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, located, quoted, unknown
 from drlexact.exact.rationals import filled, first_of, objects
+from drlexact.inputs.names import require_distinct
 from drlexact.model.intervals import Intervals, RewardIntervals
-from drlexact.model.names import require_distinct
 from drlexact.model.objective import Objective
 from drlexact.model.rewards import UNNAMED, Rewards, Structures
 from drlexact.model.view import RowView

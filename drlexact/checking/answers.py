@@ -17,12 +17,12 @@ from drlexact.errors import InputError, Message, Option, printable, quoted
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import Indices, Mask, to_fraction
 from drlexact.files.dispatch import open_source
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import Number
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import INITIAL_LABEL
 from drlexact.model.history import History
 from drlexact.model.mdp import MDP, world_of
-from drlexact.model.names import Name
-from drlexact.model.numbers import Number
 from drlexact.model.world import World
 from drlexact.planning.scope import ModelResult
 from drlexact.prism.properties.explicit import read_properties

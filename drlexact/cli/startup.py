@@ -9,8 +9,8 @@ import sys
 
 import lazy_loader
 
-# SciPy touches each of NumPy's subpackages as it starts. These are slow to load, and never used.
-_UNUSED = ("f2py", "polynomial", "testing")
+# SciPy touches each of NumPy's subpackages as it starts. These are slow to load, and seldom used.
+_SELDOM_USED = ("f2py", "ma", "polynomial", "testing")
 
 
 def tune_process() -> None:
@@ -23,6 +23,6 @@ def tune_process() -> None:
         os.putenv("OPENBLAS_NUM_THREADS", "1")
     import numpy
 
-    for name in _UNUSED:
+    for name in _SELDOM_USED:
         if (module := f"numpy.{name}") not in sys.modules:
             setattr(numpy, name, lazy_loader.load(module, suppress_warning=True))

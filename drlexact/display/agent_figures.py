@@ -11,6 +11,7 @@ from drlexact.display.labels import brief
 from drlexact.display.picture import BLUE, GREY, MOST_LINES, ORANGE, Picture, line_style
 from drlexact.errors import LimitError, wrong_kind
 from drlexact.exact.enclosure import Enclosure
+from drlexact.inputs.names import Name
 from drlexact.learning.agent.setting import AgentParameters, Setting
 from drlexact.learning.agent.simulation import run_length, steps_of
 from drlexact.learning.agent.stepwise import Agent
@@ -20,7 +21,6 @@ from drlexact.learning.regret.mean_regret import Regret
 from drlexact.learning.regret.sweeps import Sweep
 from drlexact.learning.sampling.results import Estimate, Interval
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.names import Name
 from drlexact.results.wording import cell
 
 if TYPE_CHECKING:

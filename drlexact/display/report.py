@@ -18,13 +18,13 @@ from drlexact.display.picture import FIGURE_SUFFIXES, Picture
 from drlexact.display.region_figure import region_plot
 from drlexact.errors import InputError, Option, require_extra, unknown, wrong_kind
 from drlexact.files.replacing import require_writable, write_text
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import Number, positive
 from drlexact.inputs.streams import FilePath
 from drlexact.learning.agent.setting import prepare
 from drlexact.model.conditions import Condition
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
-from drlexact.model.names import Name
-from drlexact.model.numbers import Number, positive
 from drlexact.parametric.regions import regions
 from drlexact.results.wording import long_names_written_by
 from drlexact.safety.tradeoff.result import Tradeoff, default_corners, tradeoff

@@ -20,8 +20,8 @@ from drlexact.build.source import Options, Source
 from drlexact.errors import InputError, listed, located, unknown
 from drlexact.files.csv.header import Columns, are_log_titles
 from drlexact.inputs.limits import require_small
+from drlexact.inputs.names import require_distinct
 from drlexact.inputs.streams import reading
-from drlexact.model.names import require_distinct
 
 _DISCOUNTS = ("beta", "gamma", "discount")  # often saved beside a model, but no part of it
 _TAGGED_VERSION, _HDF5_VERSION = 1, 2  # how `matfile_version` reports formats 5 to 7, and 7.3

@@ -11,8 +11,8 @@ from drlexact import build, files
 from drlexact.build.source import ClassSource, Options, Source
 from drlexact.errors import InputError, Option, listed, located, quoted, unknown, wrong_kind
 from drlexact.files.registry import LOG, SPECIFIC_OPTIONS, TABLE, find_format, format_of
+from drlexact.inputs.frames import header_and_rows, is_frame, with_index_columns
 from drlexact.inputs.streams import FilePath, note_input
-from drlexact.model.frames import header_and_rows, is_frame, with_index_columns
 from drlexact.model.history import History
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP

@@ -21,9 +21,9 @@ from drlexact.errors import InputError, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Indices
 from drlexact.files.metadata import COMMENT_MARK, apply_comment, export_of, labels_by_state
+from drlexact.inputs.names import require_distinct
 from drlexact.inputs.streams import NumberedLines, text_lines
 from drlexact.model.mdp import MDP
-from drlexact.model.names import require_distinct
 from drlexact.model.view import RowView, outline
 from drlexact.prism.conventions import action_names, require_discrete
 

@@ -14,14 +14,14 @@ from drlexact.files.dispatch import (
     open_source,
     place_of,
 )
+from drlexact.inputs.frames import is_frame
+from drlexact.inputs.names import Name, require_distinct
+from drlexact.inputs.numbers import Number
 from drlexact.inputs.streams import FilePath, require_file_name
 from drlexact.model.conditions import Condition
-from drlexact.model.frames import is_frame
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
 from drlexact.model.memory import MixedPolicy
-from drlexact.model.names import Name, require_distinct
-from drlexact.model.numbers import Number
 from drlexact.model.objective import Within
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import outline

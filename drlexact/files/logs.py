@@ -35,10 +35,10 @@ from drlexact.files.csv.header import Columns, Naming
 from drlexact.files.csv.sheet import Sheet, read_sheet, sheet_of
 from drlexact.files.registry import TABLE
 from drlexact.inputs.documents import DOCUMENT_SUFFIXES, parse_json, read_document
+from drlexact.inputs.frames import header_and_rows, is_frame
+from drlexact.inputs.names import name_of
+from drlexact.inputs.numbers import count
 from drlexact.inputs.streams import FilePath, text_lines
-from drlexact.model.frames import header_and_rows, is_frame
-from drlexact.model.names import name_of
-from drlexact.model.numbers import count
 from drlexact.model.view import RowView
 from drlexact.results.columns import array_order
 

@@ -14,9 +14,9 @@ from drlexact.build.source import Source
 from drlexact.errors import InputError, located, unknown
 from drlexact.exact.rationals import Indices
 from drlexact.inputs.documents import keyed, parse_json
+from drlexact.inputs.names import name_list, name_of, named
 from drlexact.model.conditions import INITIAL_LABEL
 from drlexact.model.mdp import MDP, structure_views
-from drlexact.model.names import name_list, name_of, named
 from drlexact.model.rewards import UNNAMED
 from drlexact.model.view import RowView, outline, row_view
 from drlexact.results.result import plain

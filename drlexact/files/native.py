@@ -25,11 +25,11 @@ from drlexact.inputs.documents import (
     require_version,
     with_entry,
 )
+from drlexact.inputs.names import name_of, named, require_distinct
 from drlexact.inputs.streams import read_text
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP, structure_views
 from drlexact.model.memory import MixedPolicy
-from drlexact.model.names import name_of, named, require_distinct
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.timetable import CLOCKS, Timetable
 from drlexact.model.view import RowView, outline

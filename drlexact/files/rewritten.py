@@ -14,8 +14,8 @@ import numpy as np
 from drlexact.errors import located
 from drlexact.exact.rationals import to_fraction
 from drlexact.graph.components import end_components, heading_rows
-from drlexact.model.names import weighted
-from drlexact.model.numbers import parse
+from drlexact.inputs.names import weighted
+from drlexact.inputs.numbers import parse
 from drlexact.model.view import RowView
 
 _TRANSLATED = (

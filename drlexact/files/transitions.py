@@ -14,7 +14,6 @@ from drlexact.build.arrays.entries import entries_of, is_sparse
 from drlexact.build.arrays.layouts import axis_order
 from drlexact.build.columns import coded_values
 from drlexact.build.gym.endings import Terminal
-from drlexact.build.positions import is_list
 from drlexact.build.samples.estimates import log_source
 from drlexact.build.samples.records import AMOUNTS, EPISODE_MARKS, Records
 from drlexact.build.source import Options, RewardRange, Source, Support
@@ -28,12 +27,12 @@ from drlexact.files.csv.sheet import Sheet, sheets_in
 from drlexact.files.csv.slips import similar_names
 from drlexact.files.logs import BOOKKEEPING
 from drlexact.inputs.documents import parse_json
+from drlexact.inputs.frames import is_frame, is_list, is_series, with_index_columns
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import Number
 from drlexact.inputs.streams import MAX_LINE, text_chunks
 from drlexact.model.conditions import Condition
-from drlexact.model.frames import is_frame, is_series, with_index_columns
 from drlexact.model.mdp import MDP
-from drlexact.model.names import Name
-from drlexact.model.numbers import Number
 from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 

@@ -12,7 +12,7 @@ from drlexact.build.table import RewardColumns, Table
 from drlexact.errors import InputError, located, quoted
 from drlexact.exact.coded import Coded
 from drlexact.exact.matrix import starts_of
-from drlexact.model.names import require_distinct
+from drlexact.inputs.names import require_distinct
 from drlexact.prism.conventions import named_rows, require_discrete, self_loop_note
 from drlexact.prism.language.scope import Scope
 from drlexact.prism.states.conditions import StateVariables

@@ -1,1 +1,1 @@
-"""Reading text, archives, JSON, YAML and expressions, within the limits of size and nesting."""
+"""Reading text, archives, documents, expressions, numbers and names, within the limits of size."""

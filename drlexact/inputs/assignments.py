@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from drlexact.errors import InputError, described
-from drlexact.model.names import require_distinct
+from drlexact.inputs.names import require_distinct
 
 
 def assignments(given: str | Iterable[str] | Mapping[Any, Any], noun: str) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from drlexact.errors import InputError, LimitError, quoted, unknown
+from drlexact.inputs.names import named, require_distinct
 from drlexact.inputs.streams import FilePath, read_text
-from drlexact.model.names import named, require_distinct
 from drlexact.results.result import plain
 
 YAML_SUFFIXES = (".yaml", ".yml")

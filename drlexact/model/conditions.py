@@ -10,7 +10,7 @@ import numpy as np
 
 from drlexact.errors import InputError, quoted, unknown
 from drlexact.exact.rationals import Indices, Mask
-from drlexact.model.names import is_mask, name_of
+from drlexact.inputs.names import is_mask, name_of
 from drlexact.model.recording import Recording
 from drlexact.results.naming import text_of
 

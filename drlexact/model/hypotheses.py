@@ -8,10 +8,10 @@ from typing import Any
 
 from drlexact import build  # Only to read the constructor's arguments.
 from drlexact.errors import InputError, located, unknown
+from drlexact.inputs.names import Name, named, require_distinct
+from drlexact.inputs.numbers import Number, count, proportion
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP, advisor_of, with_question
-from drlexact.model.names import Name, named, require_distinct
-from drlexact.model.numbers import Number, count, proportion
 from drlexact.model.objective import Within
 from drlexact.questions.asking import Question
 from drlexact.results.naming import text_of

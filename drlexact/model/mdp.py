@@ -14,11 +14,11 @@ from drlexact.errors import InputError, Option, located
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.pooled import Pooled
 from drlexact.exact.rationals import ZERO, to_fraction
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import Number
 from drlexact.model.conditions import Condition
 from drlexact.model.history import History
 from drlexact.model.intervals import Intervals, RewardIntervals
-from drlexact.model.names import Name
-from drlexact.model.numbers import Number
 from drlexact.model.objective import Objective, Within
 from drlexact.model.policy import Policy, PolicyLike, policy_with, traced_to
 from drlexact.model.rewards import UNNAMED, Structures

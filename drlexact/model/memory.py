@@ -15,9 +15,9 @@ from gmpy2 import mpq
 from drlexact.errors import InputError, Option, located
 from drlexact.exact.matrix import Matrix, gather, starts_of
 from drlexact.exact.rationals import Indices, Mask, Rationals
+from drlexact.inputs.numbers import Number, parameter
 from drlexact.model.conditions import Condition, Vocabulary
 from drlexact.model.mdp import MDP, with_view
-from drlexact.model.numbers import Number, parameter
 from drlexact.model.policy import Chances, Policy, PolicyLike, policy_with
 from drlexact.model.view import RowView, outline
 from drlexact.results.result import plain

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any, Literal, NoReturn, TypeVar
 
 from drlexact.errors import InputError, Option
-from drlexact.model.numbers import Number
+from drlexact.inputs.numbers import Number
 from drlexact.results.wording import cell, counted
 
 Values = TypeVar("Values", bound=Any)

@@ -26,8 +26,8 @@ from drlexact.exact.rationals import (
     to_fraction,
 )
 from drlexact.exact.sharing import read_only
+from drlexact.inputs.numbers import Number, parameter, parse, proportion
 from drlexact.model.history import History
-from drlexact.model.numbers import Number, parameter, parse, proportion
 from drlexact.model.timetable import ClockName, Timetable, clock_name
 from drlexact.model.view import RowView, Viewed, outline
 from drlexact.results.result import key_of

@@ -16,9 +16,9 @@ from drlexact.errors import InputError, Message, located, pair_place, unknown, w
 from drlexact.exact.matrix import Matrix, owners_of
 from drlexact.exact.rationals import Indices, Mask, Rationals, distinct
 from drlexact.exact.sharing import read_only
+from drlexact.inputs.names import Name, name_of
 from drlexact.model.conditions import ADDED_START_LABEL, Condition, Selection, Vocabulary
 from drlexact.model.intervals import Intervals
-from drlexact.model.names import Name, name_of
 from drlexact.model.objective import Objective, refuse_deadline
 from drlexact.results.columns import ByState
 from drlexact.results.result import ByName, Value, plain

@@ -12,11 +12,11 @@ from drlexact.errors import InputError, Option, located, unknown
 from drlexact.exact.rationals import decimal_text
 from drlexact.files.native import is_mixture, read_mixture
 from drlexact.inputs.documents import Numeral, keyed, read_document
+from drlexact.inputs.numbers import Number, proportion
 from drlexact.inputs.streams import FilePath
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP
 from drlexact.model.memory import MixedPolicy
-from drlexact.model.numbers import Number, proportion
 from drlexact.model.policy import Policy
 from drlexact.model.view import row_view
 from drlexact.oracle.constrained import (

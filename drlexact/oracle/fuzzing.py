@@ -16,8 +16,8 @@ from drlexact.files import native
 from drlexact.files.native import describe
 from drlexact.files.replacing import require_writable, write_text
 from drlexact.inputs.documents import DOCUMENT_SUFFIXES, document_text
+from drlexact.inputs.numbers import Number, count, positive, proportion
 from drlexact.inputs.streams import FilePath
-from drlexact.model.numbers import Number, count, positive, proportion
 from drlexact.oracle.answers import judge, read_grade
 from drlexact.oracle.options import (
     DEFAULT_EXAMPLES,

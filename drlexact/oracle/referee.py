@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from drlexact.build.positions import action_names, is_list, listed_states
+from drlexact.build.positions import action_names, listed_states
 from drlexact.errors import InputError, described, located, unknown
 from drlexact.exact.enclosure import Enclosure
+from drlexact.inputs.frames import is_list
+from drlexact.inputs.names import named
+from drlexact.inputs.numbers import Number
 from drlexact.model.mdp import MDP
-from drlexact.model.names import named
-from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy
 from drlexact.model.timetable import CLOCKS, Timetable
 from drlexact.model.view import row_view

@@ -7,15 +7,15 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from drlexact.build.positions import is_list
 from drlexact.errors import located
 from drlexact.exact.rationals import Mask
 from drlexact.files.trace import Step
+from drlexact.inputs.frames import is_list
+from drlexact.inputs.names import name_of, named
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.setting import Setting
 from drlexact.learning.agent.update import Observation
 from drlexact.model.mdp import advisor_of
-from drlexact.model.names import name_of, named
 from drlexact.model.view import row_view
 from drlexact.oracle.reported import Reported
 from drlexact.oracle.sampling import SamplingTest

@@ -12,7 +12,7 @@ from drlexact.errors import InputError, Option
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import decimal_text, to_fraction
 from drlexact.inputs.documents import Numeral
-from drlexact.model.numbers import Number, parameter, parse
+from drlexact.inputs.numbers import Number, parameter, parse
 from drlexact.results.wording import cell
 
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from drlexact.errors import InputError, Option
+from drlexact.inputs.numbers import Number
 from drlexact.model.mdp import MDP
-from drlexact.model.numbers import Number
 from drlexact.model.view import row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.discounted import values

@@ -6,7 +6,7 @@ from fractions import Fraction
 from inspect import signature
 from typing import TYPE_CHECKING, Any, ParamSpec
 
-from drlexact.model.numbers import Number
+from drlexact.inputs.numbers import Number
 from drlexact.oracle.answers import judge
 from drlexact.oracle.fuzzing import fuzz
 from drlexact.oracle.options import DEFAULT_TOLERANCE

@@ -8,9 +8,9 @@ from typing import Unpack
 from drlexact.errors import InputError, located, printable
 from drlexact.exact.rationals import decimal_text
 from drlexact.files.trace import Trace, read_trace
+from drlexact.inputs.numbers import Number, proportion
 from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prepare
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.numbers import Number, proportion
 from drlexact.oracle.options import DEFAULT_FALSE_ALARM_RATE, DEFAULT_TOLERANCE
 from drlexact.oracle.replay import Allowed, Breach, OpenChoices, Replay
 from drlexact.oracle.reported import read_tolerance

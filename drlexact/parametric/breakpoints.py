@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
-from drlexact.model.numbers import Number, parameter
+from drlexact.inputs.numbers import Number, parameter
 from drlexact.results.wording import cell
 
 if TYPE_CHECKING:

@@ -25,7 +25,7 @@ from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
 from drlexact.exact.polynomial.rational_functions import RationalFunction, over_one_denominator
 from drlexact.exact.polynomial.signs import Place, SignChart, vanishes
 from drlexact.exact.rationals import to_fraction
-from drlexact.model.numbers import Written, parameter
+from drlexact.inputs.numbers import Written, parameter
 from drlexact.model.policy import PolicyLike
 from drlexact.model.view import outline, row_view
 from drlexact.parametric.chain import ONE, ZERO, FunctionRow, Functions, summed_weights

@@ -14,10 +14,10 @@ from drlexact.errors import InputError, Message, Option, located, unknown
 from drlexact.files.dispatch import model_path, read_advisor_choices
 from drlexact.files.registry import DRN, NATIVE, format_of
 from drlexact.inputs.documents import read_document
+from drlexact.inputs.names import Name
 from drlexact.inputs.streams import FilePath, note_input, require_file_name
 from drlexact.model.conditions import Condition
 from drlexact.model.history import History
-from drlexact.model.names import Name
 from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.prism.properties.explicit import with_properties

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from drlexact.build.parametric_model import ParametricMDP, Values
 from drlexact.exact.polynomial.rational_functions import RationalFunction
-from drlexact.model.names import Name
+from drlexact.inputs.names import Name
 from drlexact.parametric.breakpoints import Interval, Text, in_words, intervals_where, spanned
 from drlexact.parametric.cells import Cell
 from drlexact.parametric.function_model import FunctionModel, function_model

@@ -11,9 +11,9 @@ from drlexact.build.parametric_model import ParametricMDP, Values
 from drlexact.errors import InputError
 from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.exact.polynomial.signs import Place, vanishes
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import Number
 from drlexact.model.conditions import Condition
-from drlexact.model.names import Name
-from drlexact.model.numbers import Number
 from drlexact.model.policy import PolicyLike
 from drlexact.parametric.advisor_functions import (
     AdvisorFunctions,

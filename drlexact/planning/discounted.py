@@ -10,8 +10,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from drlexact.exact.rationals import Rationals, to_fraction
+from drlexact.inputs.numbers import Number, proportion
 from drlexact.model.mdp import MDP
-from drlexact.model.numbers import Number, proportion
 from drlexact.model.view import row_view
 from drlexact.planning.scope import NominalResult
 from drlexact.results.columns import ByState

@@ -9,8 +9,8 @@ import numpy as np
 
 from drlexact.exact.enclosure import Enclosure, reported
 from drlexact.exact.rationals import to_fraction
+from drlexact.inputs.names import Name
 from drlexact.model.mdp import MDP
-from drlexact.model.names import Name
 from drlexact.model.objective import Objective
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze

@@ -17,9 +17,9 @@ from drlexact.errors import LimitError, Option
 from drlexact.exact.polynomial.algebraic import Algebraic, to_fmpq
 from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.exact.polynomial.roots import largest_root
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import Number, proportion
 from drlexact.model.mdp import MDP
-from drlexact.model.names import Name
-from drlexact.model.numbers import Number, proportion
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.function_limits import require_affordable
 from drlexact.planning.scope import NominalResult

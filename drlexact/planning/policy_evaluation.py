@@ -10,9 +10,9 @@ from gmpy2 import mpq
 
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import Rationals
+from drlexact.inputs.numbers import Number, proportion
 from drlexact.model.mdp import MDP, advisor_of
 from drlexact.model.memory import MixedPolicy, unfolded
-from drlexact.model.numbers import Number, proportion
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.by_state import (

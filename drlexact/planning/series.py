@@ -11,8 +11,8 @@ import numpy as np
 
 from drlexact.errors import LimitError
 from drlexact.exact.rationals import Rationals, to_fraction
+from drlexact.inputs.numbers import Number, count
 from drlexact.model.mdp import MDP
-from drlexact.model.numbers import Number, count
 from drlexact.model.view import row_view
 from drlexact.planning.scope import NominalResult
 from drlexact.progress import announce

@@ -12,8 +12,8 @@ from drlexact.exact.polynomial.algebraic import Algebraic, from_fmpq, to_fmpq
 from drlexact.exact.polynomial.rational_functions import RationalFunction
 from drlexact.exact.polynomial.roots import largest_root, roots_between
 from drlexact.exact.rationals import approximate_text, exact_text
+from drlexact.inputs.numbers import Number, enclosure_width, proportion
 from drlexact.model.mdp import MDP
-from drlexact.model.numbers import Number, enclosure_width, proportion
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.function_limits import require_affordable
 from drlexact.planning.scope import NominalResult

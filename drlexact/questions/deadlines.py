@@ -9,8 +9,8 @@ import numpy as np
 from drlexact.errors import InputError, Message, Option, quoted, unknown
 from drlexact.exact.rationals import Mask, Rationals, distinct, first_of, short_text
 from drlexact.exact.sharing import read_only
+from drlexact.inputs.numbers import count, parameter
 from drlexact.model.conditions import ADDED_START_LABEL
-from drlexact.model.numbers import count, parameter
 from drlexact.model.objective import Deadline, Within
 from drlexact.model.rewards import UNNAMED, Rewards
 from drlexact.model.view import RowView

@@ -14,8 +14,8 @@ from drlexact.build.samples.settings import DEFAULT_CONFIDENCE
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.files.csv.header import Columns
 from drlexact.files.logs import LogLike, read_log
+from drlexact.inputs.numbers import Number, proportion
 from drlexact.model.mdp import MDP
-from drlexact.model.numbers import Number, proportion
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.by_state import marked_actions, marked_values
 from drlexact.planning.phrases import undecided_lines, with_caveat

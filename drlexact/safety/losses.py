@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from drlexact.errors import InputError, Option
 from drlexact.exact.rationals import short_text
-from drlexact.model.numbers import Number, parameter
+from drlexact.inputs.numbers import Number, parameter
 from drlexact.results.wording import cell
 
 

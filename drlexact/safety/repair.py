@@ -21,8 +21,8 @@ from drlexact.errors import InputError, Option
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.rationals import Indices, Mask, Rationals, short_text
 from drlexact.graph.components import end_components
+from drlexact.inputs.numbers import Number, parameter, positive
 from drlexact.model.mdp import MDP, advisor_of
-from drlexact.model.numbers import Number, parameter, positive
 from drlexact.model.policy import Chances, Policy, PolicyLike, policy_with
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.by_state import marked_actions

@@ -14,10 +14,10 @@ from drlexact.exact.rationals import (
     Indices,
     to_fraction,
 )
+from drlexact.inputs.numbers import Number, count
 from drlexact.model.conditions import Condition, Selection
 from drlexact.model.mdp import MDP, advisor_of, question_notes
 from drlexact.model.memory import MixedPolicy, unfolded
-from drlexact.model.numbers import Number, count
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze

@@ -14,8 +14,8 @@ from gmpy2 import mpq
 
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import Mask, to_fraction
+from drlexact.inputs.numbers import Number
 from drlexact.model.mdp import MDP, advisor_of, question_notes
-from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy, PolicyLike
 from drlexact.model.view import row_view
 from drlexact.planning.analysis import analyze

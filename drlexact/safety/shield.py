@@ -14,10 +14,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from drlexact.errors import InputError, Message, Option, located, not_both, require_extra
 from drlexact.exact.rationals import Mask, short_text, to_fraction
+from drlexact.inputs.names import Name, name_of
+from drlexact.inputs.numbers import Number, parameter
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
-from drlexact.model.names import Name, name_of
-from drlexact.model.numbers import Number, parameter
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.scope import ModelResult
 from drlexact.results.columns import ByState, array_order

@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from drlexact.errors import InputError, Option, quoted
 from drlexact.exact.rationals import ZERO, to_fraction
-from drlexact.model.names import Name
+from drlexact.inputs.names import Name
 from drlexact.model.view import RowView
 from drlexact.questions.deadlines import added_starts
 from drlexact.safety.shield_losses import Losses

@@ -13,9 +13,9 @@ from drlexact.exact.digraph import Digraph
 from drlexact.exact.enclosure import Enclosure, reported
 from drlexact.exact.rationals import Indices, Mask
 from drlexact.graph.paths import Path, Routes
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import Number
 from drlexact.model.mdp import MDP
-from drlexact.model.names import Name
-from drlexact.model.numbers import Number
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import analyze
 from drlexact.planning.by_state import marked_actions, marked_values

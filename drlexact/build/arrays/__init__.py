@@ -24,11 +24,11 @@ from drlexact.errors import InputError, Option, listed, located, quoted
 from drlexact.exact.coded import ranked
 from drlexact.exact.matrix import starts_of
 from drlexact.exact.rationals import Indices
+from drlexact.inputs.frames import is_frame, is_series
 from drlexact.inputs.limits import require_filled
+from drlexact.inputs.names import Name, is_among, members_of, name_of, names_of, state_values
 from drlexact.model.conditions import Condition
-from drlexact.model.frames import is_frame, is_series
 from drlexact.model.mdp import MDP
-from drlexact.model.names import Name, is_among, members_of, name_of, names_of, state_values
 from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.results.wording import counted

@@ -9,8 +9,8 @@ from scipy.sparse import coo_array, issparse
 
 from drlexact.build.arrays.entries import dense
 from drlexact.errors import InputError, Option, listed, located, unknown
-from drlexact.model.frames import is_frame, is_series, is_unlabelled
-from drlexact.model.names import names_of
+from drlexact.inputs.frames import is_frame, is_series, is_unlabelled
+from drlexact.inputs.names import names_of
 from drlexact.results.columns import array_order
 
 # An axis is a letter: s is the state, a the action, t the next state, and k a state-action pair.

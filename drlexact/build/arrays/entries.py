@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, issparse
 
-from drlexact.build.positions import is_list
 from drlexact.errors import InputError
 from drlexact.exact.rationals import Indices, grouped, objects, positions_in
+from drlexact.inputs.frames import is_list
 from drlexact.inputs.limits import require_small
 
 

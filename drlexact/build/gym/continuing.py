@@ -21,8 +21,8 @@ from drlexact.errors import InputError, Option, located, pair_place, quoted
 from drlexact.exact.coded import Coded, zipped
 from drlexact.exact.matrix import gather, starts_of
 from drlexact.exact.rationals import ONE, ZERO
-from drlexact.model.names import state_values
-from drlexact.model.numbers import Number, parameter
+from drlexact.inputs.names import state_values
+from drlexact.inputs.numbers import Number, parameter
 from drlexact.model.world import Rowless
 
 # A probability, a next state and a reward. The next state of a restart is None.

@@ -20,9 +20,9 @@ from drlexact.build.mappings import tabulate_labels
 from drlexact.build.source import Options
 from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, Message, Option, located, quoted, unknown
+from drlexact.inputs.names import is_among, is_mask, members_of, name_of
+from drlexact.inputs.numbers import Number
 from drlexact.model.conditions import Vocabulary
-from drlexact.model.names import is_among, is_mask, members_of, name_of
-from drlexact.model.numbers import Number
 from drlexact.model.recording import Arrival, Recording
 
 Converted = TypeVar("Converted")

@@ -19,7 +19,7 @@ from drlexact.build.gym.stepping import Sighting, Simulator, plain
 from drlexact.build.samples.records import RecordedAmounts, RecordedSteps
 from drlexact.errors import InputError, Option, quoted
 from drlexact.exact.rationals import size_of
-from drlexact.model.numbers import parse
+from drlexact.inputs.numbers import parse
 from drlexact.progress import announce
 from drlexact.results.naming import text_of
 

@@ -22,10 +22,10 @@ from drlexact.build.source import Options, RewardRange, Source, Support
 from drlexact.build.starts import unused_name
 from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, Message, Option, located, quoted, wrong_kind
+from drlexact.inputs.names import integers_first, name_of, named, names_of
+from drlexact.inputs.numbers import Number, count
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP
-from drlexact.model.names import integers_first, name_of, named, names_of
-from drlexact.model.numbers import Number, count
 from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.model.recording import Recording

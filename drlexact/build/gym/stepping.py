@@ -19,7 +19,7 @@ from drlexact.build.gym.snapshots import Snapshot
 from drlexact.build.gym.wrappers import layers
 from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import DrlexactError, InputError, Message, Option, quoted
-from drlexact.model.names import is_hashable
+from drlexact.inputs.names import is_hashable
 from drlexact.model.recording import Appearance, Appearances, Arrival, parts_of
 
 USE_SAMPLES = "give `samples=N` to sample each state-action pair N times"

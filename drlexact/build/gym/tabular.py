@@ -22,15 +22,15 @@ from drlexact.build.gym.wrappers import (
     require_own_dynamics,
     with_time_limit,
 )
-from drlexact.build.positions import is_list
 from drlexact.build.source import Options, Source
 from drlexact.build.starts import Start, is_zero, start_chances
 from drlexact.errors import InputError, located, pair_place, require_extra, wrong_kind
+from drlexact.inputs.frames import is_list
+from drlexact.inputs.names import is_among, is_hashable, name_of, names_of
+from drlexact.inputs.numbers import Number
 from drlexact.model.conditions import Condition
 from drlexact.model.history import History
 from drlexact.model.mdp import MDP
-from drlexact.model.names import is_among, is_hashable, name_of, names_of
-from drlexact.model.numbers import Number
 from drlexact.model.objective import Within
 from drlexact.model.policy import PolicyLike
 from drlexact.model.recording import Recording

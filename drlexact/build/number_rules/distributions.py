@@ -38,8 +38,8 @@ from drlexact.exact.rationals import (
     grouped,
     short_text,
 )
+from drlexact.inputs.numbers import LONG_DIGITS, Number
 from drlexact.model.intervals import Intervals, RewardIntervals
-from drlexact.model.numbers import LONG_DIGITS, Number
 
 _COUNTS = "counts of samples belong in a column named count, or in `from_samples`"
 _ZERO_AND_ONE = spellings_of(coded([0, 1]), str)

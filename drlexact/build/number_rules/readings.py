@@ -23,7 +23,7 @@ from drlexact.exact.rationals import (
     size_of,
 )
 from drlexact.exact.snapping import CHANCE, simple_fractions, snapping_tolerances
-from drlexact.model.numbers import ALIKE_DIGITS, DOUBLE, FULL_DIGITS, LONG_DIGITS, SINGLE, Written
+from drlexact.inputs.numbers import ALIKE_DIGITS, DOUBLE, FULL_DIGITS, LONG_DIGITS, SINGLE, Written
 
 _FLOAT_ERROR = 4  # The units in the last place that a short computation in floats may be off by.
 _FINEST_SHORT = 1e-13  # A smaller miss comes from floats, and not from rounded decimals.

@@ -12,7 +12,7 @@ from drlexact.exact.rationals import (
     Indices,
     Mask,
 )
-from drlexact.model.numbers import DOUBLE, SINGLE
+from drlexact.inputs.numbers import DOUBLE, SINGLE
 
 _PRINTED_DIGITS = 4
 _RESIDUES = (2.0**-72, 2.0**-48)

@@ -23,7 +23,7 @@ from drlexact.exact.rationals import (
     objects,
     size_of,
 )
-from drlexact.model.numbers import (
+from drlexact.inputs.numbers import (
     ALIKE_DIGITS,
     DOUBLE,
     FULL_DIGITS,

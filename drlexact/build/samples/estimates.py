@@ -33,7 +33,7 @@ from drlexact.errors import InputError, Message, Option
 from drlexact.exact.coded import Coded, ranked, zipped
 from drlexact.exact.matrix import owners_of, segment_sums
 from drlexact.exact.rationals import Indices, Mask, first_of, size_of
-from drlexact.model.numbers import DOUBLE, SINGLE, parse
+from drlexact.inputs.numbers import DOUBLE, SINGLE, parse
 from drlexact.model.recording import Recording
 
 

@@ -14,8 +14,8 @@ from drlexact.build.starts import unused_name
 from drlexact.errors import InputError, LimitError, Message, Option, described, located, quoted
 from drlexact.exact.coded import Coded
 from drlexact.exact.rationals import Floats, Indices, Mask, first_of, size_of
-from drlexact.model.names import Name, name_of
-from drlexact.model.numbers import count, parse
+from drlexact.inputs.names import Name, name_of
+from drlexact.inputs.numbers import count, parse
 
 AMOUNTS = ("reward", "cost")
 EPISODE_MARKS = ("done", "terminated", "truncated", "episode")

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from drlexact.build.positions import is_list
 from drlexact.errors import InputError, described
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.rationals import Indices, multiplied, narrowed
+from drlexact.inputs.frames import is_list
+from drlexact.inputs.numbers import parameter
 from drlexact.model.intervals import Intervals, RewardIntervals
-from drlexact.model.numbers import parameter
 
 GRID = 10**12  # Bounds from samples are whole multiples of 1/GRID.
 MAX_RECORDS = 10**12

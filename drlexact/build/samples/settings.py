@@ -8,7 +8,7 @@ from gmpy2 import mpq
 from drlexact.build.samples.sampling import read_range
 from drlexact.build.source import Options, Support
 from drlexact.errors import Option, located, unknown
-from drlexact.model.numbers import proportion
+from drlexact.inputs.numbers import proportion
 
 DEFAULT_CONFIDENCE = "0.99"
 

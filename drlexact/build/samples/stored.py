@@ -12,9 +12,9 @@ from drlexact.build.samples.sampling import GRID, MAX_RECORDS, Sampling, read_ra
 from drlexact.build.table import Table
 from drlexact.errors import InputError, described, located, pair_place, quoted, unknown
 from drlexact.exact.rationals import Indices
+from drlexact.inputs.names import named
+from drlexact.inputs.numbers import parameter, proportion
 from drlexact.model.mdp import MDP, has_recorded_advisor
-from drlexact.model.names import named
-from drlexact.model.numbers import parameter, proportion
 from drlexact.model.view import RowView
 
 SAMPLING_KEYS = ("confidence", "reward_range", "records", "unseen", "advisor")

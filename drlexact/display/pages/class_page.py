@@ -11,6 +11,7 @@ from drlexact.display.pages.page import Page, left_out
 from drlexact.display.picture import GREEN, GREY, Picture
 from drlexact.errors import InputError, Message, Option
 from drlexact.exact.enclosure import Enclosure
+from drlexact.inputs.numbers import Number
 from drlexact.learning.agent.setting import Setting
 from drlexact.learning.chain.strategies import StrategyName
 from drlexact.learning.optimum.optimum import optimum
@@ -18,7 +19,6 @@ from drlexact.learning.regret.bounds import Bounds, bounds
 from drlexact.learning.regret.mean_regret import Regret, regret
 from drlexact.learning.sampling.estimate import estimate
 from drlexact.learning.sampling.results import Estimate
-from drlexact.model.numbers import Number
 from drlexact.model.view import row_view
 from drlexact.planning.function_limits import threshold_words
 from drlexact.results.rendering import ResultTable

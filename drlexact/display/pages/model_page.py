@@ -12,8 +12,8 @@ from drlexact.display.pages.inspection import MAX_PAIRS, MAX_STATES, can_inspect
 from drlexact.display.pages.page import TONES, Page, left_out
 from drlexact.display.tradeoff_figure import tradeoff_plot
 from drlexact.errors import Message, Option
+from drlexact.inputs.numbers import Number
 from drlexact.model.mdp import MDP
-from drlexact.model.numbers import Number
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.analysis import whole_analysis
 from drlexact.planning.collecting import collect

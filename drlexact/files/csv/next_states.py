@@ -6,7 +6,7 @@ from drlexact.errors import InputError, quoted
 from drlexact.files.csv.cells import name_in
 from drlexact.files.csv.header import Columns, Header, HeaderError, Naming, folded
 from drlexact.files.csv.sheet import Sheet
-from drlexact.model.names import require_distinct
+from drlexact.inputs.names import require_distinct
 
 _ROLES = {title: title for title in ("state", "reward", "cost", "labels")} | {
     "rewards": "reward",

@@ -21,9 +21,9 @@ from drlexact.exact.rationals import Indices, first_of, objects
 from drlexact.files.metadata import apply_comment
 from drlexact.files.tra import sidecar
 from drlexact.inputs.limits import MAX_EMPTY_ROWS, require_filled
+from drlexact.inputs.numbers import Number
 from drlexact.inputs.streams import text_chunks, text_lines
 from drlexact.model.conditions import INITIAL_LABEL
-from drlexact.model.numbers import Number
 from drlexact.prism.conventions import action_names, require_discrete, self_loop_note
 
 _GAP = r"[^\S\n]++"

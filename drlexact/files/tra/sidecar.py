@@ -17,8 +17,8 @@ from drlexact.errors import InputError, described, located
 from drlexact.exact.coded import Coded
 from drlexact.files import metadata
 from drlexact.inputs.documents import keyed, read_document, require_version
+from drlexact.inputs.names import named
 from drlexact.inputs.streams import text_chunks
-from drlexact.model.names import named
 from drlexact.model.rewards import UNNAMED
 
 FORMAT, VERSION = "drlexact-metadata", 1

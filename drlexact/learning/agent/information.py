@@ -10,6 +10,8 @@ from flint import arb
 
 from drlexact.exact.balls import ball, bits_for, enclosed, precision
 from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import count
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prepare
 from drlexact.learning.agent.simulation import run_length, steps_of
@@ -17,8 +19,6 @@ from drlexact.learning.agent.stepwise import Agent
 from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.learning.agent.update import told
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.names import Name
-from drlexact.model.numbers import count
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell, counted
 

@@ -12,12 +12,12 @@ from gmpy2 import mpq
 from drlexact.errors import InputError, Message, Option, located, quoted, wrong_kind
 from drlexact.exact.rationals import Mask, whole_weights
 from drlexact.exact.sharing import read_only
+from drlexact.inputs.numbers import Number
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.rules import Rules
 from drlexact.learning.agent.update import Updater
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP, advisor_of
-from drlexact.model.numbers import Number
 from drlexact.model.view import RowView, row_view
 from drlexact.planning.scope import NominalResult
 from drlexact.results.result import Result

@@ -18,6 +18,8 @@ from drlexact.errors import InputError, LimitError, Option
 from drlexact.exact.rationals import to_fraction
 from drlexact.files.replacing import replacing
 from drlexact.files.trace import Step, TraceWriter
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import count
 from drlexact.inputs.streams import FilePath
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prepare
@@ -26,8 +28,6 @@ from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.learning.agent.update import Observation
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
-from drlexact.model.names import Name
-from drlexact.model.numbers import count
 from drlexact.model.view import row_view
 from drlexact.parallel import mapped
 from drlexact.planning.scope import NominalResult

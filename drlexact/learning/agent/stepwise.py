@@ -6,12 +6,12 @@ from random import Random
 from typing import Unpack
 
 from drlexact.errors import InputError
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import count
 from drlexact.learning.agent.belief import Belief, draw
 from drlexact.learning.agent.setting import AgentParameters, Setting, prepare
 from drlexact.learning.agent.update import Observation
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.names import Name
-from drlexact.model.numbers import count
 from drlexact.model.view import row_view
 
 

@@ -5,11 +5,11 @@ from random import Random
 from typing import Self
 
 from drlexact.exact.rationals import whole_weights
+from drlexact.inputs.names import Name
 from drlexact.learning.agent.belief import draw
 from drlexact.learning.agent.update import Observation
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP, advisor_of
-from drlexact.model.names import Name
 from drlexact.model.view import row_view
 
 

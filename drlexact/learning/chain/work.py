@@ -7,7 +7,7 @@ other sizes are orders of magnitude. Whatever is kept is counted, so a budget li
 from dataclasses import dataclass
 
 from drlexact.errors import LimitError
-from drlexact.model.numbers import Number, positive
+from drlexact.inputs.numbers import Number, positive
 
 INTEGER = 2**6  # an entry in a pass over exact integers, or in a search of a graph
 RECORD = 2**10  # something that is made and kept: a node, an edge, a belief, a run

@@ -17,6 +17,8 @@ import numpy as np
 
 from drlexact.errors import InputError
 from drlexact.exact.matrix import gather, starts_of
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import count
 from drlexact.learning.agent.setting import prior_of
 from drlexact.learning.agent.simulation import run_length, steps_of, traps_and_mean_reward
 from drlexact.learning.agent.stepwise import Learner
@@ -25,8 +27,6 @@ from drlexact.learning.agent.update import Observation, Updater
 from drlexact.learning.optimum.belief_process import BeliefProcess
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
-from drlexact.model.names import Name
-from drlexact.model.numbers import count
 from drlexact.model.view import row_view
 from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable

@@ -8,6 +8,8 @@ from gmpy2 import mpq
 
 from drlexact.errors import InputError, Message, Option, wrong_kind
 from drlexact.exact.enclosure import Enclosure
+from drlexact.inputs.names import Name
+from drlexact.inputs.numbers import Number, count, enclosure_width
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import Setting, required_gamma
 from drlexact.learning.chain.work import Budget, allowed_work
@@ -16,8 +18,6 @@ from drlexact.learning.optimum.best_agent import BestAgent, BestRun, Controller,
 from drlexact.learning.optimum.search import least_regret
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
-from drlexact.model.names import Name
-from drlexact.model.numbers import Number, count, enclosure_width
 from drlexact.planning.scope import NominalResult
 from drlexact.results.wording import cell, counted
 

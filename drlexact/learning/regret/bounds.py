@@ -8,6 +8,7 @@ from typing import Literal, Unpack
 
 from drlexact.errors import InputError, Option
 from drlexact.exact.enclosure import Enclosure
+from drlexact.inputs.numbers import Number, enclosure_width
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prepare
 from drlexact.learning.agent.tuning import Corollary, RewardMap, corollary, mean_slope, reward_map
@@ -16,7 +17,6 @@ from drlexact.learning.regret.theorem import Theorem, unmet_premises
 from drlexact.learning.sampling.estimate import estimate
 from drlexact.learning.sampling.results import Estimate, Interval
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.numbers import Number, enclosure_width
 from drlexact.planning.threshold import is_above_threshold, threshold
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell

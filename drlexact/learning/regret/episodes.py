@@ -12,6 +12,7 @@ from drlexact.errors import LimitError
 from drlexact.exact.balls import ball, enclosed, precision
 from drlexact.exact.enclosure import DEFAULT_WIDTH, Enclosure
 from drlexact.exact.rationals import ONE, ZERO, to_fraction
+from drlexact.inputs.numbers import count
 from drlexact.learning.agent.belief import Belief
 from drlexact.learning.agent.information import BITS, entropy_of
 from drlexact.learning.agent.setting import (
@@ -24,7 +25,6 @@ from drlexact.learning.agent.setting import (
 from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.learning.agent.update import told
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.numbers import count
 from drlexact.model.view import row_view
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import counted

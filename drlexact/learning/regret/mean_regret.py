@@ -9,13 +9,13 @@ from typing import Any, TypeVar, Unpack
 
 from drlexact.errors import CommandName, Message, Option
 from drlexact.exact.enclosure import Enclosure
+from drlexact.inputs.numbers import Number
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import AgentParameters, AgentResult, Setting, prior_chances
 from drlexact.learning.chain.strategies import Baseline, Strategy
 from drlexact.learning.regret.narrowing import Request, improving_figures, request_for
 from drlexact.learning.regret.one_hypothesis import Figure, Performance
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.numbers import Number
 from drlexact.results.rendering import ResultTable
 from drlexact.results.result import Result
 

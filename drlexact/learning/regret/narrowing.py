@@ -19,6 +19,7 @@ from gmpy2 import mpq
 from drlexact.errors import InputError, LimitError, Option, not_both, unknown
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import Floats, Indices
+from drlexact.inputs.numbers import Number, count, enclosure_width
 from drlexact.learning import defaults
 from drlexact.learning.chain.delegated_model import reward_span
 from drlexact.learning.chain.future_bounds import FutureBounds
@@ -27,7 +28,6 @@ from drlexact.learning.chain.unfolding import Unfolding
 from drlexact.learning.chain.visits import Visits
 from drlexact.learning.chain.work import DEFAULT_WORK, Budget, allowed_work
 from drlexact.learning.regret.one_hypothesis import FLAGS, Figure, FigureProver, Performance
-from drlexact.model.numbers import Number, count, enclosure_width
 from drlexact.parallel import mapped
 from drlexact.progress import announce
 from drlexact.results.wording import cell

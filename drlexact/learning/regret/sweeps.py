@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from drlexact.errors import InputError
+from drlexact.inputs.numbers import Number
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import AgentParameters
 from drlexact.learning.chain.strategies import Baseline, Strategy
@@ -16,7 +17,6 @@ from drlexact.learning.sampling.estimate import estimate
 from drlexact.learning.sampling.results import Estimate
 from drlexact.model.hypotheses import HypothesisClass
 from drlexact.model.mdp import MDP
-from drlexact.model.numbers import Number
 from drlexact.planning.scope import NominalResult
 from drlexact.results.rendering import ResultTable
 from drlexact.results.wording import cell

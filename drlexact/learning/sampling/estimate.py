@@ -11,6 +11,7 @@ from gmpy2 import mpq
 
 from drlexact.errors import LimitError, not_both
 from drlexact.exact.rationals import ZERO, to_fraction
+from drlexact.inputs.numbers import Number, count, proportion
 from drlexact.learning import defaults
 from drlexact.learning.agent.setting import (
     AgentParameters,
@@ -31,7 +32,6 @@ from drlexact.learning.sampling.own_agent import AgentSource, OwnSampler, is_ref
 from drlexact.learning.sampling.results import Estimate, Interval, Ranking
 from drlexact.learning.sampling.rounds import simulate_rounds
 from drlexact.model.hypotheses import HypothesisClass
-from drlexact.model.numbers import Number, count, proportion
 
 MAX_HORIZON = 10**9
 _LEAST_RATE = Fraction(1, 10**100)  # for the precision, and for one minus the confidence

@@ -12,13 +12,13 @@ import numpy as np
 
 from drlexact.errors import InputError, located, wrong_kind
 from drlexact.exact.rationals import Indices
+from drlexact.inputs.names import Name
 from drlexact.learning.agent.setting import Setting
 from drlexact.learning.agent.stepwise import Agent
 from drlexact.learning.agent.truth import TrueEnvironment
 from drlexact.learning.chain.delegated_model import DelegatedModel, reward_span
 from drlexact.learning.chain.work import BATCH, DEFAULT_WORK, RECORD
 from drlexact.learning.sampling.runs import Cost, Job, Runs, Sampler
-from drlexact.model.names import Name
 from drlexact.progress import announce
 from drlexact.solver.verdicts import row_verdicts
 

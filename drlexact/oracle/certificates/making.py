@@ -11,9 +11,9 @@ from drlexact.exact.linear.systems import System
 from drlexact.exact.matrix import Matrix
 from drlexact.exact.rationals import ONE, ZERO, Mask, Rationals, filled, to_fraction
 from drlexact.graph.paths import Routes
+from drlexact.inputs.numbers import Number
 from drlexact.model.conditions import Condition
 from drlexact.model.mdp import MDP, advisor_of
-from drlexact.model.numbers import Number
 from drlexact.model.policy import Policy, PolicyLike, mixed_rows
 from drlexact.model.view import RowView, row_view
 from drlexact.oracle import checker

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from drlexact.errors import InputError, LimitError, located, unknown
 from drlexact.inputs.documents import Numeral
-from drlexact.model.names import require_distinct
+from drlexact.inputs.names import require_distinct
 from drlexact.prism.conventions import require_discrete
 from drlexact.prism.jani.document import Json, expression_in, member, objects_in, wrapped_in
 from drlexact.prism.jani.storm_order import storm_order

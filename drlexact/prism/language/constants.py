@@ -9,8 +9,8 @@ from gmpy2 import mpq
 from drlexact import build
 from drlexact.errors import InputError, Option, located, unknown
 from drlexact.inputs.assignments import assignments
+from drlexact.inputs.numbers import parameter
 from drlexact.inputs.syntax import SyntaxParser
-from drlexact.model.numbers import parameter
 from drlexact.prism.language.expressions import Expression, constant, fault, value_of
 from drlexact.prism.language.grammar import PRISM
 from drlexact.prism.language.scope import Scope, typed

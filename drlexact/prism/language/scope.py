@@ -8,8 +8,8 @@ from gmpy2 import mpq
 
 from drlexact.build.number_rules.readings import lone_number
 from drlexact.errors import InputError, LimitError, located, quoted, unknown
+from drlexact.inputs.numbers import parse
 from drlexact.inputs.syntax import MAX_DEPTH, Syntax, too_deep
-from drlexact.model.numbers import parse
 from drlexact.prism.language.arithmetic import whole
 from drlexact.prism.language.expressions import (
     ONE,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from drlexact.errors import InputError, located, quoted, unknown
-from drlexact.model.names import require_distinct
+from drlexact.inputs.names import require_distinct
 from drlexact.prism.language.expressions import FALSE, ZERO, Expression, apply, constant, value_of
 from drlexact.prism.language.program import (
     UNBOUNDED,

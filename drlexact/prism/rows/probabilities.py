@@ -20,7 +20,7 @@ from drlexact.errors import InputError, printable
 from drlexact.exact.coded import Coded, ranked, zipped
 from drlexact.exact.matrix import owners_of, starts_of
 from drlexact.exact.rationals import ZERO
-from drlexact.model.numbers import LONG_DIGITS, Number, decimal
+from drlexact.inputs.numbers import LONG_DIGITS, Number, decimal
 from drlexact.prism.language.arithmetic import Value, is_symbolic, nominal, operate
 from drlexact.prism.search.outcomes import Factors
 from drlexact.prism.search.reachable import StateSpace

@@ -9,7 +9,7 @@ from drlexact.build.uncertain import UncertainNumber
 from drlexact.exact.coded import Coded, compacted, merged, ranked, zipped
 from drlexact.exact.matrix import owners_of
 from drlexact.exact.rationals import Indices, Mask
-from drlexact.model.numbers import Written, parse
+from drlexact.inputs.numbers import Written, parse
 from drlexact.prism.language.arithmetic import Value
 from drlexact.prism.language.expressions import ZERO
 from drlexact.prism.language.program import Program, Reward

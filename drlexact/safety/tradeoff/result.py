@@ -13,10 +13,10 @@ from drlexact.errors import InputError, Option, located, unknown
 from drlexact.exact.digraph import Digraph
 from drlexact.exact.enclosure import Enclosure
 from drlexact.exact.rationals import Rationals, to_fraction
+from drlexact.inputs.numbers import Number, count, parameter, proportion
 from drlexact.model.conditions import Condition, Selection
 from drlexact.model.mdp import MDP, question_notes, structure_rewards
 from drlexact.model.memory import MixedPolicy, unfolded
-from drlexact.model.numbers import Number, count, parameter, proportion
 from drlexact.model.policy import Chances, Policy, PolicyLike, mixed_rows, policy_with
 from drlexact.model.view import row_view
 from drlexact.planning.by_state import Total, total_text

@@ -1,7 +1,13 @@
-"""Recognising pandas objects, without importing pandas for those who do not use it."""
+"""Recognising lists and pandas objects, without importing pandas for those who do not use it."""
 
 import sys
 from typing import Any
+
+import numpy as np
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
 def is_frame(value: object) -> bool:

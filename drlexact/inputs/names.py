@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from drlexact.errors import InputError, described, quoted
-from drlexact.model.frames import is_series
-from drlexact.model.numbers import Number
+from drlexact.inputs.frames import is_series
+from drlexact.inputs.numbers import Number
 from drlexact.results.naming import text_of
 
 MAPPINGS = (dict, Mapping)  # `dict` comes first because it is far quicker to test.
