@@ -40,10 +40,10 @@ INSTANCES = [
     ("wlan.3", "COL=0", "cost_max", True),
 ]
 BOUNDED = [
-    ("eajs.3", "energy_capacity=150,B=7", "ProbUtil", False),
-    ("firewire.false", "delay=3,deadline=200", "deadline", False),
-    ("resource-gathering", "B=200,GOLD_TO_COLLECT=15,GEM_TO_COLLECT=15", "expgold", True),
-    ("resource-gathering", "B=200,GOLD_TO_COLLECT=15,GEM_TO_COLLECT=15", "prgoldgem", False),
+    ("eajs.3", "energy_capacity=150,B=7", "ProbUtil"),
+    ("firewire.false", "delay=3,deadline=200", "deadline"),
+    ("resource-gathering", "B=200,GOLD_TO_COLLECT=15,GEM_TO_COLLECT=15", "expgold"),
+    ("resource-gathering", "B=200,GOLD_TO_COLLECT=15,GEM_TO_COLLECT=15", "prgoldgem"),
 ]
 INTERVAL_MODEL, INTERVAL_CONSTANTS = "imdp_coin4", "K=8,bias1=0.1"
 INTERVAL_GOALS = {"min": '"finished" & "all_coins_equal_1"', "max": '"finished" & !"agree"'}
@@ -83,7 +83,9 @@ def storm(path, constants, name, setting):
         program, asked = stormpy.instantiate_constants(program, constants, asked)
     model = stormpy.build_model[stormpy.Rational](program, asked)
     loaded = clock()
-    result = stormpy.model_checking(model, asked[0], environment=environment)
+    result = stormpy.model_checking(
+        model, asked[0], only_initial_states=True, environment=environment
+    )
     return (
         loaded - start,
         clock() - loaded,
@@ -146,6 +148,31 @@ def typed(constants, *arguments):
     return run
 
 
+def fastest_storm(*instance):
+    runs = filter(None, (measured(storm, *instance, setting) for setting in STORM_SETTINGS))
+    return min(runs, key=lambda run: run["solving"], default=None)
+
+
+def beside(own, theirs):
+    """The cells for two whole runs: times, speed-up and memory."""
+    return (
+        f"{seconds(own['whole'])} / {seconds(theirs['whole'])}",
+        ratio(theirs["whole"] / own["whole"]),
+        f"{own['MiB']} / {theirs['MiB']}",
+    )
+
+
+def compare_bounded(instances):
+    header("Bounded property", "States", "Check, ours / Storm's", "Speed-up", "MiB")
+    for path, stem, constants, name in instances:
+        own = typed(constants, "check", str(path), name, "--json")
+        if (theirs := fastest_storm(str(path), constants, name)) is None:
+            raise SystemExit(f"{stem} {name}: Storm gave no answer")
+        if json.loads(own["output"])["properties"][0]["value"] != theirs["value"]:
+            raise SystemExit(f"{stem} {name}: the answers differ")
+        row(f"{stem} {name}", f"{theirs['states']:,}", *beside(own, theirs))
+
+
 def compare_intervals(path):
     header("Interval model", "Check, ours exactly / Storm's in floats", "Speed-up", "MiB")
     for (sense, goal), nature in product(INTERVAL_GOALS.items(), ("min", "max")):
@@ -154,10 +181,7 @@ def compare_intervals(path):
         theirs = measured(
             storm_in_floats, path, INTERVAL_CONSTANTS, f"P{sense}=? [F {goal}]", nature
         )
-        times = f"{seconds(own['whole'])} / {seconds(theirs['whole'])}"
-        row(
-            formula, times, ratio(theirs["whole"] / own["whole"]), f"{own['MiB']} / {theirs['MiB']}"
-        )
+        row(formula, *beside(own, theirs))
 
 
 def found(folder, stem, suffix, names):
@@ -166,15 +190,17 @@ def found(folder, stem, suffix, names):
 
 
 def main(folder, names):
-    groups = [
+    unbounded, bounded = [
         [(path, *own) for own in group if (path := found(folder, own[0], ".jani", names))]
         for group in (INSTANCES, BOUNDED)
     ]
     intervals = found(folder, INTERVAL_MODEL, ".prism", names)
-    if not (any(groups) or intervals):
+    if not (unbounded or bounded or intervals):
         raise SystemExit(f"{folder} holds none of the instances")
-    for instances in filter(None, groups):
-        compare(instances)
+    if unbounded:
+        compare(unbounded)
+    if bounded:
+        compare_bounded(bounded)
     if intervals:
         compare_intervals(str(intervals))
 
@@ -194,8 +220,7 @@ def compare(instances):
         checked = typed(constants, "check", str(path), name)
         analyzed = typed(constants, "analyze", str(path), "--property", name)
         own |= {"check": checked["whole"], "analyze": analyzed["whole"], "MiB": checked["MiB"]}
-        runs = filter(None, (measured(storm, *instance, setting) for setting in STORM_SETTINGS))
-        if (theirs := min(runs, key=lambda run: run["solving"], default=None)) is None:
+        if (theirs := fastest_storm(*instance)) is None:
             row(
                 title,
                 f"{own['states']:,}",
