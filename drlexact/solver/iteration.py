@@ -27,11 +27,19 @@ class PolicyTest(NamedTuple):
         test: The advantages that decided it.
         losing_orders: For each row, the first order at which it was found worse than the policy,
             or `TIED`. It is complete only if there is no better policy.
+        order: The power of 1 − γ whose coefficients `test` compares.
     """
 
     better: Indices | None
     test: Advantages
     losing_orders: Indices
+    order: int = 0
+
+    def has_false_ties(self, exact: "PolicyTest") -> bool:
+        """Whether this test in floats sees many more ties than an exact one did. Ties that the
+        exact test left to a higher order are real."""
+        seen, real = len(self.test.tied), len(exact.test.tied)
+        return exact.order <= self.order and seen > real + len(exact.test.rows) // 4
 
 
 class Evaluated(Protocol):
@@ -83,14 +91,14 @@ def iterate(
             return better
         return further
 
-    def roughly_improved(policy: Indices, precision: int) -> tuple[Indices, Advantages]:
+    def roughly_improved(policy: Indices, precision: int) -> tuple[Indices, PolicyTest]:
         """Also gives the last test."""
         seen = set()
         with gmpy2.context(precision=precision):
             while policy.tobytes() not in seen:  # Noise can lead back to an earlier policy.
                 seen.add(policy.tobytes())
-                better, last, _ = tested(rough := estimate(policy), f"in {precision}-bit floats")
-                if better is None:
+                last = tested(rough := estimate(policy), f"in {precision}-bit floats")
+                if (better := last.better) is None:
                     break
                 policy = hastened(rough, damper.damped(policy, better) if damper else better)
         return policy, last
@@ -104,17 +112,16 @@ def iterate(
         if (policy != current.policy).any():
             current = evaluate(policy)
     while True:
-        better, failed, losing_orders = tested(current, "exactly")
-        if better is None:
-            return current, losing_orders
-        policy = hastened(current, better)
-        refined = current.refined(policy, failed) if next(cheap_rounds, False) else None
+        exact = tested(current, "exactly")
+        if exact.better is None:
+            return current, exact.losing_orders
+        policy = hastened(current, exact.better)
+        refined = current.refined(policy, exact.test) if next(cheap_rounds, False) else None
         if refined is not None:
             policy = refined
         else:
             for precision in precisions:
                 policy, last = roughly_improved(policy, precision)
-                # Floats that see many more ties than the exact test did are too narrow.
-                if len(last.tied) <= len(failed.tied) + len(failed.rows) // 4:
+                if not last.has_false_ties(exact):
                     break
         current = evaluate(policy)

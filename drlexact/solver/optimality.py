@@ -80,7 +80,7 @@ class Candidate:
             return finding
         region = self._whole.narrowed(self._reached_by(rows))
         test = self._test(rows, 1, region, region.chain.pooled_anchored_term(1))
-        return finding._replace(better=spread(view, self.policy, test), test=test)
+        return finding._replace(better=spread(view, self.policy, test), test=test, order=1)
 
     def test_bias(self) -> PolicyTest:
         """Whether any policy has a higher gain, or the same gain and a higher bias."""
@@ -98,7 +98,7 @@ class Candidate:
             return finding
         region = self._whole.narrowed(self._reached_by(rows))
         test = self._test(rows, 2, region, region.chain.pooled_term(2))
-        return finding._replace(better=spread(self.view, self.policy, test), test=test)
+        return finding._replace(better=spread(self.view, self.policy, test), test=test, order=2)
 
     def test_blackwell(self) -> PolicyTest:
         """Whether the policy is Blackwell optimal."""
@@ -136,7 +136,7 @@ class Candidate:
             test = sure_advantages(view, rows, values, error, *self._extras(rows, 1, region))
             finding.losing_orders[test.losing] = 1
             if (better := switched(view, self.policy, test)) is not None:
-                return PolicyTest(better, test, finding.losing_orders), rows
+                return PolicyTest(better, test, finding.losing_orders, 1), rows
             if len(rows := test.tied):
                 hints = coarsened(biases, error).codes
                 rows = search.not_plainly_tied(rows, region.states, region.chain, hints)
@@ -166,7 +166,7 @@ class Candidate:
     ) -> PolicyTest:
         orders = np.full(len(self.view.matrix), TIED) if earlier is None else earlier.losing_orders
         orders[test.losing] = order
-        return PolicyTest(spread(self.view, self.policy, test), test, orders)
+        return PolicyTest(spread(self.view, self.policy, test), test, orders, order)
 
     @cached_property
     def _gain_test(self) -> Advantages:

@@ -209,6 +209,24 @@ def test_a_queue_whose_policies_swing_takes_few_rounds():
     assert dx.verify(mdp, dx.certify(mdp))
 
 
+def test_ties_that_a_higher_order_settles_do_not_widen_the_floats():
+    mdp, stages = make("ring", 10_000), []
+    with dx.on_progress(stages.append):
+        assert dx.analyze(mdp).blackwell_actions[mdp.initial]
+    assert any("at order 2" in stage for stage in stages)
+    assert not any("512-bit" in stage for stage in stages)
+
+
+@pytest.mark.parametrize(("up", "is_long"), [(F(1, 2), False), (F(501, 1000), True)])
+def test_a_walk_counts_as_long_only_if_its_fractions_are(up, is_long):
+    size = 12_000 if up == F(1, 2) else 2_000
+    inner = [[[(s - 1, 1 - up), (s + 1, up)]] for s in range(1, size)]
+    view = row_view(build([[[(0, 1)]], *inner, [[(size, 1)]]], [0] * size + [1]))
+    chain = solution.evaluate_chain(view.matrix, view.row_rewards)
+    assert chain.is_long(0) == is_long
+    assert (chain.term(0)[1].denominator.bit_length() > linear.LONG_BITS) == is_long
+
+
 def test_advantages_too_small_for_a_float_keep_their_order():
     view = row_view(build([[[(target, 1)] for target in range(4)]] * 4, []))
     values = pooled.Pooled(objects(map(mpq, (0, 1, 2, 2**3000))), np.arange(4))

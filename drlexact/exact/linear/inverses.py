@@ -74,6 +74,10 @@ class DoubleInverse:
         missed = np.abs(scaled @ stretched - probe).max()
         self.step = min(WORD_BITS - self.growth, -math.frexp(missed + 2.0**-60)[1] - 1)
 
+    def determinant_bits(self) -> float:
+        norms = sum(map(math.log2, self._norms.tolist()))
+        return float(norms + np.log2(np.abs(self._factors.U.diagonal())).sum())
+
     def nearest(self, right: Integers) -> Integers:
         solution = self._factors.solve(ratios(right, self._norms))
         if not np.abs(solution).max() < 2.0**self.ceiling:

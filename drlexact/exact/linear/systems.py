@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property
 from itertools import count, pairwise
 from threading import Lock
 from typing import Any
@@ -89,12 +89,19 @@ class _Blocked:
         return solution
 
     def _length(self, first: int, stop: int, right: list[mpq]) -> float:
-        """About the bits of a block's denominator. Its determinant is near that of the diagonal."""
+        """About the bits of a block's denominator. The diagonal bounds its determinant, but is far
+        above it in a fair walk."""
         if stop - first == 1:
             return right[first].denominator.bit_length()
         bits = [value.denominator.bit_length() for value in right[first:stop] if value]
-        pivots = (math.log2(abs(pivot)) for pivot in self._diagonal[first:stop])
-        return max(bits) + sum(pivots) if bits else 0
+        if not bits:
+            return 0
+        determinant = sum(math.log2(abs(pivot)) for pivot in self._diagonal[first:stop])
+        if max(bits) <= LONG_BITS < determinant:
+            block = self._block(first, stop)
+            if isinstance(block, _Sparse) and block.double:
+                determinant = block.double.determinant_bits()
+        return max(bits) + determinant
 
     def _block(self, first: int, stop: int) -> "_Dense | _Sparse":
         if first not in self._blocks:
@@ -166,9 +173,21 @@ class _Sparse:
     """Uses the cheapest method that has not yet failed on this block."""
 
     def __init__(self, matrix: Matrix, is_exact: bool) -> None:
-        self._methods = partial(_solvers, matrix, is_exact)
+        self._matrix, size = matrix, len(matrix)
+        # With long and dense rows, each of the many residuals of an exact solution would cost a
+        # long product per entry.
+        is_sparse = len(matrix.columns) * 12 <= size * size
+        self._suits_lifting = not is_exact or bit_length(matrix.weights) <= 40 or is_sparse
         self._solvers = self._methods()
         self._solver: Lifting | _Dense | None = None
+
+    @cached_property
+    def double(self) -> DoubleInverse | None:
+        """The inverse in machine floats, if lifting can use it."""
+        with suppress(Unstable):
+            if self._suits_lifting and (inverse := DoubleInverse(self._matrix)).step > _LEAST_STEP:
+                return inverse
+        return None
 
     def exact(self, right: Integers) -> Solution:
         return self._first_stable(lambda solver: solver.exact(right))
@@ -187,20 +206,16 @@ class _Sparse:
             except Unstable:
                 self._solver = None
 
-
-def _solvers(matrix: Matrix, is_exact: bool) -> Iterator[Lifting | _Dense]:
-    """Lifting from machine floats, then from ever wider ones; or FLINT, if the block is dense."""
-    size = len(matrix)
-    # With long and dense rows, each of the many residuals of an exact solution would cost a long
-    # product per entry.
-    if not is_exact or bit_length(matrix.weights) <= 40 or len(matrix.columns) * 12 <= size * size:
-        with suppress(Unstable):
-            double = DoubleInverse(matrix)
+    def _methods(self) -> Iterator[Lifting | _Dense]:
+        """Lifting from machine floats, then from ever wider ones; or FLINT, for a dense block."""
+        matrix, work = self._matrix, len(self._matrix) ** 3 // _FLINT_ADVANTAGE
+        if double := self.double:
             for step in range(double.step, _LEAST_STEP, -8):
                 yield Lifting(matrix, double, step)
-        with suppress(TooMuchFill):
-            for doublings in count():
-                with suppress(Unstable):
-                    wide = WideInverse(matrix, _WIDE_BITS << doublings, size**3 // _FLINT_ADVANTAGE)
-                    yield Lifting(matrix, wide, wide.step)
-    yield _Dense(matrix)
+        if self._suits_lifting:
+            with suppress(TooMuchFill):
+                for doublings in count():
+                    with suppress(Unstable):
+                        wide = WideInverse(matrix, _WIDE_BITS << doublings, work)
+                        yield Lifting(matrix, wide, wide.step)
+        yield _Dense(matrix)
