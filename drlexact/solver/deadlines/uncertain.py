@@ -1,6 +1,5 @@
 """The bounds and verdicts of an uncertain model under a deadline."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
@@ -41,7 +40,8 @@ from drlexact.solver.solution import clock_of
 from drlexact.solver.stopping import unnamed_view
 
 _KEPT_ROWS = 3 * 10**5  # Stages are kept for the next question if they have no more rows in all.
-_MOST_CARRIED = 1000  # Beyond this many steps, only states that are always equal count as such.
+# Beyond this many steps, or if stages are not kept, only states that are always equal count so.
+_MOST_CARRIED = 1000
 _SPLITTING_ROUNDS, _STEPS_PER_LOOK = 64, 64
 
 
@@ -128,8 +128,8 @@ class DeadlineBounds(ModelBounds):
         stage = self._judged(*(clock.whole for clock in clocks))
         if self._view.entry_costs is not None or self._view.is_sampled or not stage.has_open_ties:
             return stage
-        if stage.left <= _MOST_CARRIED:
-            return replace(stage, blocks=deque(self.stages(), maxlen=1)[0].blocks)
+        if stage.left <= _MOST_CARRIED and self._kept_stages:
+            return replace(stage, blocks=self._kept_stages[-1].blocks)
         states, is_added = np.arange(self._box.size), np.zeros(self._box.size, dtype=bool)
         is_added[: self._size] = added_starts(self._view)
         finals = final_values(self._side_view(-1)).codes
