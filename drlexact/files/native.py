@@ -259,7 +259,7 @@ def mixture_document(policy: MixedPolicy) -> dict[str, Any]:
 def is_mixture(document: object) -> bool:
     """A state may be called `mixture` too, but its choice is no list of mappings."""
     parts = document.get("mixture") if isinstance(document, dict) else None
-    return isinstance(parts, list) and any(isinstance(part, dict) for part in parts)
+    return isinstance(parts, list) and (not parts or any(isinstance(part, dict) for part in parts))
 
 
 def read_mixture(document: Any, mdp: MDP, **reading: bool) -> MixedPolicy:

@@ -191,3 +191,10 @@ def test_a_start_distribution_a_class_and_delegation_keep_them(tmp_path):
     delegated = dx.delegated(model(until=[1, 2], minimize=True), {"0": {"a": 0.5, "b": 0.5}})
     assert ends(delegated.transition_bounds("0|a", "⊥")["1|a"]) == (F(1, 5), F(9, 20))
     assert ends(dx.evaluate(delegated, lambda _: "a").total_bounds["0|⊥"]) == (1, 2)
+
+
+@pytest.mark.parametrize(("given", "lacking"), [("lower", "upper"), ("upper", "lower")])
+def test_a_table_with_one_end_is_told_the_other(tmp_path, given, lacking):
+    (path := tmp_path / "half.csv").write_text(f"state,action,next_state,{given}\na,x,a,1\n")
+    with pytest.raises(dx.InputError, match=f"no column '{lacking}'"):
+        dx.load(path)

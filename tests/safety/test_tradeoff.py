@@ -338,3 +338,9 @@ def test_a_mixed_policy_on_a_log_counts_the_untried_pairs_once():
     mixed = dx.MixedPolicy(mdp, [("1/2", {"s": way, "t": "go"}) for way in ("wait", "go")])
     results = dx.analyze(mdp), dx.risk(mdp, mixed), dx.evaluate(mdp, mixed)
     assert [result.to_json()["untried_pairs"] for result in results] == [1, 1, 1]
+
+
+def test_a_mixture_of_nothing_is_refused_as_a_mixture(tmp_path):
+    (path := tmp_path / "empty.yaml").write_text("version: 1\nmixture: []\n")
+    with pytest.raises(dx.InputError, match="parts sum to 0"):
+        dx.load_policy(path, dx.load("example:frozen_lake"))

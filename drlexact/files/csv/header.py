@@ -129,9 +129,11 @@ class Naming:
         """The columns that are needed or were named, and that `header` lacks."""
         titles = {role: title for title, role in self._roles.items()}
         wanted = dict.fromkeys([*required, *titles, *filter(None, self.order)])
-        has_ends = set(end_columns("probability")) <= set(header.roles)
-        present = [*header.roles, *["probability"] * has_ends]
-        return [titles.get(role, role) for role in wanted if role not in present]
+        if "probability" in wanted and "probability" not in header.roles:
+            ends = end_columns("probability")
+            if any(end in header.roles for end in ends):
+                wanted = dict.fromkeys([*ends, *(own for own in wanted if own != "probability")])
+        return [titles.get(role, role) for role in wanted if role not in header.roles]
 
 
 class LogNaming(Naming):
