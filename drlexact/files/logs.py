@@ -14,7 +14,6 @@ from drlexact.build.positions import (
     action_names,
     built_part,
     covers_choices,
-    is_list,
     listed_states,
 )
 from drlexact.build.samples.sampling import MAX_RECORDS
@@ -35,7 +34,7 @@ from drlexact.files.csv.header import Columns, Naming
 from drlexact.files.csv.sheet import Sheet, read_sheet, sheet_of
 from drlexact.files.registry import TABLE
 from drlexact.inputs.documents import DOCUMENT_SUFFIXES, parse_json, read_document
-from drlexact.inputs.frames import header_and_rows, is_frame
+from drlexact.inputs.frames import header_and_rows, is_frame, is_list
 from drlexact.inputs.names import name_of
 from drlexact.inputs.numbers import count
 from drlexact.inputs.streams import FilePath, text_lines
