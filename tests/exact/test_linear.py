@@ -1,4 +1,6 @@
+import gc
 import random
+import weakref
 from contextlib import suppress
 from fractions import Fraction
 
@@ -10,12 +12,13 @@ from gmpy2 import mpq
 from scipy.sparse import block_diag, csr_array, eye_array
 
 import drlexact as dx
-from drlexact.exact.linear import transient_floats
-from drlexact.exact.linear.inverses import Unstable, factorize
+from drlexact.exact.linear import systems, transient_floats
+from drlexact.exact.linear.inverses import DoubleInverse, Unstable, factorize
 from drlexact.exact.linear.systems import RoughSystem, System
 from drlexact.exact.linear.transient_floats import transient_solver
 from drlexact.exact.rationals import objects, simplest_between, to_fraction
 from drlexact.model.view import row_view
+from tests.families import make
 
 
 def leaky(size, total, leak, width, rng):
@@ -128,3 +131,21 @@ def test_each_float_method_solves_a_transient_chain(seed, method, monkeypatch):
     moves, right = moves[order][:, order], rng.random(size) * (rng.random(size) < 0.3)
     expected = np.linalg.solve(np.eye(size) - moves, right)
     assert transient_solver(csr_array(moves))(right) == pytest.approx(expected, rel=1e-10)
+
+
+def test_a_system_frees_its_factors_without_the_garbage_collector(monkeypatch):
+    made = []
+
+    def watched(matrix):
+        made.append(weakref.ref(inverse := DoubleInverse(matrix)))
+        return inverse
+
+    monkeypatch.setattr(systems, "DoubleInverse", watched)
+    view = row_view(make("garnet", 200))
+    matrix = view.matrix.take(view.first_rows[:-1]).identity_minus(mpq(9, 10))
+    gc.disable()  # Commands collect garbage only rarely.
+    try:
+        assert set(System(matrix).solve(objects([mpq(1)] * 200))) == {10}
+        assert [reference() for reference in made] == [None]
+    finally:
+        gc.enable()

@@ -75,6 +75,7 @@ class DoubleInverse:
         self.step = min(WORD_BITS - self.growth, -math.frexp(missed + 2.0**-60)[1] - 1)
 
     def determinant_bits(self) -> float:
+        """About log₂ of the size of the integer matrix's determinant."""
         norms = sum(map(math.log2, self._norms.tolist()))
         return float(norms + np.log2(np.abs(self._factors.U.diagonal())).sum())
 

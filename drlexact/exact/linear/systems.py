@@ -89,19 +89,19 @@ class _Blocked:
         return solution
 
     def _length(self, first: int, stop: int, right: list[mpq]) -> float:
-        """About the bits of a block's denominator. The diagonal bounds its determinant, but is far
-        above it in a fair walk."""
+        """About the bits of the denominator of a block's solution."""
         if stop - first == 1:
             return right[first].denominator.bit_length()
         bits = [value.denominator.bit_length() for value in right[first:stop] if value]
         if not bits:
             return 0
-        determinant = sum(math.log2(abs(pivot)) for pivot in self._diagonal[first:stop])
-        if max(bits) <= LONG_BITS < determinant:
+        determinant_bits = sum(math.log2(abs(pivot)) for pivot in self._diagonal[first:stop])
+        if max(bits) <= LONG_BITS < determinant_bits:
+            # The product of the diagonal is only an upper bound, and far too high in a fair walk.
             block = self._block(first, stop)
-            if isinstance(block, _Sparse) and block.double:
-                determinant = block.double.determinant_bits()
-        return max(bits) + determinant
+            if isinstance(block, _Sparse) and block.double_inverse:
+                determinant_bits = block.double_inverse.determinant_bits()
+        return max(bits) + determinant_bits
 
     def _block(self, first: int, stop: int) -> "_Dense | _Sparse":
         if first not in self._blocks:
@@ -178,11 +178,11 @@ class _Sparse:
         # long product per entry.
         is_sparse = len(matrix.columns) * 12 <= size * size
         self._suits_lifting = not is_exact or bit_length(matrix.weights) <= 40 or is_sparse
-        self._solvers = self._methods()
+        self._solvers: Iterator[Lifting | _Dense] = iter(())
         self._solver: Lifting | _Dense | None = None
 
     @cached_property
-    def double(self) -> DoubleInverse | None:
+    def double_inverse(self) -> DoubleInverse | None:
         """The inverse in machine floats, if lifting can use it."""
         with suppress(Unstable):
             if self._suits_lifting and (inverse := DoubleInverse(self._matrix)).step > _LEAST_STEP:
@@ -197,25 +197,28 @@ class _Sparse:
 
     def _first_stable(self, solve: Callable[[Lifting | _Dense], Solution]) -> Solution:
         while True:
-            # If an interruption has ended the generator, the methods are tried anew.
+            # The methods are listed on first use, and anew if an interruption has ended the list.
             while not (solver := self._solver or next(self._solvers, None)):
-                self._solvers = self._methods()
+                self._solvers = _solvers(self._matrix, self.double_inverse, self._suits_lifting)
             self._solver = solver
             try:
                 return solve(solver)
             except Unstable:
                 self._solver = None
 
-    def _methods(self) -> Iterator[Lifting | _Dense]:
-        """Lifting from machine floats, then from ever wider ones; or FLINT, for a dense block."""
-        matrix, work = self._matrix, len(self._matrix) ** 3 // _FLINT_ADVANTAGE
-        if double := self.double:
-            for step in range(double.step, _LEAST_STEP, -8):
-                yield Lifting(matrix, double, step)
-        if self._suits_lifting:
-            with suppress(TooMuchFill):
-                for doublings in count():
-                    with suppress(Unstable):
-                        wide = WideInverse(matrix, _WIDE_BITS << doublings, work)
-                        yield Lifting(matrix, wide, wide.step)
-        yield _Dense(matrix)
+
+def _solvers(
+    matrix: Matrix, double: DoubleInverse | None, suits_lifting: bool
+) -> Iterator[Lifting | _Dense]:
+    """Lifting from machine floats, then from ever wider ones; or FLINT, if the block is dense."""
+    if double:
+        for step in range(double.step, _LEAST_STEP, -8):
+            yield Lifting(matrix, double, step)
+    if suits_lifting:
+        work = len(matrix) ** 3 // _FLINT_ADVANTAGE
+        with suppress(TooMuchFill):
+            for doublings in count():
+                with suppress(Unstable):
+                    wide = WideInverse(matrix, _WIDE_BITS << doublings, work)
+                    yield Lifting(matrix, wide, wide.step)
+    yield _Dense(matrix)
