@@ -10,12 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drlexact.build.positions import (
-    action_names,
-    built_part,
-    covers_choices,
-    listed_states,
-)
+from drlexact.build.positions import action_names, built_part, covers_choices, listed_states
 from drlexact.build.samples.sampling import MAX_RECORDS
 from drlexact.errors import (
     InputError,

@@ -1,1 +1,1 @@
-"""Reading text, archives, documents, expressions, numbers and names, within the limits of size."""
+"""Reading text, archives, documents, expressions, numbers and names, within stated limits."""

@@ -217,9 +217,10 @@ def test_ties_that_a_higher_order_settles_do_not_widen_the_floats():
     assert not any("512-bit" in stage for stage in stages)
 
 
-@pytest.mark.parametrize(("up", "is_long"), [(F(1, 2), False), (F(501, 1000), True)])
-def test_a_walk_counts_as_long_only_if_its_fractions_are(up, is_long):
-    size = 12_000 if up == F(1, 2) else 2_000
+@pytest.mark.parametrize(
+    ("size", "up", "is_long"), [(12_000, F(1, 2), False), (2_000, F(501, 1000), True)]
+)
+def test_a_walk_counts_as_long_only_if_its_fractions_are(size, up, is_long):
     inner = [[[(s - 1, 1 - up), (s + 1, up)]] for s in range(1, size)]
     view = row_view(build([[[(0, 1)]], *inner, [[(size, 1)]]], [0] * size + [1]))
     chain = solution.evaluate_chain(view.matrix, view.row_rewards)

@@ -129,10 +129,10 @@ class Naming:
         """The columns that are needed or were named, and that `header` lacks."""
         titles = {role: title for title, role in self._roles.items()}
         wanted = dict.fromkeys([*required, *titles, *filter(None, self.order)])
-        if "probability" in wanted and "probability" not in header.roles:
-            ends = end_columns("probability")
-            if any(end in header.roles for end in ends):
-                wanted = dict.fromkeys([*ends, *(own for own in wanted if own != "probability")])
+        ends = end_columns("probability")
+        gives_intervals = "probability" not in header.roles and set(ends) & set(header.roles)
+        if gives_intervals and "probability" in wanted:  # Then both ends are needed in its place.
+            wanted = dict.fromkeys([*ends, *(role for role in wanted if role != "probability")])
         return [titles.get(role, role) for role in wanted if role not in header.roles]
 
 

@@ -40,7 +40,8 @@ from drlexact.solver.solution import clock_of
 from drlexact.solver.stopping import unnamed_view
 
 _KEPT_ROWS = 3 * 10**5  # Stages are kept for the next question if they have no more rows in all.
-# Beyond this many steps, or if stages are not kept, only states that are always equal count so.
+# Which states have equal values is tracked step by step up to this deadline, if stages are kept.
+# Otherwise only states that are equal at every step can prove a tie.
 _MOST_CARRIED = 1000
 _SPLITTING_ROUNDS, _STEPS_PER_LOOK = 64, 64
 
