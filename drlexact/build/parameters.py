@@ -18,6 +18,7 @@ from drlexact.build.uncertain import UncertainNumber
 from drlexact.errors import InputError, Message, Option, located, quoted, unknown
 from drlexact.exact.coded import Coded
 from drlexact.inputs.assignments import assignments
+from drlexact.inputs.frames import is_list
 from drlexact.inputs.numbers import Number, parameter, parse
 from drlexact.results.wording import cell
 
@@ -39,7 +40,7 @@ def read_ranges(ranges: RangesLike) -> Ranges:
             if not NAME.fullmatch(name):
                 raise InputError(f"expected a name such as p, found {quoted(name)}")
             ends = ends.split(":") if isinstance(ends, str) else ends
-            if not isinstance(ends, list | tuple | np.ndarray) or len(ends) != 2:
+            if not is_list(ends) or len(ends) != 2:
                 raise InputError(f"{name}: expected a lower and an upper end")
             if any(str(end).strip().lstrip("+-.").lower() in _INFINITE for end in ends):
                 raise InputError(

@@ -4,6 +4,7 @@ import json
 import re
 from fractions import Fraction as F
 
+import numpy as np
 import pytest
 import sympy
 
@@ -84,6 +85,7 @@ def test_expressions_follow_the_usual_precedence(text, value):
         ({"advisor": {"s": {"keep": "p", "fold": "1-p"}}}, "unknown action 'fold'"),
         ({"ranges": {"p": (1, 0)}}, "ranges: p: 1 is not below 0"),
         ({"ranges": {"p": 1}}, "expected a lower and an upper end"),
+        ({"ranges": {"p": np.array(1)}}, "expected a lower and an upper end"),
         ({"ranges": {"p": (0, 1), "q": (0, 1)}}, "only one of 'p', 'q' can vary"),
     ],
     ids=lambda value: str(value)[:30],
